@@ -1,0 +1,1 @@
+"""The kernel: mailboxes, commits, claims and timers."""

@@ -1,0 +1,1 @@
+"""Data only: the types that every other package shares."""

@@ -1,0 +1,53 @@
+"""An agent's configuration, in the shape that the official SDK sends."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Count, Integer, Name, Text, Wire
+
+# The names that strict providers accept for a function.
+TOOL_NAME = r"^[a-zA-Z0-9_-]{1,64}\Z"
+
+
+class HttpToolConfig(Wire):
+    url: str
+    method: str = "GET"
+    headers: dict[str, Text] = {}
+    accept: str | list[str] = "application/json"
+    content_type: str = "application/json"
+    path_template: str = ""
+    query_params: list[str] | None = None
+    credentials: list[str] = []
+
+
+class ToolConfig(Wire):
+    name: Annotated[str, Meta(pattern=TOOL_NAME)]
+    description: str = ""
+    input_schema: Json = {}
+    tool_type: str = "worker"
+    approval_required: bool = False
+    stateful: bool = False
+    config: Json = {}
+
+
+class Extras(Wire):
+    """Settings that Conductor lacks. They sit in `metadata.tenuto`, which its SDK can send."""
+
+    max_outage_seconds: Count = 3600
+
+
+class AgentConfig(Wire):
+    name: Name
+    model: str = ""
+    description: str = ""
+    instructions: str = ""
+    tools: list[ToolConfig] = []
+    max_turns: Integer = 100
+    max_tokens: Count | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    timeout_seconds: Integer = 0
+    credentials: list[str] = []
+    metadata: dict[str, Any] = {}

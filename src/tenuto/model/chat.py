@@ -1,0 +1,54 @@
+"""A conversation with a model, under the field names of Conductor's LLM_CHAT_COMPLETE task."""
+
+from typing import Literal
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Wire
+
+
+class ToolCall(Wire):
+    """In a fresh reply the id is the provider's and `arguments` is unparsed text.
+
+    In a history the id is ours, the name is one that a strict provider accepts, and `arguments`
+    holds a JSON object.
+    """
+
+    task_reference_name: str
+    name: str
+    arguments: str
+    extra: Json | None = None  # fields that we do not know, sent back unchanged
+
+
+class Message(Wire):
+    role: Literal["system", "user", "assistant", "tool"]
+    message: str = ""
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str | None = None
+    extra: Json | None = None  # fields that we do not know, sent back unchanged
+
+
+class ToolSpec(Wire):
+    name: str
+    description: str = ""
+    input_schema: Json = {}
+
+
+class ChatRequest(Wire):
+    """The input of a model task."""
+
+    llm_provider: str
+    model: str
+    messages: list[Message]
+    tools: list[ToolSpec] = []
+    temperature: float | None = None
+    max_tokens: int | None = None
+    reasoning_effort: str | None = None
+
+
+class ChatReply(Wire):
+    """The output of a model task that completed."""
+
+    message: Message
+    finish_reason: str  # upper case: STOP, TOOL_CALLS, LENGTH, CONTENT_FILTER or the provider's own
+    prompt_tokens: int = 0
+    completion_tokens: int = 0

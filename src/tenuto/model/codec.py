@@ -1,0 +1,63 @@
+"""The one door for JSON from outside. Whatever passes it can be stored and sent back."""
+
+import json
+import math
+from typing import Any
+
+import msgspec
+
+from tenuto.model.errors import InvalidError
+from tenuto.model.limits import MAX_INTEGER_DIGITS, MAX_NESTING
+
+Json = dict[str, Any]
+
+encode = msgspec.json.Encoder().encode
+
+_TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep"
+_INTEGER_BOUND = 10**MAX_INTEGER_DIGITS
+
+
+def parse(document: bytes | str) -> Any:
+    try:
+        return storable(json.loads(document))
+    except RecursionError as error:
+        raise InvalidError(_TOO_DEEP) from error
+    except ValueError as error:
+        raise InvalidError(f"Malformed JSON: {error}") from error
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """Copy a JSON value, replacing half characters and refusing what JSON cannot hold."""
+    if isinstance(value, str):
+        return whole_characters(value)
+    if isinstance(value, dict | list):
+        if depth == MAX_NESTING:
+            raise InvalidError(_TOO_DEEP)
+        if isinstance(value, list):
+            return [storable(item, depth + 1) for item in value]
+        return {whole_characters(key): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InvalidError(f"JSON cannot hold the number {value}")
+    if isinstance(value, int) and abs(value) >= _INTEGER_BOUND:
+        raise InvalidError(f"An integer has more than {MAX_INTEGER_DIGITS} digits")
+    return value
+
+
+def from_python(value: object) -> Any:
+    """The JSON form of a value that Python code handed over."""
+    try:
+        return storable(msgspec.to_builtins(value, str_keys=True))
+    except (TypeError, RecursionError) as error:
+        raise InvalidError(f"Not a JSON value: {error}") from error
+
+
+def whole_characters(text: str) -> str:
+    """Join surrogate pairs, and turn a lone half into U+FFFD, which UTF-8 can hold."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, anything else as JSON."""
+    return value if isinstance(value, str) else encode(value).decode()

@@ -1,0 +1,55 @@
+"""Conductor's workflow and task definitions, with its defaults."""
+
+from typing import Any, Literal
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Count, Integer, Name, Text, Wire
+
+
+class TaskDef(Wire):
+    name: str = ""
+    retry_count: Count = 3
+    retry_logic: Literal["FIXED", "LINEAR_BACKOFF", "EXPONENTIAL_BACKOFF"] = "FIXED"
+    retry_delay_seconds: Count = 60
+    backoff_scale_factor: Count = 1
+    max_retry_delay_seconds: Count = 0
+    backoff_jitter_ms: Count = 0
+    timeout_seconds: Count = 0
+    response_timeout_seconds: Count = 3600
+    poll_timeout_seconds: Count = 0
+    total_timeout_seconds: Count = 0
+    timeout_policy: Literal["RETRY", "TIME_OUT_WF", "ALERT_ONLY"] = "TIME_OUT_WF"
+    input_template: Json = {}
+    runtime_metadata: list[str] = []
+
+
+class WorkflowTask(Wire):
+    name: Name
+    task_reference_name: Name
+    type: Name = "SIMPLE"
+    input_parameters: Json = {}
+    optional: bool = False
+    permissive: bool = False
+    start_delay: Count = 0
+    retry_count: Count | None = None
+    task_definition: TaskDef | None = None
+    evaluator_type: str = ""
+    expression: str = ""
+    decision_cases: dict[str, list["WorkflowTask"]] = {}
+    default_case: list["WorkflowTask"] = []
+    fork_tasks: list[list["WorkflowTask"]] = []
+    join_on: list[str] = []
+    loop_over: list["WorkflowTask"] = []
+
+
+class WorkflowDef(Wire):
+    name: Name
+    tasks: list[WorkflowTask]
+    version: Count = 1
+    schema_version: Integer = 2
+    description: Text = ""
+    input_template: Json = {}
+    output_parameters: Json = {}
+    variables: dict[str, Any] = {}
+    timeout_seconds: Count = 0
+    timeout_policy: Literal["TIME_OUT_WF", "ALERT_ONLY"] = "ALERT_ONLY"

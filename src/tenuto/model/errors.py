@@ -1,0 +1,33 @@
+"""Errors that a caller is meant to see. Anything else is a bug."""
+
+from typing import ClassVar
+
+
+class TenutoError(Exception):
+    """A request was refused, and changed nothing."""
+
+    status: ClassVar[int] = 500
+
+
+class InvalidError(TenutoError):
+    """The request is wrong, and sending it again will not help."""
+
+    status = 400
+
+
+class NotFoundError(TenutoError):
+    """The request names something that does not exist."""
+
+    status = 404
+
+
+class ConflictError(TenutoError):
+    """The present state forbids the request."""
+
+    status = 409
+
+
+class UnavailableError(TenutoError):
+    """Try again later. Unlike the other errors, the request may have taken effect."""
+
+    status = 503

@@ -1,0 +1,30 @@
+"""The contract between a handler and whichever host runs it."""
+
+from typing import Protocol, runtime_checkable
+
+from tenuto.model.tasks import Task, TaskResult
+
+
+class Context(Protocol):
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every attempt at a task, and after any restart."""
+
+    def secret(self, name: str) -> str | None: ...
+
+
+class Handler(Protocol):
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        """Do the task, or a part of it.
+
+        The result replaces the task's whole output. After IN_PROGRESS the handler is run again with
+        that output, once `callback_after_seconds` have passed or the run that `sub_workflow_id`
+        names has changed state. After FAILED, `callback_after_seconds` is the least time to wait
+        before a retry. An exception counts as FAILED.
+        """
+
+
+@runtime_checkable
+class Cancellable(Protocol):
+    async def cancel(self, task: Task, context: Context) -> None:
+        """Stop what `run` began elsewhere. Called until it returns, so it must bear repeating."""

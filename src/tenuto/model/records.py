@@ -1,0 +1,177 @@
+"""The rows that a run is made of. Their JSON is the storage format: add fields, never rename one.
+
+A payload (an input, an output, variables) is replaced and never changed in place, so a view may
+hold on to one after its step is over.
+"""
+
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+from tenuto.model.agent_client import Owner
+from tenuto.model.chat import Message
+from tenuto.model.codec import Json
+from tenuto.model.definitions import TaskDef
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.workflows import WorkflowStatus
+
+
+class Record(msgspec.Struct, omit_defaults=True, gc=False):
+    """Leaves defaults out of its JSON, so a default must never change either."""
+
+
+class Kind(StrEnum):
+    WORKFLOW = "workflow"
+    AGENT = "agent"
+
+
+class AgentProgress(Record):
+    """Where an agent run is in its loop."""
+
+    turn: int = 0
+    stopping: bool = False
+    signals: list[str] = []  # not yet shown to the model
+    cut_off: list[int] = []  # messages that hold the first parts of an answer
+    empty_replies: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    domain: str = ""
+    owner: Owner | None = None
+
+
+class Execution(Record):
+    id: str
+    kind: Kind
+    name: str
+    version: int
+    definition: str  # the content hash of the definition that it started with
+    root_id: str
+    created: int
+    status: WorkflowStatus = WorkflowStatus.RUNNING
+    updated: int = 0
+    ended: int = 0
+    deadline: int = 0
+    epoch: int = 0
+    output: Json = {}
+    variables: Json = {}  # an agent run's shared context
+    reason: str = ""
+    correlation_id: str = ""
+    session_id: str = ""
+    start_key: str = ""
+    priority: int = 0
+    task_to_domain: dict[str, str] = {}
+    created_by: str = ""
+    ended_by: str = ""
+    agent: AgentProgress | None = None
+
+
+class Doer(StrEnum):
+    """Who brings a task to its end."""
+
+    HANDLER = "handler"  # code in a server's own process
+    WORKER = "worker"  # whoever polls its queue
+    PERSON = "person"
+    RULES = "rules"  # the interpreter itself
+
+
+class SecretSlot(Record):
+    """A string in a task's input that is rebuilt, with secrets, each time the task is handed out.
+
+    Only what a definition's author wrote gets a slot, so data can never ask for a secret.
+    """
+
+    path: list[str | int]
+    parts: list[str]  # text and secret references in turn, starting with text
+
+
+class TaskRecord(Record):
+    """One attempt at a task."""
+
+    seq: int  # its place in the run, from 1
+    id: str
+    ref: str
+    type: str
+    name: str
+    doer: Doer
+    scheduled: int
+    status: TaskStatus = TaskStatus.SCHEDULED
+    input: Json = {}
+    output: Json = {}
+    secrets: list[SecretSlot] = []
+    policy: TaskDef | None = None
+    reason: str = ""
+    iteration: int = 0
+    domain: str = ""
+    worker_id: str = ""
+    sub_workflow_id: str = ""
+    started: int = 0
+    updated: int = 0
+    ended: int = 0
+    # Retries.
+    retry_count: int = 0
+    retry_of: int = 0  # the previous attempt's seq
+    first_scheduled: int = 0  # the first attempt's, on later ones
+    retried: bool = False
+    start_delay_ms: int = 0
+    # Delivery.
+    not_before: int = 0
+    callback_seconds: int = 0
+    poll_count: int = 0
+    node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results
+    claims_lost: int = 0
+    # Aftermath.
+    handled: bool = False  # the rules have dealt with its end
+    owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
+    # A model task points into the run's messages, where each is stored once.
+    history: int = 0  # how many it was sent
+    reply: int | None = None
+
+
+class StoredMessage(Record):
+    """A tool's result is not copied from its task: it has `result_of` in place of its text."""
+
+    message: Message
+    result_of: int = 0
+
+
+class GatedCall(Record):
+    id: str
+    name: str
+    args: Json
+    approved: bool | None = None
+
+
+class Pause(Record):
+    """One wait for a person. It has the id of its HUMAN task, and closes when that task ends."""
+
+    id: str
+    task: int
+    opened: int
+    question: str = ""
+    calls: list[GatedCall] = []
+    closed: int = 0
+    answer_key: str = ""
+    answered_by: str = ""
+
+
+class Event(Record):
+    """An entry in a run tree's stream. Its id is its place there, given when it is committed."""
+
+    type: str
+    time: int
+    fields: dict[str, Any] = {}
+    task: int = 0  # a tool event reads its arguments or result from this task
+
+
+class Rows(msgspec.Struct):
+    """All that is stored of one execution."""
+
+    execution: Execution
+    input: Json
+    revision: int = 0  # how many steps have been committed
+    tasks: list[TaskRecord] = []
+    messages: list[StoredMessage] = []
+    pauses: list[Pause] = []
+    due: int = 0
+    size: int = 0

@@ -1,0 +1,69 @@
+"""Typed records from JSON, as leniently as Conductor's clients need.
+
+Those clients send null for "not set" and numbers where text is meant, and add fields of their own.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, inspect
+
+from tenuto.model.codec import as_text
+from tenuto.model.errors import InvalidError
+
+T = TypeVar("T")
+
+_shape: Callable[[Any], inspect.Type] = cache(inspect.type_info)
+
+_NO_NUL = r"^[^\x00]*$"  # these are searched for in text columns, where NUL has no place
+
+Name = Annotated[str, Meta(min_length=1, max_length=255, pattern=_NO_NUL)]
+Label = Annotated[str, Meta(max_length=500, pattern=_NO_NUL, extra={"any_scalar": True})]
+Text = Annotated[str, Meta(extra={"any_scalar": True})]
+Integer = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
+
+
+class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """A record whose JSON is camelCase and leaves out defaults."""
+
+
+def convert(value: Any, kind: type[T], unknown: list[str] | None = None) -> T:
+    """Check `value` against `kind`. Paths of filled fields that it lacks are added to `unknown`."""
+    try:
+        return msgspec.convert(_loosen(value, _shape(kind), "$", unknown), kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidError(str(error)) from error
+
+
+@cache
+def _fields(struct: Any) -> dict[str, inspect.Type]:
+    shape = _shape(struct)
+    assert isinstance(shape, inspect.StructType)
+    return {field.encode_name: field.type for field in shape.fields}
+
+
+def _loosen(value: Any, shape: inspect.Type, path: str, unknown: list[str] | None) -> Any:
+    match shape:
+        case inspect.UnionType(types=options):
+            for option in options:
+                value = _loosen(value, option, path, unknown)
+        case inspect.Metadata(extra={"any_scalar": True}) if isinstance(value, int | float):
+            return as_text(value)
+        case inspect.ListType(item_type=item) if isinstance(value, list):
+            return [_loosen(v, item, f"{path}[{i}]", unknown) for i, v in enumerate(value)]
+        case inspect.DictType(value_type=item) if isinstance(value, dict):
+            if not isinstance(item, inspect.AnyType):
+                return {k: _loosen(v, item, f"{path}.{k}", unknown) for k, v in value.items()}
+        case inspect.StructType(cls=struct) if isinstance(value, dict):
+            fields = _fields(struct)
+            if unknown is not None:
+                unknown += [f"{path}.{k}" for k, v in value.items() if v and k not in fields]
+            return {
+                key: _loosen(item, fields[key], f"{path}.{key}", unknown)
+                for key, item in value.items()
+                if item is not None and key in fields
+            }
+    return value

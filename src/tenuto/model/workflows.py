@@ -1,0 +1,37 @@
+"""Starting a workflow, and the states that it passes through."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Count, Label, Wire
+
+Priority = Annotated[int, Meta(ge=0, le=99)]
+
+
+class WorkflowStatus(StrEnum):
+    RUNNING = "RUNNING"
+    PAUSED = "PAUSED"
+    COMPLETED = "COMPLETED"
+    FAILED = "FAILED"
+    TIMED_OUT = "TIMED_OUT"
+    TERMINATED = "TERMINATED"
+
+
+LIVE = frozenset({WorkflowStatus.RUNNING, WorkflowStatus.PAUSED})
+
+
+class StartWorkflowRequest(Wire):
+    name: Label = ""
+    version: Count | None = None
+    input: Json = {}
+    correlation_id: Label = ""
+    priority: Priority = 0
+    task_to_domain: dict[str, Label] = {}
+    workflow_def: Json | None = None
+    idempotency_key: Label = ""
+    idempotency_strategy: Literal["FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING"] = "FAIL"
+    created_by: Label = ""
+    external_input_payload_storage_path: str = ""

@@ -1,0 +1,1 @@
+"""What happens next. Pure: no event loop, SQL, sockets or clock."""

@@ -1,0 +1,1 @@
+"""Checks that a definition can run, before it is stored."""

@@ -1,0 +1,1 @@
+"""The life of a task, shared by workflows and agent runs."""

@@ -1,0 +1,1 @@
+"""Use cases, in the shapes that Conductor clients expect."""
