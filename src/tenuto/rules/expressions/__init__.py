@@ -1,0 +1,6 @@
+"""Conductor's `${...}` expressions: compiled once from a definition, evaluated for each task."""
+
+from tenuto.rules.expressions.paths import Scope
+from tenuto.rules.expressions.template import Template, reveal
+
+__all__ = ["Scope", "Template", "reveal"]
