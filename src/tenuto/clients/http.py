@@ -1,0 +1,84 @@
+"""Where every outbound HTTP session comes from, and what its users have in common."""
+
+import string
+from collections.abc import Iterable
+from urllib.parse import quote
+
+import aiohttp
+
+from tenuto.model.codec import whole_characters
+from tenuto.model.errors import TenutoError
+
+MAX_CONNECTIONS = 10_000
+
+_EXCERPT_CHARS = 300
+_SHORTEST_SECRET = 4  # hiding every "1" or "en" would garble a message and protect nothing
+_HEADER_SAFE = string.punctuation.replace("%", "")
+
+
+class TooLargeError(TenutoError):
+    """A reply is over its limit. If it declared no length, `size` is what had come so far."""
+
+    status = 502
+
+    def __init__(self, size: int, limit: int) -> None:
+        super().__init__(f"The reply is at least {size} bytes, over the limit of {limit} bytes")
+        self.size = size
+        self.limit = limit
+
+
+def open_session() -> aiohttp.ClientSession:
+    """Runs share a session, so it keeps no cookies. Each request sets its own timeouts."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(total=None),
+        trust_env=False,
+    )
+
+
+async def read_capped(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    """The body, counted after decompression."""
+    parts = []
+    size = 0
+    while part := await response.content.readany():
+        size += len(part)
+        if size > limit:
+            raise TooLargeError(max(size, response.content_length or 0), limit)
+        parts.append(part)
+    return b"".join(parts)
+
+
+def header_safe(text: str) -> str:
+    """Percent-encode what a header cannot hold. Different texts stay different."""
+    return quote(text, safe=_HEADER_SAFE)
+
+
+def excerpt(text: str, secrets: Iterable[str]) -> str:
+    """The start of what a server said, on one line, without any secret that it echoed."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    text = text.strip()
+    start = whole_characters(" ".join(text[:_EXCERPT_CHARS].split()))
+    return start + "..." if len(text) > _EXCERPT_CHARS else start
+
+
+def describe_failure(error: Exception) -> str:
+    """Why a request got no reply. aiohttp's own words may quote the URL, and so a secret in it."""
+    match error:
+        case aiohttp.ConnectionTimeoutError():
+            return "timed out while connecting"
+        case TimeoutError():
+            return "timed out waiting for the reply"
+        case aiohttp.ClientConnectorError():
+            return str(error)  # names only the host and port
+        case aiohttp.TooManyRedirects():
+            return "too many redirects"
+        case aiohttp.RedirectClientError():
+            return "redirected to something that is not an http or https URL"
+        case aiohttp.ClientPayloadError():
+            return "the reply was cut short or garbled"
+        case aiohttp.ClientResponseError():
+            return "the reply was not valid HTTP"
+    return f"the connection was lost ({type(error).__name__})"

@@ -1,0 +1,150 @@
+"""OpenAI's chat completions protocol, which many other providers also speak."""
+
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
+from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
+from tenuto.model.codec import Json, encode
+from tenuto.model.limits import MAX_BODY_BYTES
+
+OWN_HOST = "api.openai.com"
+DEFAULT_BASE_URL = f"https://{OWN_HOST}/v1"
+TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=600)
+
+_PASSING_REFUSALS = frozenset({408, 409, 429})
+_LONGEST_WAIT = 2**31 - 1  # the most seconds that a task result can ask for
+_CONTEXT_TOO_LONG = re.compile(
+    rb"context[ _](length|size|window)|(prompt|input) is too long", re.IGNORECASE
+)
+
+
+class OpenAI:
+    def __init__(self, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
+        self._session = session
+        self._base_url = environ.get("OPENAI_BASE_URL", "").strip().rstrip("/") or DEFAULT_BASE_URL
+        self._key = environ.get("OPENAI_API_KEY", "").strip()
+
+    async def complete(self, request: ChatRequest, idempotency_key: str) -> ChatReply:
+        response, body = await self._post(request, idempotency_key)
+        if response.status >= 300:
+            raise self._refusal(response, body)
+        read = read_stream if response.content_type == "text/event-stream" else read_plain
+        try:
+            return read(body)
+        except BadReplyError as error:
+            problem = excerpt(str(error), [self._key])
+            raise ModelError(problem, retry=True, retry_after=_retry_after(response)) from None
+
+    async def _post(
+        self, request: ChatRequest, idempotency_key: str
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        url = self._url
+        try:
+            async with self._session.post(
+                url,
+                data=encode(request_body(request, url.host)),
+                headers={**self._headers, "Idempotency-Key": header_safe(idempotency_key)},
+                timeout=TIMEOUT,
+                allow_redirects=False,
+            ) as response:
+                return response, await read_capped(response, MAX_BODY_BYTES)
+        except TooLargeError as error:
+            raise ModelError(str(error)) from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            problem = f"The call to the model provider failed: {describe_failure(error)}"
+            raise ModelError(problem, retry=True) from error
+
+    # Settings are checked on first use: a server that never calls this provider needs none.
+
+    @cached_property
+    def _url(self) -> URL:
+        try:
+            base = URL(self._base_url)
+        except ValueError as error:
+            raise ModelError("OPENAI_BASE_URL is not a valid URL") from error
+        if base.scheme not in ("http", "https") or not base.host:
+            raise ModelError("OPENAI_BASE_URL must start with http:// or https:// and a host")
+        if base.user and self._key:
+            raise ModelError("OPENAI_BASE_URL cannot hold a login when OPENAI_API_KEY is set")
+        return (base / "chat/completions").with_query(base.query)
+
+    @cached_property
+    def _headers(self) -> dict[str, str]:
+        headers = {"Content-Type": "application/json"}
+        if not self._key.isprintable():
+            raise ModelError("OPENAI_API_KEY holds a character that cannot be sent in a header")
+        if self._key:
+            headers["Authorization"] = f"Bearer {self._key}"
+        elif self._base_url == DEFAULT_BASE_URL:
+            raise ModelError("OPENAI_API_KEY is not set")
+        return headers
+
+    def _refusal(self, response: aiohttp.ClientResponse, body: bytes) -> ModelError:
+        said = excerpt(error_text(body), [self._key]) or "no reason given"
+        problem = f"The model provider answered {response.status}: {said}"
+        if response.status in _PASSING_REFUSALS or response.status >= 500:
+            return ModelError(problem, retry=True, retry_after=_retry_after(response))
+        if _CONTEXT_TOO_LONG.search(body):
+            return ModelError(f"The conversation is too long for the model's context. {problem}")
+        return ModelError(problem)
+
+
+def _retry_after(response: aiohttp.ClientResponse) -> int:
+    """The header holds seconds or a date. Anything else asks for no wait."""
+    header = response.headers.get("Retry-After", "0")
+    try:
+        date = parsedate_tz(header)
+        seconds = mktime_tz(date) - time.time() if date else float(header)
+        return min(max(math.ceil(seconds), 0), _LONGEST_WAIT)
+    except (ValueError, OverflowError):
+        return 0
+
+
+def request_body(request: ChatRequest, host: str | None) -> Json:
+    # OpenAI's reasoning models refuse the older name, and many other hosts know only that one.
+    token_limit = "max_completion_tokens" if host == OWN_HOST else "max_tokens"
+    body = {
+        "model": request.model,
+        "messages": [_message(message) for message in request.messages],
+        "tools": [_tool(tool) for tool in request.tools] or None,
+        "temperature": request.temperature,
+        token_limit: request.max_tokens,
+        "reasoning_effort": request.reasoning_effort,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def _message(message: Message) -> Json:
+    sent: Json = {"role": message.role, "content": message.message}
+    if message.tool_calls:
+        sent["content"] = message.message or None
+        sent["tool_calls"] = [_call(call) for call in message.tool_calls]
+    if message.tool_call_id:
+        sent["tool_call_id"] = message.tool_call_id
+    return message.extra | sent if message.extra else sent
+
+
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
+    sent: Json = {"id": call.task_reference_name, "type": "function", "function": function}
+    return call.extra | sent if call.extra else sent
+
+
+def _tool(tool: ToolSpec) -> Json:
+    schema = tool.input_schema or {"type": "object", "properties": {}}
+    function = {"name": tool.name, "parameters": schema}
+    if tool.description:
+        function["description"] = tool.description
+    return {"type": "function", "function": function}

@@ -1,0 +1,264 @@
+"""A chat completion, streamed or plain, read as leniently as careless providers need.
+
+A plain reply is read as a stream of one chunk. Text is joined before half characters are replaced,
+because a chunk may end between the two halves of an emoji.
+"""
+
+import codecs
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from tenuto.model.chat import ChatReply, Message, ToolCall
+from tenuto.model.codec import Json, parse, storable, whole_characters
+from tenuto.model.errors import InvalidError
+
+_MESSAGE_FIELDS = frozenset({"role", "content", "refusal", "tool_calls"})
+_CALL_FIELDS = frozenset({"index", "id", "type", "function"})
+
+
+class BadReplyError(Exception):
+    """The provider answered 200 with something that is not a whole reply."""
+
+
+class _Choice(msgspec.Struct, gc=False):
+    delta: Json | None = None
+    message: Json | None = None
+    finish_reason: str | None = None
+    error: Any = None
+
+
+class _Chunk(msgspec.Struct, gc=False):
+    choices: list[_Choice] | None = None
+    usage: Any = None
+    error: Any = None
+
+
+_decode_chunk = msgspec.json.Decoder(_Chunk).decode
+
+
+def read_stream(body: bytes) -> ChatReply:
+    return _assemble(map(_chunk, _events(body)), streamed=True)
+
+
+def read_plain(body: bytes) -> ChatReply:
+    return _assemble([_chunk(body)], streamed=False)
+
+
+def error_text(body: bytes) -> str:
+    """The provider's own words in the body of a refusal."""
+    try:
+        return _complaint(parse(body))
+    except InvalidError:
+        return body.decode(errors="replace")
+
+
+def _complaint(error: Any) -> str:
+    match error:
+        case {"error": dict(inner)} | {"message": str(inner)} | {"error": str(inner)}:
+            return _complaint(inner)
+    return _as_text(error)
+
+
+def _events(body: bytes) -> Iterator[bytes]:
+    """The data of each server-sent event before [DONE]."""
+    data: list[bytes] = []
+    for line in [*body.removeprefix(codecs.BOM_UTF8).splitlines(), b""]:
+        if line.startswith(b"data:"):
+            data.append(line[5:])
+        elif not line:
+            event = b"\n".join(data).strip()
+            data.clear()
+            if event == b"[DONE]":
+                return
+            if event:
+                yield event
+
+
+def _chunk(data: bytes) -> _Chunk:
+    try:
+        return _decode_chunk(data)
+    except (ValueError, RecursionError):
+        text = data.decode("utf-8-sig", "replace")
+    try:  # the slower parser takes half characters
+        return msgspec.convert(json.loads(text), _Chunk)
+    except (ValueError, RecursionError) as error:
+        raise BadReplyError(f"The model's reply is not a chat completion: {text}") from error
+
+
+def _assemble(chunks: Iterable[_Chunk], streamed: bool) -> ChatReply:
+    draft = _Draft(streamed)
+    usage: Json = {}
+    finish_reason = None
+    has_choices = False
+    for chunk in chunks:
+        choice = chunk.choices[0] if chunk.choices else None
+        if error := chunk.error or (choice and choice.error):
+            raise BadReplyError(f"The model provider reported an error: {_complaint(error)}")
+        if chunk.usage and isinstance(chunk.usage, dict):
+            usage = chunk.usage
+        if choice:
+            has_choices = True
+            finish_reason = choice.finish_reason or finish_reason
+            # Some providers repeat the whole message beside the last, empty delta.
+            is_delta = streamed and choice.delta is not None
+            draft.add((choice.delta if is_delta else choice.message) or {})
+    if not has_choices:
+        raise BadReplyError("The model's reply has no choices")
+    if not finish_reason:
+        raise BadReplyError("The model's reply was cut short: it has no finish_reason")
+    if finish_reason.lower() == "error":
+        raise BadReplyError("The model provider reported an error in the middle of its reply")
+    try:
+        message = draft.message()
+    except InvalidError as error:
+        raise BadReplyError(f"The model's reply cannot be stored: {error}") from error
+    return ChatReply(
+        message,
+        whole_characters(finish_reason).upper(),
+        _count(usage.get("prompt_tokens")),
+        _count(usage.get("completion_tokens")),
+    )
+
+
+class _Call:
+    """A tool call, put together from fragments."""
+
+    def __init__(self, index: object) -> None:
+        self.index = index
+        self.id = ""
+        self.name = ""
+        self.arguments: list[str] = []
+        self.extra: Json = {}
+
+    def is_followed_by(self, call_id: str, name: str, arguments: str) -> bool:
+        """Whether a fragment with this call's index begins another call all the same."""
+        if not (name and self.name):
+            return False
+        if name != self.name or (call_id and self.id and call_id != self.id):
+            return True
+        # Some providers repeat the name on every fragment, and some give two calls one id.
+        return arguments.lstrip().startswith("{") and _is_json("".join(self.arguments))
+
+    def finished(self) -> ToolCall:
+        return ToolCall(
+            whole_characters(self.id),
+            whole_characters(self.name),
+            whole_characters("".join(self.arguments)),
+            storable(self.extra) or None,
+        )
+
+
+class _Draft:
+    """The assistant's message, put together from deltas."""
+
+    def __init__(self, streamed: bool) -> None:
+        self._streamed = streamed
+        self._text: list[str] = []
+        self._calls: list[_Call] = []
+        self._extra: dict[str, list[Any]] = {}
+
+    def add(self, delta: Json) -> None:
+        for field, value in delta.items():
+            if value is None:
+                continue
+            if field not in _MESSAGE_FIELDS:
+                self._extra.setdefault(field, []).append(value)
+            elif field == "tool_calls":
+                for fragment in value if isinstance(value, list) else [value]:
+                    self._add_to_call(fragment)
+            elif field != "role":
+                self._text.append(_content(value))
+
+    def _add_to_call(self, fragment: Any) -> None:
+        if not fragment:
+            return
+        function = (fragment.get("function") or {}) if isinstance(fragment, dict) else None
+        if not isinstance(function, dict):
+            raise BadReplyError(f"The model's reply has a malformed tool call: {fragment}")
+        index, call_id = fragment.get("index"), _as_text(fragment.get("id"))
+        name, arguments = _as_text(function.get("name")), _as_text(function.get("arguments"))
+        call = self._call_at(index, call_id) if self._streamed else None
+        if call is None or call.is_followed_by(call_id, name, arguments):
+            call = _Call(index)
+            self._calls.append(call)
+        call.id = call.id or call_id
+        call.name = call.name or name
+        call.arguments.append(arguments)
+        call.extra |= {k: v for k, v in fragment.items() if k not in _CALL_FIELDS and v is not None}
+
+    def _call_at(self, index: object, call_id: str) -> _Call | None:
+        """The latest call with this index, preferring one that also has this id."""
+        calls = [call for call in reversed(self._calls) if index is None or call.index == index]
+        same_id = (call for call in calls if call_id and call.id == call_id)
+        return next(same_id, calls[0] if calls else None)
+
+    def message(self) -> Message:
+        extra = {field: _joined(pieces) for field, pieces in self._extra.items()}
+        return Message(
+            "assistant",
+            whole_characters("".join(self._text)),
+            [call.finished() for call in self._calls] or None,
+            extra=storable(extra) or None,
+        )
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """A field that we do not know, as it would have been had it come in one piece."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if all(isinstance(piece, str) for piece in pieces):
+        return "".join(pieces)
+    if all(isinstance(piece, dict) for piece in pieces):
+        return {key: value for piece in pieces for key, value in piece.items()}
+    if all(isinstance(piece, list) for piece in pieces):
+        items = (item for piece in pieces for item in piece)
+        return [_joined_block(list(run)) for _, run in groupby(items, _block_identity)]
+    return pieces[-1]
+
+
+def _block_identity(item: Any) -> object:
+    """The pieces of one block of `reasoning_details` have the same index and type."""
+    match item:
+        case {"index": index, "type": kind} if "data" not in item:  # encrypted ones come whole
+            return index, kind
+    return object()
+
+
+def _joined_block(pieces: list[Any]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    block = pieces[0] | {key: value for piece in pieces for key, value in piece.items() if value}
+    for key in block.keys() & {"text", "summary"}:
+        block[key] = "".join(_as_text(piece.get(key)) for piece in pieces)
+    return block
+
+
+def _content(value: Any) -> str:
+    if not isinstance(value, list):
+        return _as_text(value)
+    return "".join(
+        _as_text(part.get("text") or part.get("refusal") if isinstance(part, dict) else part)
+        for part in value
+    )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        parse(text)
+    except InvalidError:
+        return False
+    return True
+
+
+def _count(tokens: Any) -> int:
+    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 2**31 else 0

@@ -1,0 +1,147 @@
+"""Conductor's HTTP task, which is also how an agent's `http` tools are called."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+import aiohttp
+from msgspec import Meta
+from multidict import CIMultiDict
+from yarl import URL
+
+from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
+from tenuto.model.codec import Json, as_text, parse, whole_characters
+from tenuto.model.errors import InvalidError
+from tenuto.model.handlers import Context
+from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.wire import Count, Text, Wire, convert
+
+_ORIGIN_AND_TARGET = re.compile(r"(https?://[^/?#]+)([^#]*)", re.IGNORECASE)
+_TARGET_SAFE = "%/?:@!$&'()*+,;=[]"
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_FORM = "application/x-www-form-urlencoded"
+
+
+class HttpRequest(Wire):
+    uri: str
+    method: Annotated[str, Meta(pattern=r"^[A-Za-z]+\Z")]
+    headers: dict[str, Text | None] = {}
+    body: Any = None
+    accept: str | list[str] = "application/json"
+    content_type: str = "application/json"
+    connection_time_out: Count = 3000  # milliseconds; 0 means no limit
+    read_time_out: Count = 3000
+
+
+class HttpCall:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            request = convert(task.input_data.get("http_request") or task.input_data, HttpRequest)
+            response, body = await self._send(request, context.idempotency_key)
+        except InvalidError as error:
+            reason = f"Invalid HTTP request: {error}"
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+        except TooLargeError as error:
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
+        except (aiohttp.ClientError, TimeoutError) as error:
+            reason = f"The HTTP request failed: {describe_failure(error)}"
+            return task.result(TaskStatus.FAILED, reason=reason)
+        text = _text(body, response.charset)
+        output = {"response": _described(response, text)}
+        if response.status < 400:
+            return task.result(TaskStatus.COMPLETED, output)
+        said = excerpt(text or response.reason or "", _secrets(request))
+        return task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
+
+    async def _send(
+        self, request: HttpRequest, idempotency_key: str
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        url, headers = _url(request.uri), _headers(request, idempotency_key)
+        if "@" in url.raw_authority and "authorization" in headers:
+            raise InvalidError("`uri` cannot hold a login when there is an Authorization header")
+        async with self._session.request(
+            request.method,
+            url,
+            headers=headers,
+            data=_body(request.body, headers.get("content-type", "")),
+            allow_redirects=request.method.upper() == "GET",
+            timeout=aiohttp.ClientTimeout(
+                connect=request.connection_time_out / 1000 or None,
+                sock_read=request.read_time_out / 1000 or None,
+            ),
+        ) as response:
+            return response, await read_capped(response, MAX_TOOL_RESULT_BYTES)
+
+
+def _url(uri: str) -> URL:
+    """Escapes are kept as they are: decoding `%2E%2E` would let an argument leave its path."""
+    parts = _ORIGIN_AND_TARGET.match(uri.strip())
+    if not parts:
+        raise InvalidError("`uri` must start with http:// or https:// and a host")
+    try:
+        url = URL(f"{URL(parts[1])}{quote(parts[2], safe=_TARGET_SAFE)}", encoded=True)
+        if url.host:
+            return url
+    except ValueError:
+        pass
+    raise InvalidError("`uri` has an invalid host or port")
+
+
+def _headers(request: HttpRequest, idempotency_key: str) -> CIMultiDict[str]:
+    accept = request.accept if isinstance(request.accept, str) else ", ".join(request.accept)
+    headers = {"Accept": accept, "Idempotency-Key": header_safe(idempotency_key)}
+    if request.body is not None:
+        headers["Content-Type"] = request.content_type
+    given = {name: value for name, value in request.headers.items() if value is not None}
+    merged = CIMultiDict(headers)
+    merged.update(given)
+    for name, value in merged.items():
+        if not _HEADER_NAME.fullmatch(name):
+            raise InvalidError("a header's name is empty or has a character that is not allowed")
+        if _CONTROL_CHARACTER.search(value):
+            raise InvalidError(f"the header {name} has a line break or other control character")
+    return merged
+
+
+def _body(body: Any, content_type: str) -> bytes | None:
+    if body is None:
+        return None
+    if isinstance(body, dict) and content_type.lower().startswith(_FORM):
+        body = urlencode({name: as_text(value) for name, value in body.items()})
+    return as_text(body).encode()
+
+
+def _text(body: bytes, charset: str | None) -> str:
+    try:
+        return whole_characters(body.decode(charset or "utf-8", "replace"))
+    except (LookupError, ValueError):  # the server named a charset that does not exist
+        return body.decode(errors="replace")
+
+
+def _described(response: aiohttp.ClientResponse, text: str) -> Json:
+    headers: dict[str, list[str]] = {}
+    for name, value in response.headers.items():
+        headers.setdefault(whole_characters(str(name)), []).append(whole_characters(value))
+    try:
+        body = parse(text.removeprefix("\N{BYTE ORDER MARK}"))
+    except InvalidError:
+        body = text
+    return {
+        "statusCode": response.status,
+        "reasonPhrase": whole_characters(response.reason or ""),
+        "headers": headers,
+        "body": body,
+    }
+
+
+def _secrets(request: HttpRequest) -> Iterator[str]:
+    """Each header's value, and its last word, since a server may echo a token without "Bearer"."""
+    for value in filter(None, request.headers.values()):
+        yield value
+        yield value.rpartition(" ")[2]
