@@ -54,7 +54,7 @@ def header_safe(text: str) -> str:
     return quote(text, safe=_HEADER_SAFE)
 
 
-def excerpt(text: str, secrets: Iterable[str]) -> str:
+def excerpt(text: str, secrets: Iterable[str] = ()) -> str:
     """The start of what a server said, on one line, without any secret that it echoed."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:

@@ -106,6 +106,8 @@ def _headers(request: HttpRequest, idempotency_key: str) -> CIMultiDict[str]:
             raise InvalidError("a header's name is empty or has a character that is not allowed")
         if _CONTROL_CHARACTER.search(value):
             raise InvalidError(f"the header {name} has a line break or other control character")
+    if "content-length" in merged or "transfer-encoding" in merged:
+        raise InvalidError("Content-Length and Transfer-Encoding follow from `body`: set neither")
     return merged
 
 

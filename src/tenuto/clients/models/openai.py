@@ -57,6 +57,7 @@ class OpenAI:
                 timeout=TIMEOUT,
                 allow_redirects=False,
             ) as response:
+                _avoid_dead_connection(response)
                 return response, await read_capped(response, MAX_BODY_BYTES)
         except TooLargeError as error:
             raise ModelError(str(error)) from error
@@ -97,6 +98,13 @@ class OpenAI:
         if _CONTEXT_TOO_LONG.search(body):
             return ModelError(f"The conversation is too long for the model's context. {problem}")
         return ModelError(problem)
+
+
+def _avoid_dead_connection(response: aiohttp.ClientResponse) -> None:
+    """llama.cpp promises keep-alive, yet hangs up after a stream, on whoever is next in line."""
+    protocol = response.connection.protocol if response.connection else None
+    if protocol is not None and response.headers.get("Server") == "llama.cpp":
+        protocol.force_close()
 
 
 def _retry_after(response: aiohttp.ClientResponse) -> int:

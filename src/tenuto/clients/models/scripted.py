@@ -4,14 +4,13 @@ It calls each tool once, in order, and then sums up the results. It keeps no sta
 conversation always gets the same reply.
 """
 
-from textwrap import shorten
 from typing import Any
 
+from tenuto.clients.http import excerpt
 from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.errors import InvalidError
 
-_RESULT_CHARS = 300
 _PLAIN_VALUES: Json = {"integer": 1, "number": 1, "boolean": True, "array": [], "null": None}
 
 
@@ -81,4 +80,4 @@ def _readable(result: str) -> str:
             value = inner
     if isinstance(value, dict):
         value = ", ".join(f"{key}: {as_text(item)}" for key, item in value.items())
-    return shorten(as_text(value), _RESULT_CHARS, placeholder="...") or "nothing"
+    return excerpt(as_text(value)) or "nothing"
