@@ -76,23 +76,28 @@ class _Parser:
         plural = False
         while self.text.startswith((".", "["), self.position):
             if self.take(r"\.\."):
-                steps.append(paths.containers)
+                # A filter that saw both a list and its items would match each twice.
+                steps.append(paths.objects if self.take(r"(?=\[\?)") else paths.containers)
                 plural = True
             else:
                 self.take(r"\.")
             step, many = self.bracket() if self.take(r"\[") else self.member(name)
             steps.append(step)
             plural |= many
+        if steps[:1] == [paths.containers] and steps[-1] in paths.AGGREGATES.values():
+            # Only `$..price.sum()` takes all matches together; elsewhere each is taken alone.
+            return Path((paths.gathered(Path(tuple(steps[:-1]), True)), steps[-1]), False)
         return Path(tuple(steps), plural)
 
     def member(self, name: str) -> tuple[Step, bool]:
         if self.take(r"\*"):
             return paths.children, True
         word = self.expect(name, "a name")
-        if not self.take(r"\(\)"):
+        if not self.take(r"\("):
             return word, False
         if word not in FUNCTIONS:
             raise InvalidError(f"there is no function {word}(); use {', '.join(FUNCTIONS)}")
+        self.expect(r"\)", "`)`, as functions take no arguments,")
         return FUNCTIONS[word], False
 
     def bracket(self) -> tuple[Step, bool]:

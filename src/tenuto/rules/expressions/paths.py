@@ -5,9 +5,8 @@ import operator
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Protocol
-
-from tenuto.model.codec import as_text
 
 
 class Scope(Protocol):
@@ -41,8 +40,11 @@ class Path:
 
     def follow(self, start: Any, scope: Scope, default: Any = None) -> Any:
         matches = [start]
-        for step in self.steps:
-            matches = [found for value in matches for found in select(step, value, scope)]
+        try:
+            for step in self.steps:
+                matches = [found for value in matches for found in select(step, value, scope)]
+        except ArithmeticError:
+            return default
         if self.plural:
             return matches
         return matches[0] if matches else default
@@ -70,6 +72,14 @@ def containers(value: Any, scope: Scope) -> Iterator[Any]:
         yield value
         for child in children(value, scope):
             yield from containers(child, scope)
+
+
+def objects(value: Any, scope: Scope) -> Iterator[Any]:
+    return (found for found in containers(value, scope) if isinstance(found, dict))
+
+
+def gathered(path: Path) -> Selector:
+    return lambda value, scope: [path.follow(value, scope)]
 
 
 def each_of(steps: list[Step]) -> Selector:
@@ -106,23 +116,25 @@ def _length(value: Any, scope: Scope) -> list[int | None]:
 def _aggregate(combine: Callable[[list[float]], float]) -> Selector:
     def aggregate(value: Any, scope: Scope) -> list[float]:
         items = value if isinstance(value, list) else ()
-        try:
-            numbers = [float(item) for item in items if _is_number(item)]
-            return [result] if numbers and math.isfinite(result := combine(numbers)) else []
-        except OverflowError:
-            return []
+        numbers = [float(item) for item in items if _is_number(item)]
+        if not numbers or not math.isfinite(result := combine(numbers)):
+            raise ArithmeticError
+        return [result]
 
     return aggregate
 
 
-FUNCTIONS: dict[str, Step] = {
-    "length": _length,
-    "size": _length,
+AGGREGATES = {
     "sum": _aggregate(sum),
     "min": _aggregate(min),
     "max": _aggregate(max),
     "avg": _aggregate(statistics.fmean),
     "stddev": _aggregate(statistics.pstdev),
+}
+FUNCTIONS: dict[str, Step] = {
+    **AGGREGATES,
+    "length": _length,
+    "size": _length,
     "keys": lambda value, _: [list(value) if isinstance(value, dict) else None],
     "first": 0,
     "last": -1,
@@ -136,7 +148,10 @@ def _identical(left: Any, right: Any) -> bool:
 def _equal(left: Any, right: Any) -> bool:
     """A number also equals its text."""
     if any(map(_is_number, (left, right))) and str in (type(left), type(right)):
-        return as_text(left) == as_text(right)
+        try:
+            return Decimal(str(left)) == Decimal(str(right))
+        except ArithmeticError:
+            return False
     return _identical(left, right)
 
 
