@@ -11,6 +11,11 @@ from tenuto.model.codec import Json
 from tenuto.model.wire import Count, Integer, Label, Text, Wire
 from tenuto.model.workflows import WorkflowStatus
 
+# Over HTTP, with percent-encoded values.
+KEY_HEADER = "Idempotency-Key"
+OWNER_HEADER = "Tenuto-Owner"  # workflow id, a slash, task id
+ANSWERED_AT_HEADER = "Tenuto-Answered-At"
+
 
 def run_id_for(agent_name: str, idempotency_key: str) -> str:
     """The id of the run that a key starts. Conductor derives the same one."""

@@ -1,5 +1,7 @@
 """Errors that a caller is meant to see. Anything else is a bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -31,3 +33,12 @@ class UnavailableError(TenutoError):
     """Try again later. Unlike the other errors, the request may have taken effect."""
 
     status = 503
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Say where the cause of an `InvalidError` lies."""
+    try:
+        yield
+    except InvalidError as error:
+        raise InvalidError(f"{where}: {error}") from error

@@ -1,8 +1,11 @@
 """The contract between a handler and whichever host runs it."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from tenuto.model.tasks import Task, TaskResult
+from tenuto.model.codec import whole_characters
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
 class Context(Protocol):
@@ -28,3 +31,21 @@ class Handler(Protocol):
 class Cancellable(Protocol):
     async def cancel(self, task: Task, context: Context) -> None:
         """Stop what `run` began elsewhere. Called until it returns, so it must bear repeating."""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskContext:
+    idempotency_key: str
+    secrets: Callable[[str], str | None]
+
+    def secret(self, name: str) -> str | None:
+        return self.secrets(name)
+
+
+async def invoke(handler: Handler, task: Task, context: Context) -> TaskResult:
+    """Run a handler once. Whatever it does, the outcome is a complete TaskResult."""
+    try:
+        return await handler.run(task, context)
+    except Exception as error:
+        reason = whole_characters(f"{type(error).__name__}: {error}")
+        return task.result(TaskStatus.FAILED, task.output_data, reason)

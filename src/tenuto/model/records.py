@@ -31,12 +31,11 @@ class AgentProgress(Record):
 
     turn: int = 0
     stopping: bool = False
-    signals: list[str] = []  # not yet shown to the model
+    notes: list[str] = []  # signals and feedback that the model has yet to see
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    domain: str = ""
     owner: Owner | None = None
 
 
@@ -121,6 +120,7 @@ class TaskRecord(Record):
     node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results
     claims_lost: int = 0
     # Aftermath.
+    fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
     # A model task points into the run's messages, where each is stored once.

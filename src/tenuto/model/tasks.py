@@ -38,6 +38,10 @@ HUMAN = "HUMAN"
 LLM_CHAT_COMPLETE = "LLM_CHAT_COMPLETE"
 
 
+def queue_name(task_type: str, domain: str) -> str:
+    return f"{domain}:{task_type}" if domain else task_type
+
+
 class Task(msgspec.Struct, rename="camel", gc=False):
     task_id: str
     task_type: str

@@ -5,7 +5,7 @@ Those clients send null for "not set" and numbers where text is meant, and add f
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, overload
 
 import msgspec
 from msgspec import Meta, inspect
@@ -30,7 +30,11 @@ class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     """A record whose JSON is camelCase and leaves out defaults."""
 
 
-def convert(value: Any, kind: type[T], unknown: list[str] | None = None) -> T:
+@overload
+def convert(value: Any, kind: type[T], unknown: list[str] | None = None) -> T: ...
+@overload
+def convert(value: Any, kind: object, unknown: list[str] | None = None) -> Any: ...
+def convert(value: Any, kind: Any, unknown: list[str] | None = None) -> Any:
     """Check `value` against `kind`. Paths of filled fields that it lacks are added to `unknown`."""
     try:
         return msgspec.convert(_loosen(value, _shape(kind), "$", unknown), kind, strict=False)

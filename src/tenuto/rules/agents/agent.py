@@ -1,0 +1,59 @@
+"""An agent's config, compiled once: its tools by name, and what every model call has in common."""
+
+import re
+
+from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
+from tenuto.model.chat import Message, ToolSpec
+from tenuto.model.codec import Json, without_nulls
+from tenuto.model.errors import located
+from tenuto.model.wire import convert
+
+TOOL_TYPES = ("worker", "http", "human")
+
+_QUESTION = {
+    "type": "object",
+    "properties": {"question": {"type": "string", "description": "What to ask the person."}},
+    "required": ["question"],
+}
+# OpenAI's reasoning models refuse any temperature but their own.
+_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]")
+
+
+class Agent:
+    def __init__(self, source: Json) -> None:
+        self.source = source
+        self.config = config = convert(source, AgentConfig)
+        with located("metadata.tenuto"):
+            self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
+        self.max_turns = config.max_turns if config.max_turns > 0 else 25
+        self.tools = {tool.name: tool for tool in config.tools}
+        self.http: dict[str, HttpToolConfig] = {}
+        for tool in config.tools:
+            if tool.tool_type == "http":
+                with located(f"The config of tool '{tool.name}'"):
+                    self.http[tool.name] = convert(tool.config, HttpToolConfig)
+        self.workers = [tool.name for tool in config.tools if tool.tool_type == "worker"]
+        self.preamble = [Message("system", config.instructions)] if config.instructions else []
+        self.model_input = self._model_input()
+
+    def _model_input(self) -> Json:
+        config = self.config
+        provider, _, model = config.model.partition("/")
+        temperature = config.temperature
+        reasons = config.reasoning_effort or _FIXED_TEMPERATURE.match(model)
+        if temperature is None and config.tools and not reasons:
+            temperature = 0
+        settings = {
+            "llmProvider": provider,
+            "model": model,
+            "tools": [_spec(tool) for tool in config.tools],
+            "temperature": temperature,
+            "maxTokens": config.max_tokens or None,
+            "reasoningEffort": config.reasoning_effort,
+        }
+        return without_nulls(settings)
+
+
+def _spec(tool: ToolConfig) -> ToolSpec:
+    default = _QUESTION if tool.tool_type == "human" else {}
+    return ToolSpec(tool.name, tool.description, tool.input_schema or default)

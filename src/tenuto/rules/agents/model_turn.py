@@ -1,0 +1,109 @@
+"""One model call, and what to make of its reply or its failure."""
+
+import msgspec
+
+from tenuto.model.chat import ChatReply, Message
+from tenuto.model.records import TaskRecord
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents import tools
+from tenuto.rules.agents.calls import read_calls
+from tenuto.rules.agents.outcome import complete
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.lifecycle import end, new_task, schedule
+from tenuto.rules.tasks.retries import jitter, next_attempt
+
+LONGEST_BACKOFF_SECONDS = 60
+MOST_CONTINUATIONS = 4
+MOST_EMPTY_REPLIES = 2
+
+_GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
+_WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
+
+
+def begin(run: AgentRun) -> None:
+    run.progress.turn += 1
+    ref = f"{run.agent.config.name}_llm__{run.progress.turn}"
+    task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
+    task.iteration = run.progress.turn
+    task.history = len(run.messages)
+    schedule(run, task)
+    run.emit("thinking", content=ref)
+
+
+def ended(run: AgentRun, task: TaskRecord) -> None:
+    if task.status is TaskStatus.COMPLETED:
+        _read_reply(run, task, msgspec.convert(task.output["reply"], ChatReply))
+    elif run.progress.stopping:
+        return
+    elif task.status is TaskStatus.FAILED:
+        _back_off(run, task)
+    else:
+        end(run, WorkflowStatus.FAILED, task.reason)
+
+
+def _back_off(run: AgentRun, task: TaskRecord) -> None:
+    """Ride out a provider's outage. The waits are rows, so they outlast a restart."""
+    seconds = max(min(1 << task.retry_count, LONGEST_BACKOFF_SECONDS), task.callback_seconds)
+    outage_ms = run.now + seconds * 1000 - _first_attempt(run, task).ended
+    limit = run.agent.extras.max_outage_seconds
+    if outage_ms > limit * 1000:
+        reason = f"The model did not recover within {limit} s (maxOutageSeconds): {task.reason}"
+        end(run, WorkflowStatus.FAILED, reason)
+    else:
+        schedule(run, next_attempt(run, task, seconds * 1000 + jitter(task, 250)))
+
+
+def _first_attempt(run: AgentRun, task: TaskRecord) -> TaskRecord:
+    while task.retry_of:
+        task = run.tasks[task.retry_of]
+    return task
+
+
+def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
+    _count_usage(run, task, reply)
+    progress, message = run.progress, reply.message
+    if message.tool_calls:
+        calls = read_calls(run.agent, progress.turn, reply)
+        history = [call.for_history for call in calls]
+        task.reply = run.say(msgspec.structs.replace(message, tool_calls=history))
+        progress.cut_off, progress.empty_replies = [], 0
+        tools.begin_round(run, calls)
+    elif message.message.strip():
+        task.reply = run.say(message)
+        progress.empty_replies = 0
+        _answered(run, task.reply, reply.finish_reason)
+    elif progress.empty_replies < MOST_EMPTY_REPLIES and reply.finish_reason != "CONTENT_FILTER":
+        # An empty message stays out of the history: strict providers refuse one.
+        progress.empty_replies += 1
+        run.say(Message("user", _WAS_EMPTY))
+    elif not progress.notes:
+        finish_reason = "EMPTY" if reply.finish_reason == "STOP" else reply.finish_reason
+        complete(run, finish_reason, _joined(run, progress.cut_off) or None)
+
+
+def _answered(run: AgentRun, position: int, finish_reason: str) -> None:
+    progress = run.progress
+    parts, progress.cut_off = [*progress.cut_off, position], []
+    may_go_on = progress.turn < run.agent.max_turns and not progress.stopping
+    if may_go_on and finish_reason == "LENGTH" and len(parts) <= MOST_CONTINUATIONS:
+        progress.cut_off = parts
+        run.say(Message("user", _GO_ON))
+    elif not (may_go_on and progress.notes):  # a signal that came meanwhile gets a turn of its own
+        complete(run, finish_reason, _joined(run, parts))
+
+
+def _joined(run: AgentRun, positions: list[int]) -> str:
+    return "".join(run.messages[position].message for position in positions)
+
+
+def _count_usage(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
+    task.output = {
+        "finishReason": reply.finish_reason,
+        "promptTokens": reply.prompt_tokens,
+        "completionTokens": reply.completion_tokens,
+        "tokenUsed": reply.prompt_tokens + reply.completion_tokens,
+    }
+    for totals in (run.progress, run.changes):
+        totals.prompt_tokens += reply.prompt_tokens
+        totals.completion_tokens += reply.completion_tokens

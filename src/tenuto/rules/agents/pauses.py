@@ -1,0 +1,119 @@
+"""Waiting for a person: a question from a `human` tool, or approval of a round's gated calls."""
+
+import re
+from typing import NamedTuple
+
+from tenuto.model.codec import Json, as_text
+from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import HUMAN, TaskStatus
+from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
+
+_APPROVAL_SCHEMA = {
+    "type": "object",
+    "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
+    "required": ["approved"],
+}
+_QUESTION_SCHEMA = {"type": "object", "properties": {"response": {"type": "string"}}}
+
+# Where the SDK's calls and an AGENT task put a person's words.
+_TEXT_KEYS = ("result", "message", "output", "response")
+_YES = "yes|y|yep|yeah|true|ok|okay|sure|approved?|i approve|confirm(ed)?|go ahead|proceed|lgtm"
+_NO = "no|n|nope|false|reject(ed)?|i reject|deny|denied|declined?"
+_MANNERS = "please|thanks|thank you|it"
+
+
+class Verdict(NamedTuple):
+    approved: bool | None  # None when the reviewer said something else
+    comment: str = ""
+
+
+def ask_approval(run: AgentRun, calls: list[GatedCall]) -> None:
+    name = f"{run.agent.config.name}_approval_human"
+    task = new_task(run, f"{name}__{run.progress.turn}", HUMAN, name, Doer.PERSON)
+    task.input = {"toolCalls": [_shown(call) for call in calls]}
+    _open(run, task, calls=calls)
+
+
+def ask_question(run: AgentRun, call: Call) -> None:
+    task = new_task(run, call.id, HUMAN, call.name, Doer.PERSON)
+    task.input = call.arguments
+    _open(run, task, question=as_text(call.arguments.get("question") or call.arguments))
+
+
+def _open(
+    run: AgentRun, task: TaskRecord, question: str = "", calls: list[GatedCall] | None = None
+) -> None:
+    task.iteration = run.progress.turn
+    schedule(run, task)
+    open_pause(run, task, question, calls)
+    if len(run.open_pauses) == 1:
+        announce(run)
+
+
+def current(run: AgentRun) -> Pause | None:
+    """Questions are put to people one at a time, in the order in which they were asked."""
+    return next(iter(run.open_pauses.values()), None)
+
+
+def announce(run: AgentRun) -> None:
+    if pause := current(run):
+        run.emit("waiting", pendingTool=pending_tool(run, pause), content=prompt_for(pause))
+
+
+def pending_tool(run: AgentRun, pause: Pause) -> Json:
+    task = run.tasks[pause.task]
+    pending = {"pauseId": pause.id, "taskRefName": task.ref}
+    if not pause.calls:
+        return pending | {
+            "tool_name": task.name,
+            "parameters": task.input,
+            "question": pause.question,
+            "response_schema": _QUESTION_SCHEMA,
+            "response_ui_schema": _widgets(response="textarea"),
+        }
+    return pending | {
+        "tool_name": pause.calls[0].name,
+        "parameters": pause.calls[0].args,
+        "toolCalls": [_shown(call) for call in pause.calls],
+        "response_schema": _APPROVAL_SCHEMA,
+        "response_ui_schema": _widgets(approved="radio", reason="textarea"),
+    }
+
+
+def prompt_for(pause: Pause) -> str:
+    if not pause.calls:
+        return pause.question
+    return f"Approve {' and '.join(f'{call.name}({as_text(call.args)})' for call in pause.calls)}?"
+
+
+def verdict_of(task: TaskRecord) -> Verdict:
+    if task.status is not TaskStatus.COMPLETED:
+        return Verdict(False, task.reason)
+    answer = dict(task.output)
+    key = next((key for key in ("approved", *_TEXT_KEYS) if key in answer), None)
+    approved = None if key is None else plain_yes_or_no(answer[key])
+    if key is not None and approved is not None:
+        del answer[key]
+    said = {key: value for key, value in answer.items() if value not in (None, "")}
+    if len(said) == 1 and next(iter(said)) in ("reason", *_TEXT_KEYS):
+        return Verdict(approved, as_text(*said.values()))
+    return Verdict(approved, as_text(said) if said else "")
+
+
+def plain_yes_or_no(said: object) -> bool | None:
+    """Only words that leave no doubt count. "Yes, but half" is feedback, and so is "yes?"."""
+    words = " ".join(re.sub(r"[.,!]", " ", as_text(said)).casefold().split())
+    for meaning, phrases in ((True, _YES), (False, _NO)):
+        if re.fullmatch(rf"(please )?({phrases})( ({phrases}|{_MANNERS})){{0,4}}", words):
+            return meaning
+    return None
+
+
+def _shown(call: GatedCall) -> Json:
+    return {"id": call.id, "name": call.name, "args": call.args}
+
+
+def _widgets(**widgets: str) -> Json:
+    return {"ui:order": list(widgets)} | {name: {"ui:widget": w} for name, w in widgets.items()}

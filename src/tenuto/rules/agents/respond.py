@@ -1,0 +1,43 @@
+"""A person's answer. One answer settles one pause."""
+
+from tenuto.model.agent_client import Owner
+from tenuto.model.codec import Json
+from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.records import Pause
+from tenuto.model.tasks import TaskStatus
+from tenuto.rules.agents import pauses
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.lifecycle import finish
+
+
+def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: str) -> int:
+    """Record the answer and return its time. The key makes a repeat find that time again."""
+    if key and (settled := next((p for p in run.pauses.values() if p.answer_key == key), None)):
+        return settled.closed
+    answer = dict(answer)
+    pause = _addressed(run, answer.pop("pauseId", None))
+    if not answer:
+        raise InvalidError("The answer is empty")
+    if pause.calls and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
+        raise InvalidError("`approved` must be true or false")
+
+    pause.answer_key, pause.answered_by = key, actor
+    run.progress.owner = owner or run.progress.owner
+    finish(run, run.tasks[pause.task], TaskStatus.COMPLETED, answer)
+    return pause.closed
+
+
+def _addressed(run: AgentRun, pause_id: object) -> Pause:
+    if pause_id is not None:
+        pause = run.pauses.get(str(pause_id))
+        if pause is None:
+            raise NotFoundError(f"Run {run.id} has no pause {pause_id}")
+        if pause.closed:
+            raise ConflictError(f"Pause {pause_id} is already settled")
+        return pause
+    pause = pauses.current(run)
+    if pause is None:
+        raise ConflictError(
+            f"Run {run.id} is not waiting for an answer: it is {run.execution.status}"
+        )
+    return pause

@@ -1,0 +1,62 @@
+"""A new agent run."""
+
+from tenuto.model.agent_client import AgentStartRequest, Owner
+from tenuto.model.records import AgentProgress, Execution, Kind, Rows
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.agent import Agent
+
+NOBODY = Agent({"name": "unstarted"})
+
+
+def first_rows(
+    execution_id: str,
+    agent: Agent,
+    definition_hash: str,
+    request: AgentStartRequest,
+    owner: Owner | None,
+    now: int,
+) -> Rows:
+    timeout = (
+        request.timeout_seconds if request.timeout_seconds > 0 else agent.config.timeout_seconds
+    )
+    execution = Execution(
+        id=execution_id,
+        kind=Kind.AGENT,
+        name=agent.config.name,
+        version=request.version or 1,
+        definition=definition_hash,
+        root_id=execution_id,
+        created=now,
+        deadline=now + timeout * 1000 if timeout > 0 else 0,
+        variables=request.context,
+        correlation_id=request.idempotency_key,
+        session_id=request.session_id,
+        task_to_domain=_domains(agent, request.run_id),
+        agent=AgentProgress(owner=owner),
+    )
+    given = {
+        "prompt": request.prompt,
+        "media": request.media,
+        "context": request.context,
+        "session_id": request.session_id,
+    }
+    return Rows(execution, given)
+
+
+def _domains(agent: Agent, run_id: str) -> dict[str, str]:
+    """When some tools are stateful, the SDK polls for those alone in the run's domain."""
+    stateful = [name for name in agent.workers if agent.tools[name].stateful]
+    return dict.fromkeys(stateful or agent.workers, run_id) if run_id else {}
+
+
+def derives_from_key(execution_id: str) -> bool:
+    """Only such an id can be known before its run exists. It is a version 3 UUID."""
+    return len(execution_id) == 36 and execution_id[14] == "3"
+
+
+def tombstone(execution_id: str, definition_hash: str, reason: str, now: int) -> Rows:
+    """A run that was cancelled before it began. A start that comes late finds it, and stops."""
+    rows = first_rows(execution_id, NOBODY, definition_hash, AgentStartRequest(), None, now)
+    rows.execution.status = WorkflowStatus.TERMINATED
+    rows.execution.reason, rows.execution.ended = reason, now
+    return rows

@@ -1,0 +1,124 @@
+"""A round of tool calls. Every call ends with exactly one result in the history, run or not."""
+
+from tenuto.model.chat import Message, ToolCall
+from tenuto.model.codec import encode, parse
+from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import HTTP, HUMAN, RETRIABLE, TaskStatus
+from tenuto.rules.agents import pauses
+from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.outcome import REJECTED, complete
+from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun
+from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
+from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms
+
+# Not `call_...`, since the SDK reports every task so named as a tool call that was made.
+_NOT_RUN = "not_run_"
+
+
+def begin_round(run: AgentRun, calls: list[Call]) -> None:
+    gated = []
+    for call in calls:
+        if problem := "The run was stopped." if run.progress.stopping else call.problem:
+            _decline(run, call.for_history, problem)
+        elif run.agent.tools[call.name].approval_required:
+            gated.append(GatedCall(call.id, call.name, call.arguments))
+    if gated:
+        pauses.ask_approval(run, gated)  # the whole round waits, as a rejection ends the run
+    else:
+        for call in calls:
+            if _task_of(run, call.for_history) is None:
+                _start(run, call)
+
+
+def reviewed(run: AgentRun, pause: Pause, verdict: pauses.Verdict) -> None:
+    gated = {call.id for call in pause.calls}
+    for gated_call in pause.calls:
+        gated_call.approved = verdict.approved is True
+    rejected = verdict.approved is False and not run.progress.stopping
+    for call in _open_calls(run):
+        if _task_of(run, call) is not None:
+            continue
+        if run.progress.stopping:
+            _decline(run, call, "The run was stopped.")
+        elif rejected:
+            _decline(run, call, "A reviewer rejected it.")
+        elif verdict.approved or call.task_reference_name not in gated:
+            _start(run, Call(call, parse(call.arguments)))
+        else:
+            _decline(run, call, "The reviewer did not approve it, and replied.", verdict.comment)
+    if rejected:
+        report_results(run)
+        complete(run, REJECTED, rejection=verdict.comment or "Rejected by a reviewer")
+    elif verdict.approved and verdict.comment:
+        run.progress.notes = [*run.progress.notes, f"The reviewer added: {verdict.comment}"]
+
+
+def ended(run: AgentRun, task: TaskRecord) -> None:
+    if task.ref.startswith(_NOT_RUN):
+        return
+    if not run.progress.stopping and (delay_ms := retry_delay_ms(run, task)) is not None:
+        schedule(run, next_attempt(run, task, delay_ms))
+        return
+    if task.status in RETRIABLE:
+        task.status = TaskStatus.COMPLETED_WITH_ERRORS  # the model is told, and the run goes on
+    if task.type != HTTP and (size := len(encode(task.output))) > MAX_TOOL_RESULT_BYTES:
+        task.status, task.output = TaskStatus.FAILED_WITH_TERMINAL_ERROR, {}
+        task.reason = (
+            f"The result of {task.name} is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}"
+        )
+    if task.status is TaskStatus.COMPLETED:
+        _merge_state(run, task)
+    if task.status is not TaskStatus.CANCELED:
+        # The SDK pairs a result with the call just before it, so both go out together.
+        run.emit("tool_call", task.seq)
+        run.emit("tool_result", task.seq)
+    if task.type == HUMAN:
+        pauses.announce(run)
+
+
+def report_results(run: AgentRun) -> None:
+    """Answer the last reply's calls, in the order in which they were asked."""
+    for call in _open_calls(run):
+        task = _task_of(run, call)
+        assert task is not None
+        run.say(Message("tool", tool_call_id=call.task_reference_name), result_of=task.seq)
+
+
+def _open_calls(run: AgentRun) -> list[ToolCall]:
+    return run.messages[-1].tool_calls or []
+
+
+def _task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
+    call_id = call.task_reference_name
+    return run.latest.get(call_id) or run.latest.get(_NOT_RUN + call_id)
+
+
+def _start(run: AgentRun, call: Call) -> None:
+    tool = run.agent.tools[call.name]
+    if tool.tool_type == "human":
+        pauses.ask_question(run, call)
+        return
+    task = new_task(run, call.id, HTTP if tool.tool_type == "http" else tool.name, tool.name)
+    task.iteration = run.progress.turn
+    task.input = call.arguments
+    if tool.tool_type == "worker":
+        task.input = call.arguments | {STATE_IN: run.execution.variables}
+        task.policy = run.worker_policy(tool.name)
+        task.domain = run.execution.task_to_domain.get(tool.name, "")
+    schedule(run, task)
+
+
+def _decline(run: AgentRun, call: ToolCall, why: str, feedback: str = "") -> None:
+    task = new_task(run, _NOT_RUN + call.task_reference_name, "NOOP", call.name, Doer.RULES)
+    task.iteration = run.progress.turn
+    output = {"feedback": feedback} if feedback else {}
+    finish(run, task, TaskStatus.SKIPPED, output, f"The tool was not run. {why}")
+
+
+def _merge_state(run: AgentRun, task: TaskRecord) -> None:
+    """A tool hands back its whole state. Taking only what it changed spares its siblings' work."""
+    updates, given = task.output.get(STATE_OUT), task.input.get(STATE_IN)
+    if isinstance(updates, dict) and isinstance(given, dict):
+        changed = {k: v for k, v in updates.items() if k not in given or given[k] != v}
+        run.execution.variables = run.execution.variables | changed

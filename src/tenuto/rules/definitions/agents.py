@@ -1,0 +1,99 @@
+"""Checks on an agent's config and on a request to start one."""
+
+from collections import Counter
+from urllib.parse import urlsplit
+
+from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.tasks import AGENT, HTTP, HUMAN, LLM_CHAT_COMPLETE
+from tenuto.model.wire import convert
+from tenuto.rules.agents.agent import TOOL_TYPES, Agent
+from tenuto.rules.definitions.fields import unused_fields, warn_of
+
+# Conductor acts on these. To run without them would be to run a different agent.
+_REFUSED = frozenset({
+    "agents", "allowedTransitions", "baseUrl", "callbacks", "cliConfig", "codeExecution",
+    "enablePlanning", "external", "fallback", "fallbackMaxTurns", "gate", "guardrails", "handoffs",
+    "memory", "outputType", "planSource", "planner", "plannerContext", "prefillTools",
+    "requiredTools", "router", "stopWhen", "termination", "thinkingConfig",
+})  # fmt: skip
+# These only concern an agent's children, or describe a tool.
+_HARMLESS = frozenset({"strategy", "synthesize", "introduction", "outputSchema"})
+_METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
+
+
+def compile_agent(source: Json) -> tuple[Agent, list[str]]:
+    """An agent that can run, and warnings about it."""
+    unused = [p for p in unused_fields(source, AgentConfig) if _field(p) not in _HARMLESS]
+    if refused := [path for path in unused if _field(path) in _REFUSED]:
+        raise InvalidError(f"These agent settings are not supported: {', '.join(refused)}")
+    if source.get("strategy") not in (None, "handoff"):
+        raise InvalidError(f"The `strategy` {source['strategy']!r} is not supported")
+
+    agent = Agent(source)
+    config = agent.config
+    check_model(config.model)
+    for name, count in Counter(tool.name for tool in config.tools).items():
+        if count > 1:
+            raise InvalidError(f"Two tools are named '{name}'")
+    for tool in config.tools:
+        with located(f"Tool '{tool.name}'"):
+            unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
+    extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
+    return agent, warn_of(unused + [f"metadata.tenuto.{path}" for path in extras])
+
+
+def check_model(model: str) -> None:
+    provider, _, name = model.partition("/")
+    if not provider or not name:
+        raise InvalidError(f"`model` must be written provider/name, not '{model}'")
+
+
+def check_source(request: AgentStartRequest) -> None:
+    """The request must say which agent it means, and in one way only."""
+    given = {
+        "framework": request.framework,
+        "rawConfig": request.raw_config,
+        "skillRef": request.skill_ref,
+        "static_plan": request.static_plan,
+        "media": request.media,
+    }
+    if refused := [name for name, value in given.items() if value]:
+        raise InvalidError(f"These inputs are not supported: {', '.join(refused)}")
+    if request.agent_config is None and not request.name:
+        raise InvalidError("Either `name` or `agentConfig` is required")
+    if request.agent_config is not None and (request.name or request.version is not None):
+        raise InvalidError("`agentConfig` cannot be given with `name` or `version`")
+
+
+def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
+    if tool.tool_type not in TOOL_TYPES:
+        raise InvalidError(
+            f"the toolType '{tool.tool_type}' is not supported: use {', '.join(TOOL_TYPES)}"
+        )
+    if tool.name in (AGENT, HTTP, HUMAN, LLM_CHAT_COMPLETE):
+        raise InvalidError("that name belongs to a built-in task type")
+    with located("config.credentials"):
+        convert(tool.config.get("credentials") or [], list[str])
+    if tool.tool_type != "http":
+        return [key for key, value in tool.config.items() if value and key != "credentials"]
+    http = agent.http[tool.name]
+    if not _is_web_address(http.url):
+        raise InvalidError(f"config.url must be an http or https address, not '{http.url}'")
+    if http.method.upper() not in _METHODS:
+        raise InvalidError(f"config.method must be one of {', '.join(_METHODS)}")
+    return unused_fields(tool.config, HttpToolConfig)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname)
+
+
+def _field(path: str) -> str:
+    return path.rpartition(".")[2]

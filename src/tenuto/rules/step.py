@@ -1,0 +1,48 @@
+"""The engine's whole view of the rules: rebuild a run from its rows, and move it on."""
+
+from tenuto.model.codec import Json
+from tenuto.model.records import Kind, Rows
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents import loop
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.claims import dispatch
+from tenuto.rules.tasks.lifecycle import end
+from tenuto.rules.tasks.run import Run, Surroundings
+from tenuto.rules.tasks.timeouts import ring_alarms
+from tenuto.rules.workflows import interpreter
+from tenuto.rules.workflows.plan import Plan
+from tenuto.rules.workflows.run import WorkflowRun
+
+Program = Plan | Agent
+
+
+def compile_program(kind: Kind, source: Json) -> Program:
+    return Agent(source) if kind is Kind.AGENT else Plan(source)
+
+
+def restore(rows: Rows, program: Program, surroundings: Surroundings) -> Run:
+    if isinstance(program, Agent):
+        return AgentRun(rows, program, surroundings)
+    return WorkflowRun(rows, program, surroundings)
+
+
+def advance(run: Run) -> None:
+    """Do all that follows from what has happened, and from the time."""
+    _decide(run)  # first, so that a result that is in wins over a deadline that is up
+    ring_alarms(run)
+    _decide(run)
+    dispatch(run)
+
+
+def abandon(run: Run, reason: str) -> None:
+    """Fail a run that cannot be advanced, without asking the rules that broke on it."""
+    if run.is_live:
+        end(run, WorkflowStatus.FAILED, reason, output={})
+
+
+def _decide(run: Run) -> None:
+    if isinstance(run, AgentRun):
+        loop.decide(run)
+    elif isinstance(run, WorkflowRun):
+        interpreter.decide(run)

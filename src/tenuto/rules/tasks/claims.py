@@ -1,0 +1,113 @@
+"""Who holds a task.
+
+A node claims a handler's task in the commit that makes it ready, and keeps it until it ends. It
+claims a worker's task only while the reply to a poll is on its way. Either claim is fenced by the
+task's poll count, so whoever held an earlier one can no longer report.
+"""
+
+from typing import NamedTuple
+
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import UNFINISHED, TaskStatus, queue_name
+from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.run import Run
+
+# A task that takes its server down this often is more likely the cause than a bystander.
+MOST_CLAIMS_LOST = 25
+
+
+class Claim(NamedTuple):
+    seq: int
+    node: str
+    fence: int
+    cancelling: bool
+
+
+def claim_on(task: TaskRecord) -> Claim | None:
+    return Claim(task.seq, task.node, task.poll_count, task.owes_cancel) if task.node else None
+
+
+def held(run: Run, claim: Claim) -> TaskRecord | None:
+    """The claimed task, if the claim still stands."""
+    task = run.tasks.get(claim.seq)
+    return task if task is not None and claim_on(task) == claim else None
+
+
+def queue_of(task: TaskRecord) -> str | None:
+    """The queue in which the task is waiting for a worker, if it is."""
+    if task.doer is Doer.WORKER and task.status is TaskStatus.SCHEDULED and not task.not_before:
+        return queue_name(task.type, task.domain)
+    return None
+
+
+def dispatch(run: Run) -> None:
+    """Claim the ready tasks that this node has a handler for. The rest stay queued."""
+    ready, run.undispatched = run.undispatched, []
+    for task in ready:
+        runs_here = run.surroundings.has_handler(task.type) and not task.domain
+        if task.owes_cancel:
+            task.node = run.surroundings.node
+        elif task.status is not TaskStatus.SCHEDULED:
+            continue
+        elif runs_here:
+            task.doer = Doer.HANDLER
+            _take(run, task)
+        else:
+            task.doer = Doer.WORKER
+        run.touch(task)
+
+
+def adopt(run: Run, seq: int) -> None:
+    """Offer a queued task to this node's handlers."""
+    if queue_of(run.tasks[seq]):
+        run.undispatched.append(run.tasks[seq])
+        run.touch(run.tasks[seq])
+
+
+def claim_for_worker(run: Run, seq: int, worker_id: str) -> TaskRecord | None:
+    task = run.tasks[seq]
+    if queue_of(task) is None:
+        return None
+    run.on_poll(task)
+    task.worker_id = worker_id
+    _take(run, task)
+    run.touch(task)
+    return task
+
+
+def discharge(run: Run, claim: Claim) -> None:
+    """The worker has its task, or the handler has done its cancelling."""
+    if task := held(run, claim):
+        task.node = ""
+        task.owes_cancel = False
+        run.touch(task)
+
+
+def release(run: Run, claim: Claim) -> None:
+    """Offer the task again under the same id: its holder let go without a result."""
+    if task := held(run, claim):
+        task.node = ""
+        if task.status in UNFINISHED:
+            task.status = TaskStatus.SCHEDULED
+        run.undispatched.append(task)
+        run.touch(task)
+
+
+def release_node(run: Run, node: str) -> None:
+    """Take back whatever a dead node held."""
+    for task in [task for task in run.tasks.values() if task.node == node]:
+        if task.status in UNFINISHED and not task.output:
+            task.claims_lost += 1
+        if task.status in UNFINISHED and task.claims_lost >= MOST_CLAIMS_LOST:
+            reason = f"The server died {task.claims_lost} times while running this task"
+            finish(run, task, TaskStatus.FAILED, reason=reason)
+        elif claim := claim_on(task):
+            release(run, claim)
+
+
+def _take(run: Run, task: TaskRecord) -> None:
+    task.status = TaskStatus.IN_PROGRESS
+    task.node = run.surroundings.node
+    task.poll_count += 1
+    task.started = task.started or run.now
+    task.callback_seconds = 0

@@ -1,0 +1,51 @@
+"""When a task next needs attention. Worked out from its row alone, so a restart moves nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import TaskStatus
+
+
+class Deadline(NamedTuple):
+    at: int
+    setting: str
+    seconds: int
+    fatal: bool
+
+
+def next_alarm(task: TaskRecord) -> int:
+    deadline = first_deadline(task)
+    if deadline is None:
+        return task.not_before
+    return min(deadline.at, task.not_before or deadline.at)
+
+
+def first_deadline(task: TaskRecord) -> Deadline | None:
+    return None if task.policy is None else min(_deadlines(task), default=None)
+
+
+def out_of_time(task: TaskRecord, now: int) -> bool:
+    """Whether the time allowed for all attempts together is used up."""
+    total = task.policy.total_timeout_seconds if task.policy else 0
+    return bool(total) and now >= (task.first_scheduled or task.scheduled) + total * 1000
+
+
+def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
+    policy = task.policy
+    assert policy is not None
+    # A handler needs no response timeout: its claim lasts exactly as long as its server does.
+    with_worker = task.doer is Doer.WORKER and task.status is TaskStatus.IN_PROGRESS
+    if with_worker and (seconds := policy.response_timeout_seconds):
+        yield Deadline(task.updated + seconds * 1000, "responseTimeoutSeconds", seconds, False)
+    if policy.timeout_policy == "ALERT_ONLY":
+        return
+    fatal = policy.timeout_policy == "TIME_OUT_WF"
+    if (seconds := policy.poll_timeout_seconds) and not task.started:
+        queued = task.scheduled + task.start_delay_ms
+        yield Deadline(queued + seconds * 1000, "pollTimeoutSeconds", seconds, fatal)
+    if (seconds := policy.timeout_seconds) and task.started:
+        yield Deadline(task.started + seconds * 1000, "timeoutSeconds", seconds, fatal)
+    if seconds := policy.total_timeout_seconds:
+        first = task.first_scheduled or task.scheduled
+        yield Deadline(first + seconds * 1000, "totalTimeoutSeconds", seconds, fatal)

@@ -1,0 +1,78 @@
+"""How tasks begin and end, and how a run ends."""
+
+from tenuto.model.codec import Json
+from tenuto.model.limits import MAX_REASON_CHARS
+from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.tasks.run import Run
+
+
+def new_task(run: Run, ref: str, task_type: str, name: str, doer: Doer = Doer.WORKER) -> TaskRecord:
+    """A task for the caller to fill in and `schedule`. Dispatch may hand it to a handler."""
+    task = TaskRecord(
+        len(run.tasks) + 1, run.surroundings.new_id(), ref, task_type, name, doer, run.now
+    )
+    run.index(task)
+    return task
+
+
+def schedule(run: Run, task: TaskRecord) -> None:
+    if task.doer in (Doer.PERSON, Doer.RULES):
+        task.status = TaskStatus.IN_PROGRESS
+        task.started = run.now
+    elif task.start_delay_ms:
+        task.not_before = run.now + task.start_delay_ms
+    else:
+        run.undispatched.append(task)
+    run.touch(task)
+
+
+def open_pause(
+    run: Run, task: TaskRecord, question: str = "", calls: list[GatedCall] | None = None
+) -> Pause:
+    pause = Pause(task.id, task.seq, run.now, question, calls or [])
+    run.pauses[pause.id] = run.open_pauses[pause.id] = run.changes.pauses[pause.id] = pause
+    return pause
+
+
+def finish(
+    run: Run, task: TaskRecord, status: TaskStatus, output: Json | None = None, reason: str = ""
+) -> None:
+    task.status = status
+    task.ended = run.now
+    task.reason = reason[:MAX_REASON_CHARS]
+    task.node = ""
+    task.not_before = task.callback_seconds = 0
+    if output is not None:
+        task.output = output
+    if pause := run.open_pauses.pop(task.id, None):
+        pause.closed = run.now
+        run.changes.pauses[pause.id] = pause
+    run.unhandled.append(task)
+    run.touch(task)
+
+
+def owe_cancel(run: Run, task: TaskRecord) -> None:
+    """Have the task's handler stop what it began elsewhere. The duty outlives the run."""
+    if run.surroundings.has_handler(task.type) and not task.owes_cancel:
+        task.owes_cancel = True
+        run.undispatched.append(task)
+        run.touch(task)
+
+
+def end(run: Run, status: WorkflowStatus, reason: str = "", output: Json | None = None) -> None:
+    execution = run.execution
+    execution.status = status
+    execution.reason = reason
+    execution.ended = run.now
+    run.changes.execution = True
+    for task in list(run.unfinished.values()):
+        finish(run, task, TaskStatus.CANCELED)
+    while run.unhandled:
+        task = run.unhandled.popleft()
+        task.handled = True
+        if task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT):
+            run.on_abandoned(task)
+    execution.output = run.closing_output() if output is None else output
+    run.on_end()

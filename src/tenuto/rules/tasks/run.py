@@ -1,0 +1,146 @@
+"""A run in memory: its rows, the indexes over them, and a note of what has changed.
+
+Rules change a run in place and call `touch` after each change to a task. That keeps the indexes
+true, so the cost of a step follows what it changes and not how long the run has grown.
+"""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from typing import Protocol
+
+from tenuto.model.codec import Json
+from tenuto.model.definitions import TaskDef
+from tenuto.model.records import Event, Pause, Rows, StoredMessage, TaskRecord
+from tenuto.model.tasks import UNFINISHED
+from tenuto.model.workflows import LIVE
+from tenuto.rules.tasks.deadlines import next_alarm
+
+Secrets = Callable[[str], str | None]
+
+
+class Surroundings(Protocol):
+    """What the rules may ask of the server that they run on. Every answer is at hand."""
+
+    @property
+    def node(self) -> str: ...
+
+    def new_id(self) -> str: ...
+
+    def task_def(self, name: str) -> TaskDef | None: ...
+
+    def has_handler(self, task_type: str) -> bool: ...
+
+    def polled_lately(self, queue: str) -> bool: ...
+
+    def env(self, name: str) -> str | None: ...
+
+
+@dataclass(slots=True)
+class Changes:
+    """What the next commit must write."""
+
+    execution: bool = False
+    tasks: dict[int, TaskRecord] = field(default_factory=dict)
+    messages: dict[int, StoredMessage] = field(default_factory=dict)
+    pauses: dict[str, Pause] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.execution or self.tasks or self.messages or self.pauses or self.events)
+
+
+class Run(ABC):
+    def __init__(self, rows: Rows, surroundings: Surroundings) -> None:
+        self.execution = rows.execution
+        self.input = rows.input
+        self.surroundings = surroundings
+        self.now = 0
+        self.changes = Changes()
+
+        self.tasks: dict[int, TaskRecord] = {}
+        self.by_id: dict[str, TaskRecord] = {}
+        self.latest: dict[str, TaskRecord] = {}  # by reference
+        self.unfinished: dict[int, TaskRecord] = {}
+        self.unhandled: deque[TaskRecord] = deque()
+        self.undispatched: list[TaskRecord] = []
+        self._alarms: list[tuple[int, int]] = []
+        for task in rows.tasks:
+            self.index(task)
+            self._track(task)
+            if task.status not in UNFINISHED and not task.handled:
+                self.unhandled.append(task)
+
+        self.pauses = {pause.id: pause for pause in rows.pauses}
+        self.open_pauses = {pause.id: pause for pause in rows.pauses if not pause.closed}
+
+    @property
+    def id(self) -> str:
+        return self.execution.id
+
+    @property
+    def is_live(self) -> bool:
+        return self.execution.status in LIVE
+
+    def index(self, task: TaskRecord) -> None:
+        self.tasks[task.seq] = self.by_id[task.id] = self.latest[task.ref] = task
+
+    def touch(self, task: TaskRecord) -> None:
+        task.updated = self.now
+        self.changes.tasks[task.seq] = task
+        self._track(task)
+
+    def _track(self, task: TaskRecord) -> None:
+        if task.status not in UNFINISHED:
+            self.unfinished.pop(task.seq, None)
+            return
+        self.unfinished[task.seq] = task
+        if alarm := next_alarm(task):
+            heappush(self._alarms, (alarm, task.seq))
+
+    def earliest_alarm(self) -> tuple[int, TaskRecord] | None:
+        while self._alarms:
+            alarm, seq = self._alarms[0]
+            task = self.unfinished.get(seq)
+            if task is not None and next_alarm(task) == alarm:
+                return alarm, task
+            heappop(self._alarms)  # the task has moved on since
+        return None
+
+    def due(self) -> int:
+        """When the run must next be looked at, or 0 if only news from outside can move it."""
+        if not self.is_live:
+            return 0
+        alarm = self.earliest_alarm()
+        times = (alarm[0] if alarm else 0, self.execution.deadline)
+        return min(filter(None, times), default=0)
+
+    @abstractmethod
+    def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
+        """A task's whole input. Secrets are filled in only on its way to whoever does it."""
+
+    def task_output(self, task: TaskRecord) -> Json:
+        return task.output
+
+    @abstractmethod
+    def closing_output(self) -> Json:
+        """The output of a run that ends without being given one."""
+
+    @abstractmethod
+    def on_end(self) -> None: ...
+
+    @abstractmethod
+    def takes_updates(self, task: TaskRecord) -> bool:
+        """Whether the API may report on this task."""
+
+    @abstractmethod
+    def on_poll(self, task: TaskRecord) -> None:
+        """A worker is about to be handed this task."""
+
+    @abstractmethod
+    def on_abandoned(self, task: TaskRecord) -> None:
+        """Nobody will wait for this task's result any more."""

@@ -1,0 +1,63 @@
+"""Tasks that the interpreter only hands out: to a worker, a handler or a person."""
+
+from msgspec.structs import replace
+
+from tenuto.model.definitions import TaskDef, WorkflowTask
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import AGENT, HUMAN, queue_name
+from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
+from tenuto.rules.tasks.retries import next_attempt
+from tenuto.rules.workflows.inputs import fill_input
+from tenuto.rules.workflows.plan import SIMPLE, Node
+from tenuto.rules.workflows.run import WorkflowRun
+
+DEFAULT_POLICIES = {
+    SIMPLE: TaskDef(),
+    AGENT: TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2),
+}
+_NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
+
+
+def start(run: WorkflowRun, node: Node) -> list[Node]:
+    spec = node.task
+    doer = Doer.PERSON if spec.type == HUMAN else Doer.WORKER
+    task = new_task(run, node.ref, spec.name if spec.type == SIMPLE else spec.type, spec.name, doer)
+    task.policy = _policy(run, spec)
+    task.start_delay_ms = spec.start_delay * 1000
+    _hand_out(run, node, task)
+    return []
+
+
+def retry(run: WorkflowRun, node: Node, failed: TaskRecord, delay_ms: int) -> None:
+    _hand_out(run, node, next_attempt(run, failed, delay_ms))
+
+
+def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+    fill_input(run, node, task)
+    if task.doer is Doer.PERSON:
+        open_pause(run, task)
+    elif node.task.type != AGENT or not run.surroundings.has_handler(AGENT):
+        task.domain = _domain(run, task.type)
+    schedule(run, task)
+
+
+def _policy(run: WorkflowRun, spec: WorkflowTask) -> TaskDef | None:
+    policy = (
+        spec.task_definition
+        or run.surroundings.task_def(spec.name)
+        or DEFAULT_POLICIES.get(spec.type)
+    )
+    if spec.retry_count is None:
+        return policy
+    return replace(policy or _NO_POLICY, retry_count=spec.retry_count)
+
+
+def _domain(run: WorkflowRun, task_type: str) -> str:
+    """The first listed domain that someone polls, else the last."""
+    domains = run.execution.task_to_domain
+    listed = [name.strip() for name in domains.get(task_type, domains.get("*", "")).split(",")]
+    polled = (
+        name for name in listed if run.surroundings.polled_lately(queue_name(task_type, name))
+    )
+    chosen = next(polled, listed[-1])
+    return "" if chosen.upper() == "NO_DOMAIN" else chosen
