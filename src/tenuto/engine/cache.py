@@ -1,0 +1,119 @@
+"""Runs held in memory, each with a note of what the database holds of it."""
+
+from collections import Counter, OrderedDict
+
+from tenuto.model.codec import encode
+from tenuto.model.errors import InvalidError
+from tenuto.model.limits import MAX_ROW_BYTES
+from tenuto.model.records import Rows, TaskRecord
+from tenuto.rules.tasks.claims import queue_of
+from tenuto.rules.tasks.run import Changes, Run
+from tenuto.store.protocol import Change
+
+# Roughly what Python's objects add to the encoded size.
+_RUN_OVERHEAD = 4000
+_TASK_OVERHEAD = 1200
+
+
+class Cached:
+    __slots__ = ("_bytes", "_due", "_holders", "_queued", "definition", "nodes", "revision", "run")
+
+    def __init__(self, run: Run, rows: Rows, definition: bytes | None = None) -> None:
+        self.run = run
+        self.revision = rows.revision
+        self.definition = definition
+        self._bytes = rows.size
+        self._due = rows.due
+        self._queued = {task.seq for task in rows.tasks if queue_of(task)}
+        self._holders = {task.seq: task.node for task in rows.tasks if task.node}
+        self.nodes = Counter(self._holders.values())
+
+    @property
+    def weight(self) -> int:
+        """An upper estimate: a row counts again each time that it is written."""
+        return self._bytes + _RUN_OVERHEAD + _TASK_OVERHEAD * len(self.run.tasks)
+
+    def take_change(self) -> tuple[Change, Changes] | None:
+        """Encode what the step changed. If it is not then committed, this entry must be dropped."""
+        run, due = self.run, self.run.due()
+        if self.revision and not run.changes and due == self._due:
+            return None
+        changes, run.changes = run.changes, Changes()
+        run.execution.updated = run.now
+        change = Change(run.execution, self.revision, _row(run.execution))
+        if not self.revision:
+            change.input, change.definition = _row(run.input), self.definition
+            self.definition = None
+            self._bytes += len(change.input)
+        if due != self._due:
+            change.due = self._due = due
+        self._add_tasks(change, changes)
+        for position, message in changes.messages.items():
+            change.messages.append((position, body := _row(message)))
+            self._bytes += len(body)
+        change.pauses = [(p.task, p.id, p.closed, _row(p)) for p in changes.pauses.values()]
+        change.events = [_row(event) for event in changes.events]
+        change.prompt_tokens = changes.prompt_tokens
+        change.completion_tokens = changes.completion_tokens
+        self.revision += 1
+        return change, changes
+
+    def _add_tasks(self, change: Change, changes: Changes) -> None:
+        nodes_before = set(self.nodes)
+        for seq, task in changes.tasks.items():
+            change.tasks.append((seq, task.id, body := _row(task)))
+            self._bytes += len(body)
+            self._note_holder(task)
+            queue = queue_of(task)
+            if queue and seq not in self._queued:
+                self._queued.add(seq)
+                change.enqueued.append((seq, queue))
+            elif not queue and seq in self._queued:
+                self._queued.remove(seq)
+                change.dequeued.append(seq)
+        change.claimed = [node for node in self.nodes if node not in nodes_before]
+        change.unclaimed = [node for node in nodes_before if node not in self.nodes]
+
+    def _note_holder(self, task: TaskRecord) -> None:
+        if former := self._holders.pop(task.seq, None):
+            self.nodes[former] -= 1
+            if not self.nodes[former]:
+                del self.nodes[former]
+        if task.node:
+            self._holders[task.seq] = task.node
+            self.nodes[task.node] += 1
+
+
+def _row(record: object) -> bytes:
+    body = encode(record)
+    if len(body) > MAX_ROW_BYTES:
+        raise InvalidError(f"A record is {len(body)} bytes, and the limit is {MAX_ROW_BYTES}")
+    return body
+
+
+class Cache:
+    """Idle runs, up to a size. A run with work in hand on this node stays whatever its size."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self._limit = limit_bytes
+        self._bytes = 0
+        self._idle: OrderedDict[str, Cached] = OrderedDict()
+        self._working: dict[str, Cached] = {}
+
+    def peek(self, execution_id: str) -> Cached | None:
+        return self._working.get(execution_id) or self._idle.get(execution_id)
+
+    def take(self, execution_id: str) -> Cached | None:
+        if cached := self._idle.pop(execution_id, None):
+            self._bytes -= cached.weight
+        return cached or self._working.pop(execution_id, None)
+
+    def put(self, cached: Cached) -> None:
+        run = cached.run
+        if run.surroundings.node in cached.nodes:
+            self._working[run.id] = cached
+            return
+        self._idle[run.id] = cached
+        self._bytes += cached.weight
+        while self._bytes > self._limit and len(self._idle) > 1:
+            self._bytes -= self._idle.popitem(last=False)[1].weight

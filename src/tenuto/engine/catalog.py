@@ -1,0 +1,84 @@
+"""Definitions. Each is stored under the hash of its content, and a run keeps its own."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from hashlib import sha256
+
+import msgspec
+
+from tenuto.model.codec import Json, encode
+from tenuto.model.definitions import TaskDef
+from tenuto.model.records import Kind
+from tenuto.model.wire import convert
+from tenuto.rules.step import Program, compile_program
+from tenuto.store.protocol import CatalogEntry, Store
+
+TASK = "task"
+
+_MOST_PROGRAMS = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Pinned:
+    hash: str
+    program: Program
+    body: bytes | None = None  # set when the definition was given inline, and may not be stored
+
+
+def content_hash(source: Json) -> str:
+    return sha256(msgspec.json.encode(source, order="sorted")).hexdigest()[:32]
+
+
+def inline(program: Program) -> Pinned:
+    return Pinned(content_hash(program.source), program, encode(program.source))
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._versions: dict[tuple[str, str], dict[int, CatalogEntry]] = {}
+        self._programs: OrderedDict[tuple[Kind, str], Pinned] = OrderedDict()
+        self.task_defs: dict[str, TaskDef] = {}
+
+    async def refresh(self) -> None:
+        for entry in await self._store.catalog():
+            await self._note(entry)
+
+    def find(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
+        versions = self._versions.get((kind, name), {})
+        return versions.get(max(versions, default=0) if version is None else version)
+
+    def entries(self, kind: str) -> list[CatalogEntry]:
+        groups = (versions for (other, _), versions in self._versions.items() if other == kind)
+        return sorted(entry for versions in groups for entry in versions.values())
+
+    async def source(self, definition_hash: str) -> Json:
+        return msgspec.json.decode(await self._store.definition(definition_hash), type=Json)
+
+    async def pinned(self, kind: Kind, definition_hash: str) -> Pinned:
+        key = kind, definition_hash
+        pinned = self._programs.pop(key, None) or Pinned(
+            definition_hash, compile_program(kind, await self.source(definition_hash))
+        )
+        self._programs[key] = pinned
+        if len(self._programs) > _MOST_PROGRAMS:
+            self._programs.popitem(last=False)
+        return pinned
+
+    async def register(
+        self, kind: str, name: str, version: int, source: Json, *, overwrite: bool
+    ) -> bool:
+        """False if the name and version are taken and `overwrite` is off."""
+        now, former = self._store.now(), self.find(kind, name, version)
+        created = former.created if former else now
+        entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
+        if not await self._store.register(entry, encode(source), overwrite=overwrite):
+            await self.refresh()
+            return False
+        await self._note(entry)
+        return True
+
+    async def _note(self, entry: CatalogEntry) -> None:
+        if entry.kind == TASK and entry != self.find(TASK, entry.name):
+            self.task_defs[entry.name] = convert(await self.source(entry.hash), TaskDef)
+        self._versions.setdefault((entry.kind, entry.name), {})[entry.version] = entry

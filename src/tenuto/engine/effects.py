@@ -1,0 +1,104 @@
+"""Running handlers: one coroutine for each task that this node has claimed.
+
+An effect starts only after its claim is on disk, and is stopped when the claim is gone. If the node
+dies in between, the task is claimed and run again, so an effect happens at least once.
+"""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from functools import partial
+
+from msgspec.structs import replace
+
+from tenuto.engine.background import Background
+from tenuto.engine.courier import backoff_seconds, deliver
+from tenuto.engine.hints import Hints, state_changed
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.engine.node import Node
+from tenuto.model.errors import InvalidError
+from tenuto.model.handlers import Cancellable, TaskContext, invoke
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.rules.tasks import claims, results
+from tenuto.rules.tasks.claims import Claim
+from tenuto.rules.tasks.public import public_task
+from tenuto.rules.tasks.run import Run
+
+log = logging.getLogger(__name__)
+
+MOST_CANCEL_ATTEMPTS = 30
+
+
+class Effects:
+    def __init__(self, node: Node, mailboxes: Mailboxes, hints: Hints) -> None:
+        self._node = node
+        self._mailboxes = mailboxes
+        self._hints = hints
+        self._background = Background()
+        self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
+
+    def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
+        """Start and stop effects, so that they match these tasks as committed."""
+        for task in tasks:
+            ours = task.node == self._node.node and (task.doer is Doer.HANDLER or task.owes_cancel)
+            claim = claims.claim_on(task) if ours else None
+            current, effect = self._running.get(task.id, (None, None))
+            if claim == current:
+                continue
+            if effect is not None:
+                del self._running[task.id]
+                effect.cancel()
+            if claim is not None and not self._hints.closing:
+                self._running[task.id] = claim, self._start(run, task, claim)
+
+    async def close(self, grace_seconds: float) -> None:
+        """Let calls in flight finish if they are quick, since they are paid for."""
+        await self._background.close(grace_seconds)
+
+    def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
+        try:
+            task = public_task(run, record, run.task_input(record, self._node.secret))
+        except InvalidError as error:
+            failed = TaskResult(
+                run.id, record.id, TaskStatus.FAILED_WITH_TERMINAL_ERROR, {}, str(error)
+            )
+            return self._background.spawn(self._report(claim, failed))
+        work = self._cancel if claim.cancelling else self._run
+        return self._background.spawn(work(task, claim))
+
+    async def _run(self, task: Task, claim: Claim) -> None:
+        """Invoke the handler until the task ends. Between invocations it holds only a timer."""
+        handler = self._node.handlers[task.task_type]
+        context = TaskContext(task.identity, self._node.secret)
+        result = await invoke(handler, task, context)
+        while result.status is TaskStatus.IN_PROGRESS:
+            watched = result.sub_workflow_id
+            with self._hints.watch(state_changed(watched)) as watch:
+                if watched:
+                    watch.wake()  # the run may have moved before the watch began
+                while result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched:
+                    if result.output_data != task.output_data:
+                        await self._report(claim, result)
+                        task = replace(task, output_data=result.output_data)
+                    if not await watch.wait(result.callback_after_seconds):
+                        return
+                    result = await invoke(handler, task, context)
+        await self._report(claim, result)
+
+    async def _report(self, claim: Claim, result: TaskResult) -> None:
+        record = partial(results.from_handler, claim=claim, result=result)
+        await deliver(self._mailboxes, result.workflow_instance_id, record)
+
+    async def _cancel(self, task: Task, claim: Claim) -> None:
+        handler = self._node.handlers.get(task.task_type)
+        for attempt in range(MOST_CANCEL_ATTEMPTS):
+            try:
+                if isinstance(handler, Cancellable):
+                    await handler.cancel(task, TaskContext(task.identity, self._node.secret))
+                break
+            except Exception as error:
+                log.warning("Could not cancel the work of task %s: %s", task.task_id, error)
+            await asyncio.sleep(backoff_seconds(attempt, 60))
+        done = partial(claims.discharge, claim=claim)
+        await deliver(self._mailboxes, task.workflow_instance_id, done)

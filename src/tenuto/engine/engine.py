@@ -1,0 +1,113 @@
+"""The kernel's parts, joined: what is loaded or committed is passed on to those who act on it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from tenuto.engine import hints
+from tenuto.engine.background import Background
+from tenuto.engine.cache import Cached
+from tenuto.engine.catalog import Catalog, Pinned
+from tenuto.engine.courier import deliver
+from tenuto.engine.effects import Effects
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.engine.node import Node
+from tenuto.engine.queues import Queues
+from tenuto.engine.timers import Timers
+from tenuto.model.handlers import Handler
+from tenuto.model.limits import MB
+from tenuto.model.records import Rows, TaskRecord
+from tenuto.rules.step import advance, restore
+from tenuto.rules.tasks.claims import release_node
+from tenuto.rules.tasks.run import Changes, Run
+from tenuto.store.protocol import Change, Store
+
+Observer = Callable[[Run, Iterable[TaskRecord]], None]
+
+CACHE_BYTES = 48 * MB
+GRACE_SECONDS = 2.0
+
+
+class Engine:
+    def __init__(
+        self, store: Store, environ: Mapping[str, str], cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        self.store = store
+        self.catalog = Catalog(store)
+        self.node = Node(self.catalog, environ)
+        self.hints = hints.Hints()
+        self._background = Background()
+        self._mailboxes = Mailboxes(store, self, cache_bytes)
+        self._effects = Effects(self.node, self._mailboxes, self.hints)
+        self._timers = Timers(store, self._mailboxes, self.hints, self._background)
+        self.queues = Queues(store, self.node, self._mailboxes, self.hints, self._background)
+        self._observers: list[Observer] = []
+        self._doubted: set[str] = set()
+        self.apply = self._mailboxes.apply
+        self.read = self._mailboxes.read
+
+    async def start(self, handlers: Mapping[str, Handler]) -> None:
+        self.node.handlers.update(handlers)
+        await self.catalog.refresh()
+        for execution_id, node in await self.store.orphaned_claims(self.node.node):
+            release = partial(release_node, node=node)
+            self._background.spawn(deliver(self._mailboxes, execution_id, release))
+        self._background.spawn(self._timers.run())
+        for task_type in handlers:
+            self._background.spawn(self.queues.adopt(task_type))
+
+    async def close(self, grace_seconds: float = GRACE_SECONDS) -> None:
+        self.hints.close()
+        await self._effects.close(grace_seconds)
+        await self._background.close(grace_seconds / 4)
+        await self._mailboxes.close(grace_seconds)
+
+    def create(
+        self, execution_id: str, pinned: Pinned, first_rows: Callable[[], Rows]
+    ) -> asyncio.Future[bool]:
+        """Start a run. Resolves to False if one with this id exists already."""
+
+        def build() -> Cached:
+            rows = first_rows()
+            return Cached(restore(rows, pinned.program, self.node), rows, pinned.body)
+
+        return self._mailboxes.create(execution_id, build)
+
+    @contextmanager
+    def observed_by(self, observer: Observer) -> Iterator[None]:
+        """Show `observer` each run that this node commits, with the tasks that changed."""
+        self._observers.append(observer)
+        try:
+            yield
+        finally:
+            self._observers.remove(observer)
+
+    # What the mailboxes call.
+
+    async def load(self, execution_id: str) -> Cached | None:
+        rows = await self.store.load(execution_id)
+        self._doubted.discard(execution_id)
+        if rows is None:
+            return None
+        pinned = await self.catalog.pinned(rows.execution.kind, rows.execution.definition)
+        run = restore(rows, pinned.program, self.node)
+        self._effects.match(run, rows.tasks)
+        return Cached(run, rows)
+
+    def committed(self, run: Run, change: Change, changes: Changes) -> None:
+        self._effects.match(run, changes.tasks.values())
+        if change.due:
+            self._timers.expect(change.due)
+        topics = [hints.stepped(run.id), *{hints.task_queued(q) for _, q in change.enqueued}]
+        if changes.pauses or not run.is_live:
+            topics.append(hints.state_changed(run.id))
+        self.hints.send(topics)
+        for observer in self._observers:
+            observer(run, changes.tasks.values())
+
+    def in_doubt(self, execution_id: str) -> None:
+        # Loading the run starts the effects of any claim that did land.
+        if execution_id not in self._doubted:
+            self._doubted.add(execution_id)
+            self._background.spawn(deliver(self._mailboxes, execution_id, advance))

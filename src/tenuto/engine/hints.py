@@ -1,0 +1,80 @@
+"""Hints that something has been committed. They only save time: every wait also has a limit."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Self
+
+TIMERS = "timers"
+
+
+def stepped(execution_id: str) -> str:
+    """Any step of the execution."""
+    return f"step {execution_id}"
+
+
+def state_changed(execution_id: str) -> str:
+    """It ended, or began or ceased to wait for a person."""
+    return f"state {execution_id}"
+
+
+def task_queued(queue: str) -> str:
+    return f"queue {queue}"
+
+
+class Hints:
+    def __init__(self) -> None:
+        self.watches: dict[str, dict[Watch, None]] = {}  # in order of arrival
+        self.closing = False
+
+    def watch(self, *topics: str) -> "Watch":
+        return Watch(self, topics)
+
+    def send(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            for watch in self.watches.get(topic, ()):
+                watch.wake()
+
+    def close(self) -> None:
+        """End every wait, now and from now on."""
+        self.closing = True
+        self.send(self.watches)
+
+
+class Watch:
+    """Watch first, then look, then wait: a hint during the look ends the wait at once."""
+
+    __slots__ = ("_hints", "_topics", "_waiter", "_woken")
+
+    def __init__(self, hints: Hints, topics: tuple[str, ...]) -> None:
+        self._hints, self._topics = hints, topics
+        self._waiter: asyncio.Future[None] | None = None
+        self._woken = False
+
+    def __enter__(self) -> Self:
+        for topic in self._topics:
+            self._hints.watches.setdefault(topic, {})[self] = None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for topic in self._topics:
+            del self._hints.watches[topic][self]
+            if not self._hints.watches[topic]:
+                del self._hints.watches[topic]
+
+    def wake(self) -> None:
+        self._woken = True
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def wait(self, seconds: float) -> bool:
+        """Wait for a hint, for at most `seconds`. False if the server is stopping."""
+        if not self._woken and not self._hints.closing:
+            loop = asyncio.get_running_loop()
+            self._waiter = loop.create_future()
+            timer = loop.call_later(seconds, self.wake)
+            try:
+                await self._waiter
+            finally:
+                timer.cancel()
+        self._woken = False
+        return not self._hints.closing

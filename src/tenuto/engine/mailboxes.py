@@ -1,0 +1,160 @@
+"""One mailbox per execution, through which every command and every read passes.
+
+A step takes all the letters that are waiting, applies them to the cached run, and commits. Nothing
+leaves before that commit is on disk: no reply, no hint, no outside call. Letters that arrive
+meanwhile make up the next step, so an execution never has two uncommitted steps.
+
+A command is a plain function of the run. It may be applied more than once, to a fresh copy, so it
+must do nothing else. It refuses by raising a `TenutoError` before it has changed anything.
+"""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from tenuto.engine.background import Background
+from tenuto.engine.cache import Cache, Cached
+from tenuto.engine.committer import Committer
+from tenuto.model.errors import NotFoundError, TenutoError, UnavailableError
+from tenuto.rules.step import advance
+from tenuto.rules.tasks.run import Changes, Run
+from tenuto.store.protocol import Change, Store
+
+T = TypeVar("T")
+
+MOST_LETTERS = 20_000
+
+
+class Listener(Protocol):
+    async def load(self, execution_id: str) -> Cached | None: ...
+
+    def committed(self, run: Run, change: Change, changes: Changes) -> None: ...
+
+    def in_doubt(self, execution_id: str) -> None:
+        """A step of this execution may have been committed, with nobody told."""
+
+
+@dataclass(slots=True)
+class _Letter:
+    reply: asyncio.Future[Any]
+    command: Callable[[Run], Any] | None = None
+    build: Callable[[], Cached] | None = None  # creates the execution, unless it exists
+    result: Any = None
+    refusal: Exception | None = None
+
+    def answer(self) -> None:
+        if self.reply.done():  # its sender has left, which changes nothing
+            return
+        if self.refusal:
+            self.reply.set_exception(self.refusal)
+        else:
+            self.reply.set_result(self.result)
+
+
+class Mailboxes:
+    def __init__(self, store: Store, listener: Listener, cache_bytes: int) -> None:
+        self._store = store
+        self._listener = listener
+        self._background = Background()
+        self._committer = Committer(store, self._background)
+        self._cache = Cache(cache_bytes)
+        self._boxes: dict[str, list[_Letter]] = {}
+        self._closed = False
+
+    def apply(self, execution_id: str, command: Callable[[Run], T]) -> asyncio.Future[T]:
+        letter = _Letter(asyncio.get_running_loop().create_future(), command=command)
+        return self._post(execution_id, letter)
+
+    def create(self, execution_id: str, build: Callable[[], Cached]) -> asyncio.Future[bool]:
+        """Resolves to False if the execution exists already."""
+        letter = _Letter(asyncio.get_running_loop().create_future(), build=build)
+        return self._post(execution_id, letter)
+
+    async def read(self, execution_id: str, view: Callable[[Run], T]) -> T:
+        # A run is out of the cache for as long as a step of it is uncommitted.
+        if cached := self._cache.peek(execution_id):
+            return view(cached.run)
+        return await self.apply(execution_id, view)
+
+    async def close(self, grace_seconds: float) -> None:
+        self._closed = True
+        await self._background.close(grace_seconds)
+
+    def _post(self, execution_id: str, letter: _Letter) -> asyncio.Future[Any]:
+        if self._closed:
+            raise UnavailableError("The server is stopping")
+        box = self._boxes.get(execution_id)
+        if box is None:
+            box = self._boxes[execution_id] = []
+            self._background.spawn(self._drain(execution_id, box))
+        elif len(box) >= MOST_LETTERS:
+            raise UnavailableError(f"Too many requests are waiting for {execution_id}")
+        box.append(letter)
+        return letter.reply
+
+    async def _drain(self, execution_id: str, box: list[_Letter]) -> None:
+        try:
+            while box:
+                letters = box[:]
+                box.clear()
+                await self._settle(execution_id, letters)
+        finally:
+            del self._boxes[execution_id]
+
+    async def _settle(self, execution_id: str, letters: list[_Letter]) -> None:
+        try:
+            # A create is tried blind: most are new, and a conflict shows those that are not.
+            blind = letters[0].build is not None
+            while not await self._step(execution_id, letters, blind):
+                blind = False
+        except Exception as error:
+            if len(letters) > 1 and not isinstance(error, UnavailableError):
+                for letter in letters:  # only the one that broke the step should suffer
+                    await self._settle(execution_id, [letter])
+                return
+            for letter in letters:
+                letter.refusal = error
+        for letter in letters:
+            letter.answer()
+
+    async def _step(self, execution_id: str, letters: list[_Letter], blind: bool) -> bool:
+        """False after a conflict. Unless all goes well, the run does not return to the cache."""
+        cached = self._cache.take(execution_id)
+        if cached is None and not blind:
+            cached = await self._listener.load(execution_id)
+        now = self._store.now()
+        for letter in letters:
+            cached = _open(letter, execution_id, cached, now)
+        if cached is None:
+            return True
+        if taken := cached.take_change():
+            try:
+                if not await self._committer.commit(taken[0]):
+                    return False
+            except UnavailableError:
+                self._listener.in_doubt(execution_id)
+                raise
+            self._listener.committed(cached.run, *taken)
+        self._cache.put(cached)
+        return True
+
+
+def _open(letter: _Letter, execution_id: str, cached: Cached | None, now: int) -> Cached | None:
+    letter.refusal = None
+    if letter.build:
+        letter.result = cached is None
+        cached = cached or letter.build()
+    if cached is None:
+        letter.refusal = NotFoundError(f"No such execution: {execution_id}")
+        return None
+    run = cached.run
+    run.now = max(now, run.execution.updated)  # a clock may be set back, but a run's time may not
+    if letter.command:
+        try:
+            letter.result = letter.command(run)
+        except TenutoError as refusal:
+            letter.refusal = refusal
+    if letter.build or run.changes:
+        advance(run)
+    return cached

@@ -1,0 +1,47 @@
+"""This server, as the rules see it."""
+
+import time
+from collections.abc import Mapping
+from uuid import uuid4
+
+from tenuto.engine.catalog import Catalog
+from tenuto.model.definitions import TaskDef
+from tenuto.model.handlers import Handler
+
+_LATELY_SECONDS = 10
+
+
+class Node:
+    def __init__(self, catalog: Catalog, environ: Mapping[str, str]) -> None:
+        self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
+        self.handlers: dict[str, Handler] = {}
+        self._catalog = catalog
+        self._environ = environ
+        self._last_polls: dict[str, float] = {}
+
+    def new_id(self) -> str:
+        return str(uuid4())
+
+    def task_def(self, name: str) -> TaskDef | None:
+        return self._catalog.task_defs.get(name)
+
+    def has_handler(self, task_type: str) -> bool:
+        return task_type in self.handlers
+
+    def note_poll(self, queue: str) -> None:
+        self._last_polls.pop(queue, None)
+        self._last_polls[queue] = time.monotonic()
+        while not self.polled_lately(oldest := next(iter(self._last_polls))):
+            del self._last_polls[oldest]
+
+    def polled_lately(self, queue: str) -> bool:
+        last = self._last_polls.get(queue)
+        return last is not None and time.monotonic() - last < _LATELY_SECONDS
+
+    # The prefixes keep the rest of the process's environment out of any workflow's reach.
+
+    def env(self, name: str) -> str | None:
+        return self._environ.get(f"CONDUCTOR_ENV_{name}")
+
+    def secret(self, name: str) -> str | None:
+        return self._environ.get(f"CONDUCTOR_SECRET_{name}")

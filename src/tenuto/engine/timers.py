@@ -1,0 +1,62 @@
+"""Waking runs when their time comes. A timer only means "look again": the rules judge the rest."""
+
+import math
+from contextlib import suppress
+
+from tenuto.engine.background import Background
+from tenuto.engine.courier import deliver
+from tenuto.engine.hints import TIMERS, Hints
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.model.errors import UnavailableError
+from tenuto.rules.step import advance
+from tenuto.store.protocol import Store
+
+_LOOKAHEAD_MS = 1000
+_BATCH = 500
+
+
+class Timers:
+    def __init__(
+        self, store: Store, mailboxes: Mailboxes, hints: Hints, background: Background
+    ) -> None:
+        self._store = store
+        self._mailboxes = mailboxes
+        self._hints = hints
+        self._background = background
+        self._ringing: set[str] = set()
+        self._asleep_until: float = math.inf
+
+    def expect(self, due: int) -> None:
+        if due < self._asleep_until:
+            self._hints.send([TIMERS])
+
+    async def run(self) -> None:
+        with self._hints.watch(TIMERS) as watch:
+            while True:
+                self._asleep_until = math.inf  # what is set during the look must not be missed
+                wake_at = self._store.now() + _LOOKAHEAD_MS
+                with suppress(UnavailableError):
+                    wake_at = await self._ring_due(wake_at)
+                self._asleep_until = wake_at
+                if not await watch.wait(max(wake_at - self._store.now(), 1) / 1000):
+                    return
+
+    async def _ring_due(self, horizon: int) -> int:
+        """Returns when the next timer is due, or `horizon` if that is sooner."""
+        timers = await self._store.timers(horizon, _BATCH)
+        now = self._store.now()
+        for execution_id, due in timers:
+            if due > now:
+                return due
+            if execution_id not in self._ringing:
+                self._ringing.add(execution_id)
+                self._background.spawn(self._ring(execution_id))
+        return horizon
+
+    async def _ring(self, execution_id: str) -> None:
+        try:
+            await deliver(self._mailboxes, execution_id, advance)
+        finally:
+            self._ringing.discard(execution_id)
+        if not self._ringing:
+            self._hints.send([TIMERS])  # more may be waiting behind a full batch

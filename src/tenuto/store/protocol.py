@@ -1,0 +1,104 @@
+"""What the rest of Tenuto asks of a database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from tenuto.model.records import Event, Execution, Kind, Rows
+
+
+@dataclass(slots=True)
+class Change:
+    """One step of one execution. It is encoded already, so its data cannot fail a shared batch."""
+
+    execution: Execution
+    revision: int  # the one that the step began from; 0 creates the execution
+    body: bytes
+    input: bytes = b""
+    definition: bytes | None = None  # given when it may not be stored yet
+    tasks: list[tuple[int, str, bytes]] = field(default_factory=list)  # seq, id, body
+    messages: list[tuple[int, bytes]] = field(default_factory=list)  # position, body
+    pauses: list[tuple[int, str, int, bytes]] = field(
+        default_factory=list
+    )  # task, id, closed, body
+    events: list[bytes] = field(default_factory=list)
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    due: int | None = None  # None leaves the timer as it is, and 0 removes it
+    enqueued: list[tuple[int, str]] = field(default_factory=list)  # seq, queue
+    dequeued: list[int] = field(default_factory=list)
+    claimed: list[str] = field(default_factory=list)  # nodes that now hold a task of it
+    unclaimed: list[str] = field(default_factory=list)
+
+
+class CatalogEntry(NamedTuple):
+    kind: str
+    name: str
+    version: int
+    hash: str
+    created: int
+    updated: int
+
+
+class QueuedTask(NamedTuple):
+    execution_id: str
+    seq: int
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    kind: Kind
+    start: int
+    size: int
+    order_by: str  # a column of `executions`
+    descending: bool
+    name: str = ""
+    statuses: Sequence[str] = ()
+    session_id: str = ""
+    any_id: str = ""  # equal to its own id, its session's or its correlation id...
+    in_prompt: str = ""  # ...or else part of its prompt
+
+
+class Store(Protocol):
+    """Any method raises `UnavailableError` when the database cannot be reached or written."""
+
+    def now(self) -> int:
+        """Epoch milliseconds, on the clock that all users of this database share."""
+
+    async def commit(self, batch: Sequence[Change]) -> set[str]:
+        """Write at most one change per execution, durably and in one transaction.
+
+        Returns the ids of those left out because their revision had moved on. After
+        `UnavailableError` the outcome is unknown; after any other error nothing was written.
+        """
+
+    async def load(self, execution_id: str) -> Rows | None: ...
+
+    async def execution_of_task(self, task_id: str) -> str | None: ...
+
+    async def count_started_with(self, name: str, start_key: str) -> int: ...
+
+    async def search(self, query: Search) -> tuple[int, list[Rows]]:
+        """The number of matches, and a page of them without their tasks."""
+
+    async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]: ...
+
+    async def last_event(self, root_id: str) -> int: ...
+
+    async def timers(self, until: int, limit: int) -> list[tuple[str, int]]:
+        """Executions and their due times, earliest first."""
+
+    async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
+        """The head of a queue. Taking a task from it is a step of its execution."""
+
+    async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
+        """Executions, each with a dead node that holds a task of it. `node` is the one asking."""
+
+    async def catalog(self) -> list[CatalogEntry]: ...
+
+    async def definition(self, content_hash: str) -> bytes: ...
+
+    async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
+        """False if the name and version are taken and `overwrite` is off."""
+
+    async def close(self) -> None: ...

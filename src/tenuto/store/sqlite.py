@@ -1,0 +1,169 @@
+"""The store on one SQLite file.
+
+Statements run on the event loop: they take microseconds, and on a thread each would have to win
+the interpreter lock back from a busy loop. Only what may be slow goes to a thread: COMMIT, which
+waits for the disk, and searches. Reads use a connection of their own, so they see only what is
+committed.
+"""
+
+import asyncio
+import re
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from tenuto.model.codec import as_text
+from tenuto.model.errors import UnavailableError
+from tenuto.model.records import Event, Rows
+from tenuto.store import sql
+from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.rows import Row, Writes, decode_event, decode_rows
+from tenuto.store.sqlite_file import connect, open_for_writing
+
+_REVISIONS = """
+    SELECT e.id, e.number, e.revision, t.last_event
+    FROM json_each($1) ids CROSS JOIN executions e ON e.id = ids.value
+    LEFT JOIN trees t ON t.root = e.number"""
+_ORPHANED_CLAIMS = """
+    SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
+    WHERE c.node != $1"""
+_PROMPT_CONTAINS = """instr(lower((
+    SELECT json_extract(CAST(body AS TEXT), '$.prompt') FROM inputs WHERE execution = e.number
+)), lower({}))"""
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path.expanduser().resolve()
+        with ExitStack() as stack:
+            self._writer = open_for_writing(self._path, stack)
+            self._reader = stack.enter_context(closing(connect(self._path)))
+            self._disk = stack.enter_context(ThreadPoolExecutor(1, "tenuto-commit"))
+            self._resources = stack.pop_all()
+        self._writing = asyncio.Lock()
+        self._last_number: int = self._read("SELECT max(number) FROM executions")[0][0] or 0
+
+    def now(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    async def commit(self, batch: Sequence[Change]) -> set[str]:
+        async with self._transaction() as db:
+            ids = {change.execution.id for change in batch}
+            ids |= {change.execution.root_id for change in batch}
+            found = db.execute(_local(_REVISIONS), (as_text(ids),)).fetchall()
+            numbers = {row[0]: row[1] for row in found}
+            revisions = {row[0]: row[2] for row in found}
+            last_events = {row[1]: row[3] for row in found}
+
+            writes, conflicts = Writes(), set()
+            for change in batch:
+                run = change.execution
+                if revisions.get(run.id, 0) != change.revision:
+                    conflicts.add(run.id)
+                    continue
+                if not change.revision:
+                    self._last_number += 1
+                    numbers[run.id] = self._last_number
+                root = numbers[run.root_id]
+                writes.add(change, numbers[run.id], root)
+                last_events[root] = writes.add_events(change, root, last_events.get(root, 0))
+            for name, statement in sql.WRITES.items():
+                if name in writes:
+                    db.executemany(_local(statement), writes[name])
+        return conflicts
+
+    async def load(self, execution_id: str) -> Rows | None:
+        for number, *head in self._read(sql.HEAD, execution_id):
+            parts = ([body for (body,) in self._read(part, number)] for part in sql.PARTS)
+            return decode_rows(tuple(head), *parts)
+        return None
+
+    async def execution_of_task(self, task_id: str) -> str | None:
+        return next((row[0] for row in self._read(sql.EXECUTION_OF_TASK, task_id)), None)
+
+    async def count_started_with(self, name: str, start_key: str) -> int:
+        return int(self._read(sql.COUNT_STARTED_WITH, name, start_key)[0][0])
+
+    async def search(self, query: Search) -> tuple[int, list[Rows]]:
+        count, page, values = sql.search(query, _PROMPT_CONTAINS)
+
+        def scan() -> tuple[int, list[Rows]]:
+            with _unavailable_on_failure(), closing(connect(self._path)) as db:
+                (total,) = db.execute(_local(count), values).fetchone()
+                return total, [decode_rows(row[1:]) for row in db.execute(_local(page), values)]
+
+        return await asyncio.to_thread(scan)
+
+    async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]:
+        rows = self._read(sql.EVENTS, root_id, after, limit)
+        return [(event_id, decode_event(body)) for event_id, body in rows]
+
+    async def last_event(self, root_id: str) -> int:
+        return int(self._read(sql.LAST_EVENT, root_id)[0][0])
+
+    async def timers(self, until: int, limit: int) -> list[tuple[str, int]]:
+        return self._read(sql.TIMERS, until, limit)
+
+    async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
+        return [QueuedTask(*row) for row in self._read(sql.QUEUED, queue, limit)]
+
+    async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
+        # The lock on the file proves that every other node is dead.
+        return self._read(_ORPHANED_CLAIMS, node)
+
+    async def catalog(self) -> list[CatalogEntry]:
+        return [CatalogEntry(*row) for row in self._read(sql.CATALOG)]
+
+    async def definition(self, content_hash: str) -> bytes:
+        return bytes(self._read(sql.DEFINITION, content_hash)[0][0])
+
+    async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
+        async with self._transaction() as db:
+            db.execute(_local(sql.WRITES["insert_definition"]), (entry.hash, body))
+            statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
+            return db.execute(_local(statement), entry).rowcount == 1
+
+    async def close(self) -> None:
+        async with self._writing:
+            self._resources.close()
+
+    def _read(self, statement: str, *values: object) -> list[Row]:
+        with _unavailable_on_failure():
+            return self._reader.execute(_local(statement), values).fetchall()
+
+    @asynccontextmanager
+    async def _transaction(self) -> AsyncIterator[sqlite3.Connection]:
+        await self._writing.acquire()
+        try:
+            with _unavailable_on_failure():
+                self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
+        except BaseException:
+            self._writing.release()
+            self._writer.rollback()
+            raise
+        # A caller that is cancelled leaves, but the connection stays locked until the disk is done.
+        flushed = asyncio.get_running_loop().run_in_executor(self._disk, self._flush)
+        flushed.add_done_callback(lambda _: self._writing.release())
+        await asyncio.shield(flushed)
+
+    def _flush(self) -> None:
+        with _unavailable_on_failure(), self._writer:  # commits, or rolls back if that fails
+            pass
+
+
+@lru_cache
+def _local(statement: str) -> str:
+    return re.sub(r"\$(?=\d)", "?", statement)
+
+
+@contextmanager
+def _unavailable_on_failure() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise UnavailableError(f"The database failed: {error}") from error

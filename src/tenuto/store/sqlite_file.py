@@ -1,0 +1,56 @@
+"""Opening a SQLite file: one server at a time, on a format that this release knows."""
+
+import fcntl
+import sqlite3
+from contextlib import ExitStack
+from pathlib import Path
+
+from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.store import migrations
+
+_APPLICATION_ID = int.from_bytes(b"Tnto")
+
+
+def open_for_writing(path: Path, stack: ExitStack) -> sqlite3.Connection:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _lock(path, stack)
+        connection = connect(path)
+        stack.callback(connection.close)
+        scripts = migrations.pending("sqlite", _format_of(connection, path), str(path))
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA cache_size = -16000")
+        for number, script in scripts:
+            marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {_APPLICATION_ID}"
+            connection.executescript(f"BEGIN IMMEDIATE; {script}; {marks}; COMMIT")
+    except (OSError, sqlite3.Error) as error:
+        raise InvalidError(f"Cannot open the database {path}: {error}") from error
+    return connection
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    # No waiting for locks: statements run on the event loop, and only strangers could hold one.
+    return sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=0.1)
+
+
+def _lock(path: Path, stack: ExitStack) -> None:
+    """The system drops this lock when its process dies, however it dies."""
+    lock = stack.enter_context(Path(f"{path}.lock").open("a"))  # noqa: SIM115
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        raise ConflictError(
+            f"The database {path} is in use by another Tenuto process. "
+            "Stop that one, or choose another file with --db"
+        ) from error
+
+
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    owner, version, tables = connection.execute(
+        """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+        FROM pragma_application_id, pragma_user_version"""
+    ).fetchone()
+    if tables and owner != _APPLICATION_ID:
+        raise InvalidError(f"{path} is another program's database")
+    return int(version)
