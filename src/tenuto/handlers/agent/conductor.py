@@ -1,0 +1,144 @@
+"""The conductor branch: start or resume a run through an AgentClient, then follow it.
+
+A retry begins with an empty output, on any host. So all that the first invocation does bears
+repeating: its key finds the same run or the same answer, and with it the same start time.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from msgspec.structs import replace as with_fields
+
+from tenuto.handlers.agent.execution import ConductorAgentExecution, ConductorAgentState
+from tenuto.handlers.agent.request import ConductorAgentRequest
+from tenuto.handlers.agent.results import ConductorAgentResults as Results
+from tenuto.model.agent_client import AgentClient, Owner, run_id_for
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, located
+from tenuto.model.handlers import Context
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.wire import convert
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class ConductorAgentDelegate:
+    def __init__(self, client: AgentClient, clock: Callable[[], int] = wall_clock) -> None:
+        self._client = client
+        self._clock = clock
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        request = _request(task)
+        saved = task.output_data
+        if Results.EXECUTION_ID not in saved:
+            if not request.prompt.strip():
+                raise InvalidError("AGENT requires 'prompt'")
+            begin = self._resume if request.execution_id else self._start
+            try:
+                saved = await begin(request, _key(context), _owner(task))
+            except InvalidError:
+                raise
+            except TenutoError as error:
+                return task.result(TaskStatus.FAILED, {}, f"Conductor agent call failed: {error}")
+        result = await self._follow(task, request, saved)
+        result.sub_workflow_id = saved[Results.EXECUTION_ID]
+        return result
+
+    async def cancel(self, task: Task, context: Context) -> None:
+        """Works before the run's id is saved, since a start may be on its way."""
+        request = _request(task)
+        execution_id = task.output_data.get(Results.EXECUTION_ID) or request.execution_id
+        if not execution_id and request.agent_name:
+            execution_id = run_id_for(request.agent_name, request.idempotency_key or _key(context))
+        if execution_id:
+            reason = f"Workflow {task.workflow_instance_id} no longer waits for this run"
+            with suppress(NotFoundError):
+                await self._client.cancel(execution_id, reason, owner=_owner(task))
+
+    async def _start(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
+        keyed = with_fields(request, idempotency_key=request.idempotency_key or key)
+        started = await self._client.start(keyed, owner=owner)
+        run = ConductorAgentExecution(
+            started.execution_id,
+            agent_name=started.agent_name,
+            session_id=request.session_id or None,
+        )
+        return Results.output(run, started.start_time or self._clock())
+
+    async def _resume(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
+        answer = {"result": request.prompt} | (
+            {"pauseId": request.pause_id} if request.pause_id else {}
+        )
+        answered = await self._client.respond(request.execution_id, answer, key=key, owner=owner)
+        run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
+        return Results.output(run, answered or self._clock())
+
+    async def _follow(self, task: Task, request: ConductorAgentRequest, saved: Json) -> TaskResult:
+        limit = max(request.max_duration_seconds, 1)
+        deadline = saved[Results.START_TIME] + limit * 1000
+        while True:
+            asked_at = self._clock()
+            try:
+                run = await self._look(saved)
+            except (InvalidError, NotFoundError) as error:
+                raise InvalidError(f"Conductor agent call failed: {error}") from error
+            except TenutoError as error:
+                failures = saved.get(Results.POLL_FAILURES, 0) + 1
+                saved = saved | {Results.POLL_FAILURES: failures}
+                if failures >= request.max_poll_failures:
+                    reason = (
+                        f"Conductor agent unreachable after {failures} consecutive poll failures"
+                    )
+                    return await self._give_up(task, saved, f"{reason}: {error}")
+            else:
+                saved = Results.output(run, saved[Results.START_TIME])
+                # A run that ended or paused in time wins, however late this look is.
+                if run.state is not ConductorAgentState.RUNNING:
+                    if (run.end_time or run.waiting_since or 0) <= deadline:
+                        reason = run.reason_for_incompletion or ""
+                        return task.result(Results.task_status(run), saved, reason)
+                    break
+            if asked_at >= deadline:
+                break
+            left_ms = deadline - self._clock()
+            if left_ms >= 1000:
+                result = task.result(TaskStatus.IN_PROGRESS, saved)
+                interval = max(request.poll_interval_seconds, 1)
+                result.callback_after_seconds = min(interval, left_ms // 1000)
+                return result
+            await asyncio.sleep(max(left_ms, 1) / 1000)  # a callback cannot be as short as this
+        reason = (
+            f"AGENT exceeded max duration of {limit}s without the agent reaching a terminal state"
+        )
+        return await self._give_up(task, saved, reason)
+
+    async def _look(self, saved: Json) -> ConductorAgentExecution:
+        run = ConductorAgentExecution.of(await self._client.status(saved[Results.EXECUTION_ID]))
+        if run.agent_name:
+            return run
+        # Conductor's own runtime leaves these out of a status.
+        name, session = saved.get(Results.AGENT_NAME), saved.get(Results.SESSION_ID)
+        return replace(run, agent_name=name, session_id=session)
+
+    async def _give_up(self, task: Task, saved: Json, reason: str) -> TaskResult:
+        with suppress(TenutoError):
+            await self._client.cancel(saved[Results.EXECUTION_ID], reason)
+        return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, reason)
+
+
+def _request(task: Task) -> ConductorAgentRequest:
+    with located("Invalid AGENT input"):
+        return convert(task.input_data, ConductorAgentRequest)
+
+
+def _key(context: Context) -> str:
+    return f"conductor-agent-{context.idempotency_key}"
+
+
+def _owner(task: Task) -> Owner:
+    return Owner(task.workflow_instance_id, task.task_id)

@@ -1,0 +1,17 @@
+"""The AGENT task's input on the conductor branch."""
+
+from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.wire import Integer, Label, Text
+
+
+class ConductorAgentRequest(AgentStartRequest):
+    prompt: Text = ""  # a HUMAN task's `true` or `42` is an answer too
+    execution_id: Label = ""
+    pause_id: Label = ""
+    poll_interval_seconds: Integer = 5
+    max_duration_seconds: Integer = 86400
+    max_poll_failures: Integer = 30
+
+    @property
+    def agent_name(self) -> str:
+        return self.name or str((self.agent_config or {}).get("name") or "")

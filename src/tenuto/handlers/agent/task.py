@@ -1,0 +1,39 @@
+"""Choosing the branch that `agentType` names."""
+
+from contextlib import suppress
+
+from tenuto.handlers.agent.conductor import ConductorAgentDelegate
+from tenuto.model.agent_client import AgentClient
+from tenuto.model.codec import as_text
+from tenuto.model.errors import InvalidError
+from tenuto.model.handlers import Context
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+
+RUNTIME_IS_OFF = "Conductor agents require the embedded agentspan runtime (agentspan.embedded=true)"
+
+
+class AgentTask:
+    def __init__(self, client: AgentClient | None) -> None:
+        self._conductor = None if client is None else ConductorAgentDelegate(client)
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            return await self._branch(task).run(task, context)
+        except InvalidError as error:
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, task.output_data, str(error))
+
+    async def cancel(self, task: Task, context: Context) -> None:
+        with suppress(InvalidError):  # a task that was refused has started nothing
+            await self._branch(task).cancel(task, context)
+
+    def _branch(self, task: Task) -> ConductorAgentDelegate:
+        agent_type = as_text(task.input_data.get("agentType") or "").strip() or "a2a"
+        if agent_type.lower() == "a2a":
+            raise InvalidError(
+                "The agentType 'a2a', which is the default, is not supported: set it to 'conductor'"
+            )
+        if agent_type.lower() != "conductor":
+            raise InvalidError(f"Unsupported agentType '{agent_type}' (supported: 'conductor')")
+        if self._conductor is None:
+            raise InvalidError(RUNTIME_IS_OFF)
+        return self._conductor
