@@ -1,0 +1,3 @@
+from tenuto.cli import main
+
+main(prog_name="tenuto")

@@ -1,0 +1,81 @@
+"""Routes as typed functions.
+
+A route's first parameter is the `Call`. One named `body` takes the request's JSON, whatever its
+content type says. The others come from the path, or from the query under their camelCase names.
+Returning text sends plain text, None an empty 200, and anything else JSON.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+from aiohttp import web
+
+from tenuto.model.codec import encode, parse
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.wire import convert
+from tenuto.services.services import Services
+
+Route = Callable[..., Awaitable[Any]]
+R = TypeVar("R", bound=Route)
+
+SERVICES = web.AppKey("services", Services)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    request: web.Request
+    services: Services
+    actor: str = "api"
+
+
+class Routes:
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self.table: list[web.RouteDef] = []
+
+    def __call__(self, method: str, path: str = "") -> Callable[[R], R]:
+        def add(route: R) -> R:
+            # No HEAD: on a poll it would take a task and send nothing.
+            options = {"allow_head": False} if method == "GET" else {}
+            self.table.append(web.route(method, self._prefix + path, _handler(route), **options))
+            return route
+
+        return add
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=encode(value), status=status, content_type="application/json")
+
+
+def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+    hints = get_type_hints(route, include_extras=True)
+    _, *parameters = inspect.signature(route).parameters.values()
+    fields = [
+        (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
+        for p in parameters
+        if p.name != "body"
+    ]
+    address = msgspec.defstruct(route.__name__, fields, rename="camel", kw_only=True)
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        given = {key: value for key, value in request.query.items() if value} | request.match_info
+        if any("\0" in value for value in given.values()):
+            raise InvalidError("An address cannot hold a NUL character")
+        with located("In the path or query"):
+            arguments = msgspec.structs.asdict(convert(given, address))
+        if "body" in hints:
+            arguments["body"] = convert(parse(await request.read() or b"{}"), hints["body"])
+        match await route(Call(request, request.app[SERVICES]), **arguments):
+            case web.StreamResponse() as response:
+                return response
+            case None:
+                return web.Response()
+            case str(text):
+                return web.Response(text=text)
+            case value:
+                return json_response(value)
+
+    return handle

@@ -1,0 +1,67 @@
+"""The web application: every route, and one shape for every error."""
+
+import logging
+from importlib.metadata import version
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from tenuto.api import agents, metadata, tasks, workflows
+from tenuto.api.routing import SERVICES, Call, Routes, json_response
+from tenuto.model.codec import Json, whole_characters
+from tenuto.model.errors import TenutoError
+from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.services.services import Services
+
+log = logging.getLogger(__name__)
+route = Routes("")
+
+
+@route("GET", "/health")
+@route("GET", "/api/health")
+async def health(_: Call) -> Json:
+    return {"healthy": True}
+
+
+@route("GET", "/api/version")
+async def release(_: Call) -> str:
+    return version("tenuto")
+
+
+def web_application(services: Services, *, with_agents: bool) -> web.Application:
+    app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
+    app[SERVICES] = services
+    for routes in (route, metadata.route, workflows.route, tasks.route):
+        app.add_routes(routes.table)
+    if with_agents:
+        app.add_routes(agents.route.table)
+    return app
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except TenutoError as error:
+        return _error(error.status, str(error))
+    except web.HTTPRequestEntityTooLarge as error:
+        return _error(error.status, f"A request's body cannot be over {MAX_BODY_BYTES} bytes")
+    except web.HTTPException as error:
+        return _error(error.status, f"{error.reason}: {request.method} {request.path}")
+    except web.RequestPayloadError as error:
+        return _error(400, f"The request's body is unreadable: {error}")
+    except ConnectionError:
+        return _error(400, "The client has left")
+    except Exception:
+        log.exception("%s %s failed", request.method, request.path)
+        return _error(500, "Tenuto failed unexpectedly. The server's log has the details")
+
+
+def _error(status: int, message: str) -> web.Response:
+    body = {
+        "status": status,
+        "message": whole_characters(message),
+        "instance": "tenuto",
+        "retryable": status == 503,
+    }
+    return json_response(body, status)

@@ -1,0 +1,45 @@
+"""Server-sent events."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from aiohttp import web
+
+from tenuto.model.codec import Json, encode
+from tenuto.model.errors import UnavailableError
+
+HEARTBEAT_SECONDS = 15
+
+_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
+
+
+async def send_events(request: web.Request, events: AsyncIterator[Json]) -> web.StreamResponse:
+    response = web.StreamResponse(headers=_HEADERS)
+    await response.prepare(request)
+    await response.write(b":connected\n\n")
+    heartbeat = asyncio.create_task(_beat(response))
+    finished = False
+    try:
+        with suppress(UnavailableError, ConnectionError):
+            async for event in events:
+                head = f"id:{event['id']}\nevent:{event['type']}\ndata:"
+                await response.write(head.encode() + encode(event) + b"\n\n")
+            finished = True
+    finally:
+        heartbeat.cancel()
+        # The SDK reconnects after a broken connection, but takes a clean close for success.
+        if not finished and request.transport:
+            request.transport.abort()
+    return response
+
+
+async def _beat(response: web.StreamResponse) -> None:
+    with suppress(ConnectionError):
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await response.write(b":heartbeat\n\n")

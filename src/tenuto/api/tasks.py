@@ -1,0 +1,89 @@
+"""/api/tasks: what workers and people do."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from aiohttp import web
+from msgspec import Meta
+
+from tenuto.api.routing import Call, Routes, json_response
+from tenuto.model.codec import Json
+from tenuto.model.tasks import Task, TaskResult, TaskStatus, queue_name
+
+route = Routes("/api/tasks")
+
+_MOST_PER_POLL = 1000
+
+
+@route("GET", "/poll/{type}")
+async def poll(call: Call, type: str, workerid: str = "", domain: str = "") -> web.Response:
+    return await _hand_out(call, queue_name(type, domain), 1, 0.1, workerid, _one_or_none)
+
+
+@route("GET", "/poll/batch/{type}")
+async def poll_batch(
+    call: Call,
+    type: str,
+    workerid: str = "",
+    domain: str = "",
+    count: Annotated[int, Meta(ge=0)] = 1,
+    timeout: Annotated[int, Meta(ge=0, le=5000)] = 100,
+) -> web.Response:
+    queue, count = queue_name(type, domain), min(count, _MOST_PER_POLL)
+    return await _hand_out(call, queue, count, timeout / 1000, workerid, json_response)
+
+
+@route("GET", "/{id}")
+async def get(call: Call, id: str) -> Task:
+    return await call.services.tasks.get(id)
+
+
+@route("POST")
+async def update(call: Call, body: TaskResult) -> str:
+    await call.services.tasks.update(body, call.actor)
+    return body.task_id
+
+
+@route("POST", "/update-v2")
+async def update_and_poll(call: Call, body: TaskResult) -> web.Response:
+    queue = await call.services.tasks.update(body, call.actor)
+    if queue is None:
+        return _one_or_none([])
+    return await _hand_out(call, queue, 1, 0, body.worker_id, _one_or_none)
+
+
+@route("POST", "/{id}/{ref}/{status}")
+async def update_by_reference(
+    call: Call, body: Json, id: str, ref: str, status: TaskStatus, workerid: str = ""
+) -> str:
+    return await call.services.tasks.update_by_reference(
+        id, ref, status, body, workerid, call.actor
+    )
+
+
+@route("POST", "/{id}/{ref}/{status}/sync")
+async def update_by_reference_and_read(
+    call: Call, body: Json, id: str, ref: str, status: TaskStatus, workerid: str = ""
+) -> Json:
+    await update_by_reference(call, body, id, ref, status, workerid)
+    return await call.services.workflows.get(id)
+
+
+def _one_or_none(tasks: list[Task]) -> web.Response:
+    return json_response(tasks[0]) if tasks else web.Response(status=204)
+
+
+async def _hand_out(
+    call: Call,
+    queue: str,
+    count: int,
+    seconds: float,
+    worker_id: str,
+    reply: Callable[[list[Task]], web.Response],
+) -> web.Response:
+    """Write the reply here, so that a failure to write it puts the tasks back."""
+    async with call.services.tasks.poll(queue, count, seconds, worker_id) as tasks:
+        response = reply(tasks)
+        await response.prepare(call.request)
+        await response.write_eof()
+    return response

@@ -1,0 +1,152 @@
+"""The embedded agent runtime: AgentClient, in process."""
+
+from collections.abc import AsyncIterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from tenuto.engine.catalog import Pinned, content_hash, inline
+from tenuto.engine.engine import Engine
+from tenuto.model.agent_client import (
+    AgentCompiled,
+    AgentDeployed,
+    AgentSearch,
+    AgentStarted,
+    AgentStartRequest,
+    AgentStatus,
+    Owner,
+    SearchResult,
+    run_id_for,
+)
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, NotFoundError, located
+from tenuto.model.records import Kind
+from tenuto.rules.agents import controls, start
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.respond import respond
+from tenuto.rules.definitions.agents import check_source, compile_agent
+from tenuto.rules.definitions.describe import describe
+from tenuto.rules.tasks.terminate import terminate
+from tenuto.services import agent_search, agent_stream
+from tenuto.services.agent_views import as_agent, execution_view, status_view
+from tenuto.services.metadata import warn
+
+
+class Agents:
+    def __init__(self, engine: Engine, actor: str) -> None:
+        self._engine = engine
+        self._catalog = engine.catalog
+        self._actor = actor
+
+    async def compile(self, request: AgentStartRequest) -> AgentCompiled:
+        agent = _agent_of((await self._resolve(request))[0])
+        return AgentCompiled(describe(agent), agent.workers)
+
+    async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
+        check_source(request)
+        if request.agent_config is None:
+            raise InvalidError("`agentConfig` is required")
+        agent, warnings = _compile(request.agent_config, request.model)
+        name, source = agent.config.name, agent.source
+        while True:
+            latest = self._catalog.find(Kind.AGENT, name)
+            if latest and latest.hash == content_hash(source):
+                return AgentDeployed(name, agent.workers, latest.version, warnings)
+            version = latest.version + 1 if latest else 1
+            if await self._catalog.register(Kind.AGENT, name, version, source, overwrite=False):
+                return AgentDeployed(name, agent.workers, version, warnings)
+
+    async def start(
+        self, request: AgentStartRequest, *, owner: Owner | None = None
+    ) -> AgentStarted:
+        pinned, version = await self._resolve(request)
+        if not request.prompt.strip() and not request.context:
+            raise InvalidError("`prompt` is required")
+        agent, key = _agent_of(pinned), request.idempotency_key
+        name, now = agent.config.name, self._engine.store.now()
+        execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
+        request = replace(request, version=version)
+        rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
+        if not await self._engine.create(execution_id, pinned, rows):
+            now = await self._engine.read(execution_id, lambda run: run.execution.created)
+        return AgentStarted(execution_id, name, agent.workers, now)
+
+    async def status(self, execution_id: str) -> AgentStatus:
+        return await self._engine.read(execution_id, status_view)
+
+    async def search(self, query: AgentSearch) -> SearchResult:
+        return await agent_search.search(self._engine.store, query)
+
+    async def respond(
+        self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None
+    ) -> int:
+        return await self._engine.apply(
+            execution_id, lambda run: respond(as_agent(run), answer, key, owner, self._actor)
+        )
+
+    async def stop(self, execution_id: str) -> None:
+        await self._engine.apply(
+            execution_id, lambda run: controls.stop(as_agent(run), self._actor)
+        )
+
+    async def signal(self, execution_id: str, message: str) -> None:
+        if not message.strip():
+            raise InvalidError("`message` is required")
+        await self._engine.apply(execution_id, lambda run: controls.signal(as_agent(run), message))
+
+    async def cancel(
+        self, execution_id: str, reason: str = "", *, owner: Owner | None = None
+    ) -> None:
+        engine, actor = self._engine, self._actor
+        if owner is None:
+            await engine.apply(execution_id, lambda run: terminate(as_agent(run), reason, actor))
+            return
+        pinned = inline(start.NOBODY)
+        rows = partial(start.tombstone, execution_id, pinned.hash, reason, engine.store.now())
+        if not start.derives_from_key(execution_id) or not await engine.create(
+            execution_id, pinned, rows
+        ):
+            await engine.apply(
+                execution_id, lambda run: controls.cancel_for(as_agent(run), owner, reason, actor)
+            )
+
+    def stream(self, execution_id: str, last_event_id: int = 0) -> AsyncIterator[Json]:
+        return agent_stream.follow(self._engine, execution_id, last_event_id)
+
+    # Beyond AgentClient.
+
+    async def execution(self, execution_id: str) -> Json:
+        return await self._engine.read(execution_id, execution_view)
+
+    async def config(self, name: str, version: int | None) -> Json:
+        pinned, _ = await self._deployed(name, version)
+        return pinned.program.source
+
+    async def _resolve(self, request: AgentStartRequest) -> tuple[Pinned, int]:
+        """The agent that a request means, and its version."""
+        check_source(request)
+        if request.agent_config is not None:
+            return inline(_compile(request.agent_config, request.model)[0]), 1
+        pinned, version = await self._deployed(request.name, request.version)
+        if request.model:
+            pinned = inline(compile_agent(pinned.program.source | {"model": request.model})[0])
+        return pinned, version
+
+    async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
+        entry = self._catalog.find(Kind.AGENT, name, version)
+        if entry is None:
+            raise NotFoundError(
+                f"Agent not found: {name}{'' if version is None else f' v{version}'}"
+            )
+        return await self._catalog.pinned(Kind.AGENT, entry.hash), entry.version
+
+
+def _compile(config: Json, model: str) -> tuple[Agent, list[str]]:
+    with located("agentConfig"):
+        agent, warnings = compile_agent(config | {"model": model} if model else config)
+    return agent, warn(f"Agent '{agent.config.name}'", warnings)
+
+
+def _agent_of(pinned: Pinned) -> Agent:
+    assert isinstance(pinned.program, Agent)
+    return pinned.program

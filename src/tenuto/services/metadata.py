@@ -1,0 +1,108 @@
+"""Registering and reading workflow and task definitions."""
+
+import logging
+
+from tenuto.engine.catalog import TASK, Catalog
+from tenuto.model.codec import Json, without_nulls
+from tenuto.model.errors import ConflictError, NotFoundError
+from tenuto.model.records import Kind
+from tenuto.rules.definitions.workflows import check_task_def, check_workflow
+from tenuto.rules.workflows.plan import Plan
+from tenuto.services.views import task_def_view
+from tenuto.store.protocol import CatalogEntry
+
+log = logging.getLogger(__name__)
+
+_WORKFLOW_DEFAULTS = {
+    "version": 1,
+    "schemaVersion": 2,
+    "restartable": True,
+    "timeoutSeconds": 0,
+    "timeoutPolicy": "ALERT_ONLY",
+}
+
+
+def warn(subject: str, warnings: list[str]) -> list[str]:
+    named = [f"{subject}: {warning}" for warning in warnings]
+    for warning in named:
+        log.warning("%s", warning)
+    return named
+
+
+def compile_workflow(source: Json) -> tuple[Plan, list[str]]:
+    """A workflow that can run, and warnings about it."""
+    plan = Plan(source)
+    return plan, warn(f"Workflow '{plan.definition.name}'", check_workflow(plan))
+
+
+class Metadata:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    async def register_workflow(self, source: Json, *, overwrite: bool) -> list[str]:
+        plan, warnings = compile_workflow(source)
+        name, version = plan.definition.name, plan.definition.version
+        if not await self._catalog.register(
+            Kind.WORKFLOW, name, version, source, overwrite=overwrite
+        ):
+            raise ConflictError(f"Workflow '{name}' already has a version {version}")
+        return warnings
+
+    async def update_workflows(self, sources: list[Json]) -> tuple[Json, list[str]]:
+        """Either all are valid, or none is stored."""
+        compiled = [compile_workflow(source) for source in sources]
+        names = []
+        for plan, _ in compiled:
+            name, version = plan.definition.name, plan.definition.version
+            await self._catalog.register(Kind.WORKFLOW, name, version, plan.source, overwrite=True)
+            names.append(name)
+        warnings = [warning for _, some in compiled for warning in some]
+        return {"bulkSuccessfulResults": names, "bulkErrorResults": {}}, warnings
+
+    async def workflow(self, name: str, version: int | None) -> Json:
+        return await self._workflow_view(find_workflow(self._catalog, name, version))
+
+    async def workflows(self) -> list[Json]:
+        return [await self._workflow_view(entry) for entry in self._catalog.entries(Kind.WORKFLOW)]
+
+    async def register_task_defs(self, sources: list[Json]) -> list[str]:
+        """Either all are valid, or none is stored."""
+        found = [check_task_def(source) for source in sources]
+        warnings = []
+        for source, some in zip(sources, found, strict=True):
+            await self._catalog.register(TASK, source["name"], 1, source, overwrite=True)
+            warnings += warn(f"Task definition '{source['name']}'", some)
+        return warnings
+
+    async def update_task_def(self, source: Json) -> list[str]:
+        check_task_def(source)
+        self._task_entry(source["name"])
+        return await self.register_task_defs([source])
+
+    async def task_def(self, name: str) -> Json:
+        entry = self._task_entry(name)
+        return await self._stored(entry, task_def_view(self._catalog.task_defs[name]))
+
+    async def task_defs(self) -> list[Json]:
+        return [await self.task_def(entry.name) for entry in self._catalog.entries(TASK)]
+
+    def _task_entry(self, name: str) -> CatalogEntry:
+        entry = self._catalog.find(TASK, name)
+        if entry is None:
+            raise NotFoundError(f"No such task definition: {name}")
+        return entry
+
+    async def _workflow_view(self, entry: CatalogEntry) -> Json:
+        return await self._stored(entry, _WORKFLOW_DEFAULTS)
+
+    async def _stored(self, entry: CatalogEntry, defaults: Json) -> Json:
+        source = without_nulls(await self._catalog.source(entry.hash))
+        return defaults | source | {"createTime": entry.created, "updateTime": entry.updated}
+
+
+def find_workflow(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
+    entry = catalog.find(Kind.WORKFLOW, name, version)
+    if entry is None:
+        which = "" if version is None else f", version {version}"
+        raise NotFoundError(f"No such workflow: {name}{which}")
+    return entry

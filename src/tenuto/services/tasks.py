@@ -1,0 +1,64 @@
+"""What workers and people do with tasks: poll, read and update."""
+
+import logging
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+
+from tenuto.engine.engine import Engine
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import Doer
+from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus, queue_name
+from tenuto.rules.tasks import results
+from tenuto.rules.tasks.run import Run
+from tenuto.services.views import task_view
+
+log = logging.getLogger(__name__)
+
+
+class Tasks:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def poll(
+        self, queue: str, count: int, seconds: float, worker_id: str
+    ) -> AbstractAsyncContextManager[list[Task]]:
+        """Send the tasks on inside the block. If it raises, they go back into the queue."""
+        view = partial(task_view, secrets=self._engine.node.secret)
+        return self._engine.queues.poll(queue, count, seconds, worker_id, view)
+
+    async def get(self, task_id: str) -> Task:
+        execution_id = await self._engine.store.execution_of_task(task_id)
+        if execution_id is None:
+            raise NotFoundError(f"No such task found by id: {task_id}")
+        return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
+
+    async def update(self, result: TaskResult, actor: str) -> str | None:
+        """Returns the task's queue if this result ended it, since its worker is then free."""
+
+        def update(run: Run) -> str | None:
+            task = run.by_id.get(result.task_id)
+            was_open = task is not None and task.status in UNFINISHED
+            task = results.from_outside(run, result, actor)
+            freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
+            return queue_name(task.type, task.domain) if freed else None
+
+        queue = await self._engine.apply(result.workflow_instance_id, update)
+        for entry in result.logs:
+            log.info("Task %s logged: %s", result.task_id, as_text(entry))
+        return queue
+
+    async def update_by_reference(
+        self,
+        execution_id: str,
+        ref: str,
+        status: TaskStatus,
+        output: Json,
+        worker_id: str,
+        actor: str,
+    ) -> str:
+        def update(run: Run) -> str:
+            result = results.by_reference(run, ref, status, output, worker_id)
+            return results.from_outside(run, result, actor).id
+
+        return await self._engine.apply(execution_id, update)

@@ -1,0 +1,94 @@
+"""Runs and tasks in the shapes of Conductor's REST API."""
+
+from msgspec import UNSET
+from msgspec.structs import asdict
+
+from tenuto.model.codec import Json, without_nulls
+from tenuto.model.definitions import TaskDef
+from tenuto.model.records import TaskRecord
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.definitions.describe import describe
+from tenuto.rules.tasks.public import public_task
+from tenuto.rules.tasks.run import Run, Secrets
+from tenuto.rules.workflows.run import WorkflowRun
+
+_NOT_FAILURES = SUCCESSFUL | UNFINISHED | {TaskStatus.CANCELED}
+
+
+def workflow_view(run: Run, include_tasks: bool = True) -> Json:
+    execution = run.execution
+    failed = [task for task in run.latest.values() if task.status not in _NOT_FAILURES]
+    return without_nulls({
+        "workflowId": execution.id,
+        "workflowName": execution.name,
+        "workflowVersion": execution.version,
+        "workflowDefinition": _definition(run),
+        "status": execution.status.value,
+        "input": run.input,
+        "output": execution.output,
+        "variables": execution.variables,
+        "tasks": task_list(run) if include_tasks else [],
+        "createTime": execution.created,
+        "startTime": execution.created,
+        "updateTime": execution.updated,
+        "endTime": execution.ended,
+        "createdBy": execution.created_by or None,
+        "correlationId": execution.correlation_id or None,
+        "priority": execution.priority,
+        "reasonForIncompletion": execution.reason or None,
+        "failedReferenceTaskNames": [task.ref for task in failed],
+        "failedTaskNames": list({task.name: None for task in failed}),
+        "taskToDomain": execution.task_to_domain,
+    })  # fmt: skip
+
+
+def status_view(run: Run, include_output: bool, include_variables: bool) -> Json:
+    execution = run.execution
+    return without_nulls({
+        "workflowId": execution.id,
+        "correlationId": execution.correlation_id or None,
+        "status": execution.status.value,
+        "output": execution.output if include_output else None,
+        "variables": execution.variables if include_variables else None,
+    })  # fmt: skip
+
+
+def task_list(run: Run) -> list[Task]:
+    """Only the last model task shows its messages. With all of them, a list grows as a square."""
+    last_call = max((t.seq for t in run.tasks.values() if t.type == LLM_CHAT_COMPLETE), default=0)
+    views = []
+    for task in run.tasks.values():
+        if isinstance(run, AgentRun) and task.type == LLM_CHAT_COMPLETE and task.seq != last_call:
+            views.append(public_task(run, task, run.agent.model_input))
+        else:
+            views.append(task_view(run, task))
+    return views
+
+
+def task_view(run: Run, task: TaskRecord, secrets: Secrets | None = None) -> Task:
+    """Give `secrets` only for the worker that is to do the task."""
+    view = public_task(run, task, run.task_input(task, secrets))
+    if isinstance(run, WorkflowRun):
+        view.workflow_task = {"type": "SIMPLE"} | run.plan.nodes[task.ref].source
+    if task.policy:
+        view.task_definition = task_def_view(task.policy) | {"name": task.policy.name or task.name}
+    if secrets and task.policy:
+        found = {
+            name: secrets(name) or run.surroundings.env(name)
+            for name in task.policy.runtime_metadata
+        }
+        view.runtime_metadata = without_nulls(found) or UNSET
+    return view
+
+
+def task_def_view(policy: TaskDef) -> Json:
+    """With its defaults filled in."""
+    return dict(zip(TaskDef.__struct_encode_fields__, asdict(policy).values(), strict=True))
+
+
+def _definition(run: Run) -> Json:
+    if isinstance(run, WorkflowRun):
+        return run.plan.source
+    assert isinstance(run, AgentRun)
+    return describe(run.agent, run.execution.version)
