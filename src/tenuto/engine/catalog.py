@@ -1,5 +1,6 @@
 """Definitions. Each is stored under the hash of its content, and a run keeps its own."""
 
+import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass
 from hashlib import sha256
@@ -72,7 +73,11 @@ class Catalog:
         now, former = self._store.now(), self.find(kind, name, version)
         created = former.created if former else now
         entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
-        if not await self._store.register(entry, encode(source), overwrite=overwrite):
+        # A caller may leave in mid-commit, but what is stored must still be noted here.
+        return await asyncio.shield(self._register(entry, encode(source), overwrite))
+
+    async def _register(self, entry: CatalogEntry, body: bytes, overwrite: bool) -> bool:
+        if not await self._store.register(entry, body, overwrite=overwrite):
             await self.refresh()
             return False
         await self._note(entry)

@@ -2,16 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tenuto.engine.mailboxes import Mailboxes
+from tenuto.model.codec import whole_characters
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.rules.step import abandon
 from tenuto.rules.tasks.run import Run
 
 T = TypeVar("T")
+Apply = Callable[[str, Callable[[Run], Any]], Awaitable[Any]]
+
 log = logging.getLogger(__name__)
 
 MOST_FAULTS = 3
@@ -22,17 +26,27 @@ def backoff_seconds(attempt: int, longest: float) -> float:
 
 
 async def deliver(mailboxes: Mailboxes, execution_id: str, command: Callable[[Run], T]) -> T | None:
-    """Apply a command that bears repeating. None if it broke the run, which then fails."""
+    """Apply a command that bears repeating, however long the database is away."""
+    return await apply_or_abandon(partial(_outlast_outage, mailboxes), execution_id, command)
+
+
+async def apply_or_abandon(
+    apply: Apply, execution_id: str, command: Callable[[Run], T]
+) -> T | None:
+    """None if the command keeps breaking the run, which then fails."""
     for attempt in range(MOST_FAULTS):
         try:
-            return await _outlast_outage(mailboxes, execution_id, command)
+            result: T = await apply(execution_id, command)
+            return result
         except NotFoundError:
             return None
+        except UnavailableError:
+            raise
         except Exception as error:
             log.exception("A step of %s failed", execution_id)
-            reason = f"The run could not go on: {type(error).__name__}: {error}"
+            reason = whole_characters(f"The run could not go on: {type(error).__name__}: {error}")
         await asyncio.sleep(backoff_seconds(attempt, 1))
-    await _outlast_outage(mailboxes, execution_id, lambda run: abandon(run, reason))
+    await apply(execution_id, lambda run: abandon(run, reason))
     return None
 
 

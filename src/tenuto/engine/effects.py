@@ -6,6 +6,7 @@ dies in between, the task is claimed and run again, so an effect happens at leas
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -28,6 +29,7 @@ from tenuto.rules.tasks.run import Run
 log = logging.getLogger(__name__)
 
 MOST_CANCEL_ATTEMPTS = 30
+IDLE_LOOKS_PER_SECOND = 50
 
 
 class Effects:
@@ -59,13 +61,28 @@ class Effects:
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
         try:
             task = public_task(run, record, run.task_input(record, self._node.secret))
-        except InvalidError as error:
-            failed = TaskResult(
-                run.id, record.id, TaskStatus.FAILED_WITH_TERMINAL_ERROR, {}, str(error)
-            )
-            return self._background.spawn(self._report(claim, failed))
-        work = self._cancel if claim.cancelling else self._run
-        return self._background.spawn(work(task, claim))
+        except Exception as error:  # to raise would leave the claim with nobody working on it
+            return self._background.spawn(self._fail(run.id, record.id, claim, error))
+        return self._background.spawn(self._work(task, claim))
+
+    async def _work(self, task: Task, claim: Claim) -> None:
+        """However a handler breaks its contract, its claim must come to an end."""
+        try:
+            await (self._cancel if claim.cancelling else self._run)(task, claim)
+        except (Exception, asyncio.CancelledError) as error:
+            if (effect := asyncio.current_task()) and effect.cancelling():
+                raise
+            await self._fail(task.workflow_instance_id, task.task_id, claim, error)
+
+    async def _fail(self, run_id: str, task_id: str, claim: Claim, error: BaseException) -> None:
+        if not isinstance(error, InvalidError):
+            log.error("Task %s broke", task_id, exc_info=error)
+        if claim.cancelling:
+            await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
+            return
+        reason = str(error) if isinstance(error, InvalidError) else repr(error)
+        status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
+        await self._report(claim, TaskResult(run_id, task_id, status, {}, reason))
 
     async def _run(self, task: Task, claim: Claim) -> None:
         """Invoke the handler until the task ends. Between invocations it holds only a timer."""
@@ -73,7 +90,7 @@ class Effects:
         context = TaskContext(task.identity, self._node.secret)
         result = await invoke(handler, task, context)
         while result.status is TaskStatus.IN_PROGRESS:
-            watched = result.sub_workflow_id
+            watched, since = result.sub_workflow_id, time.monotonic()
             with self._hints.watch(state_changed(watched)) as watch:
                 if watched:
                     watch.wake()  # the run may have moved before the watch began
@@ -81,10 +98,20 @@ class Effects:
                     if result.output_data != task.output_data:
                         await self._report(claim, result)
                         task = replace(task, output_data=result.output_data)
-                    if not await watch.wait(result.callback_after_seconds):
+                        since = time.monotonic()
+                    if not await watch.wait(self._rest_seconds(result, time.monotonic() - since)):
                         return
                     result = await invoke(handler, task, context)
         await self._report(claim, result)
+
+    def _rest_seconds(self, result: TaskResult, quiet_seconds: float) -> float:
+        """The callback's delay, stretched when a crowd of tasks is watching runs with no news.
+
+        News wakes such a task, so a look only serves its deadline or a lost hint. It never rests
+        for longer than it has been quiet, which keeps a short deadline short.
+        """
+        fair_share = len(self._running) / IDLE_LOOKS_PER_SECOND if result.sub_workflow_id else 0
+        return max(result.callback_after_seconds, min(fair_share, quiet_seconds))
 
     async def _report(self, claim: Claim, result: TaskResult) -> None:
         record = partial(results.from_handler, claim=claim, result=result)

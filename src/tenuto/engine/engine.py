@@ -1,6 +1,7 @@
 """The kernel's parts, joined: what is loaded or committed is passed on to those who act on it."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -22,6 +23,8 @@ from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.claims import release_node
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change, Store
+
+log = logging.getLogger(__name__)
 
 Observer = Callable[[Run, Iterable[TaskRecord]], None]
 
@@ -87,7 +90,6 @@ class Engine:
 
     async def load(self, execution_id: str) -> Cached | None:
         rows = await self.store.load(execution_id)
-        self._doubted.discard(execution_id)
         if rows is None:
             return None
         pinned = await self.catalog.pinned(rows.execution.kind, rows.execution.definition)
@@ -104,10 +106,20 @@ class Engine:
             topics.append(hints.state_changed(run.id))
         self.hints.send(topics)
         for observer in self._observers:
-            observer(run, changes.tasks.values())
+            try:
+                observer(run, changes.tasks.values())
+            except Exception:  # the step is on disk, and must not look as if it had failed
+                log.exception("An observer of %s failed", run.id)
 
     def in_doubt(self, execution_id: str) -> None:
-        # Loading the run starts the effects of any claim that did land.
         if execution_id not in self._doubted:
             self._doubted.add(execution_id)
-            self._background.spawn(deliver(self._mailboxes, execution_id, advance))
+            self._background.spawn(self._resolve_doubt(execution_id))
+
+    async def _resolve_doubt(self, execution_id: str) -> None:
+        """Loading the run starts the effects of any claim that did land."""
+        try:
+            await deliver(self._mailboxes, execution_id, advance)
+        finally:
+            self._doubted.discard(execution_id)
+        self.hints.send([hints.stepped(execution_id), hints.state_changed(execution_id)])

@@ -80,6 +80,10 @@ class Mailboxes:
     async def close(self, grace_seconds: float) -> None:
         self._closed = True
         await self._background.close(grace_seconds)
+        for box in self._boxes.values():
+            for letter in box:
+                letter.refusal = UnavailableError("The server is stopping")
+                letter.answer()
 
     def _post(self, execution_id: str, letter: _Letter) -> asyncio.Future[Any]:
         if self._closed:
@@ -94,13 +98,11 @@ class Mailboxes:
         return letter.reply
 
     async def _drain(self, execution_id: str, box: list[_Letter]) -> None:
-        try:
-            while box:
-                letters = box[:]
-                box.clear()
-                await self._settle(execution_id, letters)
-        finally:
-            del self._boxes[execution_id]
+        while box:
+            letters = box[:]
+            await self._settle(execution_id, letters)
+            del box[: len(letters)]
+        del self._boxes[execution_id]
 
     async def _settle(self, execution_id: str, letters: list[_Letter]) -> None:
         try:

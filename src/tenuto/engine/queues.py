@@ -11,15 +11,16 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from tenuto.engine.background import Background
-from tenuto.engine.courier import deliver
+from tenuto.engine.courier import apply_or_abandon, deliver
 from tenuto.engine.hints import Hints, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
-from tenuto.model.errors import UnavailableError
+from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import Task
+from tenuto.model.tasks import Task, TaskStatus
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
+from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import QueuedTask, Store
 
@@ -54,7 +55,11 @@ class Queues:
                 made.pop(queued, None)
                 return None
             made[queued] = held
-            return view(run, task)
+            try:
+                return view(run, task)
+            except InvalidError as error:  # put back, it would block the head of its queue
+                finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
+                return None
 
         tried: list[QueuedTask] = []
         settle = claims.release
@@ -101,7 +106,7 @@ class Queues:
     ) -> list[Task]:
         self._being_claimed.setdefault(queue, set()).update(free)
         try:
-            apply = self._mailboxes.apply
+            apply = partial(apply_or_abandon, self._mailboxes.apply)
             tasks = await asyncio.gather(*(apply(q.execution_id, partial(claim, q)) for q in free))
         finally:
             self._being_claimed[queue].difference_update(free)
