@@ -1,0 +1,1 @@
+"""Benchmarks of a real server. See docs/performance.md."""
