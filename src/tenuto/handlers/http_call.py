@@ -1,7 +1,7 @@
 """Conductor's HTTP task, which is also how an agent's `http` tools are called."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
 
@@ -48,7 +48,8 @@ class HttpCall:
             reason = f"Invalid HTTP request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
         except TooLargeError as error:
-            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
+            reason = f"{task.task_def_name}: {error}"
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
         except (aiohttp.ClientError, TimeoutError) as error:
             reason = f"The HTTP request failed: {describe_failure(error)}"
             return task.result(TaskStatus.FAILED, reason=reason)
@@ -71,12 +72,30 @@ class HttpCall:
             headers=headers,
             data=_body(request.body, headers.get("content-type", "")),
             allow_redirects=request.method.upper() == "GET",
+            middlewares=[_keep_within(url.origin(), request.headers)],
             timeout=aiohttp.ClientTimeout(
                 connect=request.connection_time_out / 1000 or None,
                 sock_read=request.read_time_out / 1000 or None,
             ),
         ) as response:
             return response, await read_capped(response, MAX_TOOL_RESULT_BYTES)
+
+
+def _keep_within(origin: URL, header_names: Iterable[str]) -> aiohttp.ClientMiddlewareType:
+    """Any configured header may be a secret, so none outlasts a redirect to another origin."""
+    left = False
+
+    async def send(
+        request: aiohttp.ClientRequest, onward: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        nonlocal left
+        if left := left or request.url.origin() != origin:
+            for name in header_names:
+                request.headers.popall(name, None)
+            request.headers.setdefault("Host", request.url.host_port_subcomponent or "")
+        return await onward(request)
+
+    return send
 
 
 def _url(uri: str) -> URL:

@@ -151,7 +151,7 @@ def _call(call: ToolCall) -> Json:
 
 
 def _tool(tool: ToolSpec) -> Json:
-    schema = tool.input_schema or {"type": "object", "properties": {}}
+    schema = {"type": "object", "properties": {}} | tool.input_schema  # strict providers need both
     function = {"name": tool.name, "parameters": schema}
     if tool.description:
         function["description"] = tool.description

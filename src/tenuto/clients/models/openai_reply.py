@@ -18,6 +18,8 @@ from tenuto.model.errors import InvalidError
 
 _MESSAGE_FIELDS = frozenset({"role", "content", "refusal", "tool_calls"})
 _CALL_FIELDS = frozenset({"index", "id", "type", "function"})
+# Finish reasons that mean the provider gave up: OpenRouter's, vLLM's and DeepSeek's.
+_GAVE_UP = frozenset({"ERROR", "ABORT", "ABORTED", "INSUFFICIENT_SYSTEM_RESOURCE"})
 
 
 class BadReplyError(Exception):
@@ -110,15 +112,18 @@ def _assemble(chunks: Iterable[_Chunk], streamed: bool) -> ChatReply:
         raise BadReplyError("The model's reply has no choices")
     if not finish_reason:
         raise BadReplyError("The model's reply was cut short: it has no finish_reason")
-    if finish_reason.lower() == "error":
-        raise BadReplyError("The model provider reported an error in the middle of its reply")
+    finish_reason = whole_characters(finish_reason).upper()
+    if finish_reason in _GAVE_UP:
+        raise BadReplyError(
+            f"The model provider reported an error in the middle of its reply: {finish_reason}"
+        )
     try:
         message = draft.message()
     except InvalidError as error:
         raise BadReplyError(f"The model's reply cannot be stored: {error}") from error
     return ChatReply(
         message,
-        whole_characters(finish_reason).upper(),
+        "LENGTH" if finish_reason == "MAX_TOKENS" else finish_reason,
         _count(usage.get("prompt_tokens")),
         _count(usage.get("completion_tokens")),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tenuto.model.agents import TOOL_NAME
 from tenuto.model.chat import ChatReply, ToolCall
-from tenuto.model.codec import Json, parse
+from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.errors import InvalidError
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.http_tool import path_problem
@@ -46,11 +46,11 @@ def _read(agent: Agent, call_id: str, asked: ToolCall, maybe_cut: bool) -> Call:
         problem = path_problem(agent.http[name], arguments) if name in agent.http else None
     except InvalidError as error:
         problem = _CUT_OFF if maybe_cut else f"{error}. You sent: {text[:_QUOTED_CHARS]}"
-        text = "{}"
     if asked.name not in agent.tools:
         known = ", ".join(agent.tools) or "none"
         problem = f"There is no tool '{asked.name[:64]}'. The tools are: {known}."
-    return Call(ToolCall(call_id, name, text, asked.extra), arguments, problem)
+    # Written afresh, as our parser takes what a provider's may not, such as half a character.
+    return Call(ToolCall(call_id, name, as_text(arguments), asked.extra), arguments, problem)
 
 
 def _object(text: str) -> Json:

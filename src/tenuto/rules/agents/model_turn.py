@@ -15,10 +15,11 @@ from tenuto.rules.tasks.retries import jitter, next_attempt
 
 LONGEST_BACKOFF_SECONDS = 60
 MOST_CONTINUATIONS = 4
-MOST_EMPTY_REPLIES = 2
+MOST_EMPTY_CUT_OFFS = 2
 
 _GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
 _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
+_CUT_OFF_EMPTY = "Your reply was cut off by the length limit before it said anything. Be briefer."
 
 
 def begin(run: AgentRun) -> None:
@@ -73,12 +74,19 @@ def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
         task.reply = run.say(message)
         progress.empty_replies = 0
         _answered(run, task.reply, reply.finish_reason)
-    elif progress.empty_replies < MOST_EMPTY_REPLIES and reply.finish_reason != "CONTENT_FILTER":
-        # An empty message stays out of the history: strict providers refuse one.
-        progress.empty_replies += 1
-        run.say(Message("user", _WAS_EMPTY))
+    else:
+        _said_nothing(run, reply.finish_reason)
+
+
+def _said_nothing(run: AgentRun, finish_reason: str) -> None:
+    """An empty message stays out of the history: strict providers refuse one."""
+    progress = run.progress
+    if finish_reason not in ("LENGTH", "CONTENT_FILTER"):
+        run.say(Message("user", _GO_ON if progress.cut_off else _WAS_EMPTY))
+    elif finish_reason == "LENGTH" and progress.empty_replies < MOST_EMPTY_CUT_OFFS:
+        progress.empty_replies += 1  # each of these costs a whole `maxTokens`
+        run.say(Message("user", _CUT_OFF_EMPTY))
     elif not progress.notes:
-        finish_reason = "EMPTY" if reply.finish_reason == "STOP" else reply.finish_reason
         complete(run, finish_reason, _joined(run, progress.cut_off) or None)
 
 

@@ -1,8 +1,9 @@
 """A person's answer. One answer settles one pause."""
 
 from tenuto.model.agent_client import Owner
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, encode
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Pause
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents import pauses
@@ -18,6 +19,8 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
     pause = _addressed(run, answer.pop("pauseId", None))
     if not answer:
         raise InvalidError("The answer is empty")
+    if (size := len(encode(answer))) > MAX_TOOL_RESULT_BYTES:
+        raise InvalidError(f"The answer is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}")
     if pause.calls and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
 

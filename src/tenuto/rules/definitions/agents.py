@@ -75,6 +75,8 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
         )
     if tool.name in (AGENT, HTTP, HUMAN, LLM_CHAT_COMPLETE):
         raise InvalidError("that name belongs to a built-in task type")
+    if tool.input_schema.get("type", "object") != "object":
+        raise InvalidError("the `type` of its inputSchema must be 'object'")
     with located("config.credentials"):
         convert(tool.config.get("credentials") or [], list[str])
     if tool.tool_type != "http":
