@@ -22,6 +22,11 @@ from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import convert
 
+# A callback is in whole seconds, so the last second before a deadline is watched from here.
+GLANCE_SECONDS = 0.1
+# Past the deadline, one unlucky poll must not throw away a run that ended in time.
+LAST_LOOKS = 3
+
 
 def wall_clock() -> int:
     return time.time_ns() // 1_000_000
@@ -44,7 +49,7 @@ class ConductorAgentDelegate:
             except InvalidError:
                 raise
             except TenutoError as error:
-                return task.result(TaskStatus.FAILED, {}, f"Conductor agent call failed: {error}")
+                return task.result(TaskStatus.FAILED, {}, _failed(error))
         result = await self._follow(task, request, saved)
         result.sub_workflow_id = saved[Results.EXECUTION_ID]
         return result
@@ -82,53 +87,59 @@ class ConductorAgentDelegate:
         limit = max(request.max_duration_seconds, 1)
         deadline = saved[Results.START_TIME] + limit * 1000
         while True:
-            asked_at = self._clock()
+            overdue = self._clock() >= deadline
             try:
                 run = await self._look(saved)
             except (InvalidError, NotFoundError) as error:
-                raise InvalidError(f"Conductor agent call failed: {error}") from error
+                return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, _failed(error))
             except TenutoError as error:
                 failures = saved.get(Results.POLL_FAILURES, 0) + 1
                 saved = saved | {Results.POLL_FAILURES: failures}
                 if failures >= request.max_poll_failures:
-                    reason = (
-                        f"Conductor agent unreachable after {failures} consecutive poll failures"
-                    )
-                    return await self._give_up(task, saved, f"{reason}: {error}")
+                    return await self._give_up(task, saved, _unreachable(failures, error))
+                if overdue and failures >= LAST_LOOKS:
+                    return await self._give_up(task, saved, _too_late(limit))
             else:
-                saved = Results.output(run, saved[Results.START_TIME])
                 # A run that ended or paused in time wins, however late this look is.
-                if run.state is not ConductorAgentState.RUNNING:
-                    if (run.end_time or run.waiting_since or 0) <= deadline:
-                        reason = run.reason_for_incompletion or ""
-                        return task.result(Results.task_status(run), saved, reason)
-                    break
-            if asked_at >= deadline:
-                break
-            left_ms = deadline - self._clock()
-            if left_ms >= 1000:
+                running = run.state is ConductorAgentState.RUNNING
+                if (running and overdue) or (run.settled_at or 0) > deadline:
+                    saved = saved | {Results.POLL_FAILURES: 0}
+                    return await self._give_up(task, saved, _too_late(limit))
+                saved = Results.output(run, saved[Results.START_TIME])
+                if not running:
+                    reason = run.reason_for_incompletion or ""
+                    return task.result(Results.task_status(run), saved, reason)
+            if (seconds_left := (deadline - self._clock()) // 1000) >= 1:
                 result = task.result(TaskStatus.IN_PROGRESS, saved)
                 interval = max(request.poll_interval_seconds, 1)
-                result.callback_after_seconds = min(interval, left_ms // 1000)
+                result.callback_after_seconds = min(interval, seconds_left)
                 return result
-            await asyncio.sleep(max(left_ms, 1) / 1000)  # a callback cannot be as short as this
-        reason = (
-            f"AGENT exceeded max duration of {limit}s without the agent reaching a terminal state"
-        )
-        return await self._give_up(task, saved, reason)
+            await asyncio.sleep(GLANCE_SECONDS)
 
     async def _look(self, saved: Json) -> ConductorAgentExecution:
         run = ConductorAgentExecution.of(await self._client.status(saved[Results.EXECUTION_ID]))
-        if run.agent_name:
-            return run
+        if run.agent_name:  # a run that was cancelled before it began has only a stand-in name
+            return replace(run, agent_name=saved.get(Results.AGENT_NAME, run.agent_name))
         # Conductor's own runtime leaves these out of a status.
         name, session = saved.get(Results.AGENT_NAME), saved.get(Results.SESSION_ID)
         return replace(run, agent_name=name, session_id=session)
 
     async def _give_up(self, task: Task, saved: Json, reason: str) -> TaskResult:
         with suppress(TenutoError):
-            await self._client.cancel(saved[Results.EXECUTION_ID], reason)
+            await self._client.cancel(saved[Results.EXECUTION_ID], reason, owner=_owner(task))
         return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, reason)
+
+
+def _failed(error: TenutoError) -> str:
+    return f"Conductor agent call failed: {error}"
+
+
+def _unreachable(failures: int, error: TenutoError) -> str:
+    return f"Conductor agent unreachable after {failures} consecutive poll failures: {error}"
+
+
+def _too_late(limit: int) -> str:
+    return f"AGENT exceeded max duration of {limit}s without the agent reaching a terminal state"
 
 
 def _request(task: Task) -> ConductorAgentRequest:

@@ -63,3 +63,8 @@ class ConductorAgentExecution:
     @property
     def has_ended(self) -> bool:
         return self.state in _ENDED.values()
+
+    @property
+    def settled_at(self) -> int | None:
+        """When the run ended or paused, if it has."""
+        return self.end_time if self.has_ended else self.waiting_since

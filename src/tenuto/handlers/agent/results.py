@@ -30,7 +30,7 @@ class ConductorAgentResults:
     @classmethod
     def output(cls, run: ConductorAgentExecution, start_time: int) -> Json:
         waiting = run.state is ConductorAgentState.WAITING
-        task = _a2a_task(run, run.end_time or run.waiting_since or start_time)
+        task = _a2a_task(run)
         return without_nulls({
             cls.EXECUTION_ID: run.execution_id,
             cls.AGENT_NAME: run.agent_name,
@@ -52,10 +52,12 @@ class ConductorAgentResults:
         })  # fmt: skip
 
 
-def _a2a_task(run: ConductorAgentExecution, changed_at: int) -> Json:
+def _a2a_task(run: ConductorAgentExecution) -> Json:
     task_id, context_id = run.execution_id, run.session_id or run.execution_id
     text = [{"kind": "text", "text": run.text}] if run.text else []
-    status: Json = {"state": _STATES[run.state][0], "timestamp": iso_time(changed_at)}
+    status: Json = {"state": _STATES[run.state][0]}
+    if run.settled_at:
+        status["timestamp"] = iso_time(run.settled_at)
     metadata = {"agentType": "conductor", "executionId": task_id, "agentName": run.agent_name}
     task = {"kind": "task", "id": task_id, "contextId": context_id, "status": status}
 
