@@ -3,17 +3,19 @@
 A route's first parameter is the `Call`. One named `body` takes the request's JSON, whatever its
 content type says. The others come from the path, or from the query under their camelCase names.
 Returning text sends plain text, None an empty 200, and anything else JSON.
+A parameter or field that the route has no place for is named in a warning.
 """
 
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
+from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
-from tenuto.model.codec import encode, parse
+from tenuto.model.codec import encode, parse, storable
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
@@ -22,6 +24,9 @@ Route = Callable[..., Awaitable[Any]]
 R = TypeVar("R", bound=Route)
 
 SERVICES = web.AppKey("services", Services)
+_WARNINGS = web.RequestKey("warnings", list[str])
+
+_LONGEST_HEADER = 4000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,16 @@ class Call:
     request: web.Request
     services: Services
     actor: str = "api"
+
+    def warn(self, warnings: list[str]) -> None:
+        self.request.setdefault(_WARNINGS, []).extend(warnings)
+
+
+async def send_warnings(request: web.Request, response: web.StreamResponse) -> None:
+    """Conductor's clients expect its own bodies, often empty, so warnings travel in a header."""
+    if warnings := request.get(_WARNINGS):
+        text = quote("; ".join(warnings), safe=" ',:;[]")
+        response.headers["Tenuto-Warning"] = text[:_LONGEST_HEADER]
 
 
 class Routes:
@@ -64,11 +79,16 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
         given = {key: value for key, value in request.query.items() if value} | request.match_info
         if any("\0" in value for value in given.values()):
             raise InvalidError("An address cannot hold a NUL character")
+        call = Call(request, request.app[SERVICES])
+        unknown: list[str] = []
         with located("In the path or query"):
-            arguments = msgspec.structs.asdict(convert(given, address))
+            arguments = msgspec.structs.asdict(convert(storable(given), address, unknown))
         if "body" in hints:
-            arguments["body"] = convert(parse(await request.read() or b"{}"), hints["body"])
-        match await route(Call(request, request.app[SERVICES]), **arguments):
+            arguments["body"] = convert(
+                parse(await request.read() or b"{}"), hints["body"], unknown
+            )
+        call.warn([f"'{path.removeprefix('$.')}' has no effect" for path in unknown])
+        match await route(call, **arguments):
             case web.StreamResponse() as response:
                 return response
             case None:

@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from tenuto.api import agents, metadata, tasks, workflows
-from tenuto.api.routing import SERVICES, Call, Routes, json_response
+from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import TenutoError
 from tenuto.model.limits import MAX_BODY_BYTES
@@ -31,6 +31,7 @@ async def release(_: Call) -> str:
 def web_application(services: Services, *, with_agents: bool) -> web.Application:
     app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
+    app.on_response_prepare.append(send_warnings)
     for routes in (route, metadata.route, workflows.route, tasks.route):
         app.add_routes(routes.table)
     if with_agents:

@@ -42,7 +42,7 @@ async def execute(
     return_strategy: Literal["TARGET_WORKFLOW", "BLOCKING_WORKFLOW"] = "TARGET_WORKFLOW",
 ) -> Json:
     request = replace(body, name=name, version=version or None)
-    refs = [ref.strip() for ref in wait_until_task_ref.split(",")]
+    refs = [ref.strip() for ref in wait_until_task_ref.split(",") if ref.strip()]
     reply = await call.services.workflows.execute(request, wait_for_seconds or 10, refs, request_id)
     return reply | {"responseType": return_strategy}
 

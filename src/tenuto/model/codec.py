@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.limits import MAX_INTEGER_DIGITS, MAX_NESTING
+from tenuto.model.limits import MAX_INTEGER_DIGITS, MAX_NESTING, MAX_PAYLOAD_BYTES
 
 Json = dict[str, Any]
 
@@ -42,6 +42,16 @@ def storable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, int) and abs(value) >= _INTEGER_BOUND:
         raise InvalidError(f"An integer has more than {MAX_INTEGER_DIGITS} digits")
     return value
+
+
+def within_limits(payload: Json) -> Json:
+    """Check a payload put together from others, which can outgrow the limits that each one met."""
+    document = encode(payload)
+    if len(document) > MAX_PAYLOAD_BYTES:
+        raise InvalidError(f"JSON is {len(document)} bytes, and the limit is {MAX_PAYLOAD_BYTES}")
+    if document.count(b"{") + document.count(b"[") > MAX_NESTING:  # or it cannot be too deep
+        storable(payload)
+    return payload
 
 
 def from_python(value: object) -> Any:

@@ -102,3 +102,4 @@ class TaskResult(Wire):
     sub_workflow_id: Label = ""
     extend_lease: bool = False
     logs: list[Any] = []
+    external_output_payload_storage_path: str = ""

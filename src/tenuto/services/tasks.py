@@ -6,7 +6,7 @@ from functools import partial
 
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, as_text
-from tenuto.model.errors import NotFoundError
+from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
 from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus, queue_name
 from tenuto.rules.tasks import results
@@ -35,6 +35,10 @@ class Tasks:
 
     async def update(self, result: TaskResult, actor: str) -> str | None:
         """Returns the task's queue if this result ended it, since its worker is then free."""
+        if result.external_output_payload_storage_path:
+            raise InvalidError(
+                "`externalOutputPayloadStoragePath` is not supported: send `outputData`"
+            )
 
         def update(run: Run) -> str | None:
             task = run.by_id.get(result.task_id)

@@ -1,7 +1,7 @@
 """Starting, following and ending workflows."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 from uuid import NAMESPACE_URL, uuid5
@@ -30,10 +30,13 @@ class Workflows:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    async def start(self, request: StartWorkflowRequest) -> str:
+    async def start(self, request: StartWorkflowRequest, awaited_refs: Iterable[str] = ()) -> str:
         if request.external_input_payload_storage_path:
             raise InvalidError("`externalInputPayloadStoragePath` is not supported: send `input`")
         pinned = await self._definition(request)
+        assert isinstance(pinned.program, Plan)
+        if unknown := [ref for ref in awaited_refs if ref not in pinned.program.nodes]:
+            raise InvalidError(f"`waitUntilTaskRef` names '{unknown[0]}', which is not a task")
         if request.idempotency_key:
             return await self._start_once(pinned, request)
         execution_id = self._engine.node.new_id()
@@ -44,7 +47,7 @@ class Workflows:
         self, request: StartWorkflowRequest, seconds: float, until_refs: list[str], request_id: str
     ) -> Json:
         """Start a workflow, and wait until it or one of the named tasks has ended."""
-        execution_id = await self.start(request)
+        execution_id = await self.start(request, until_refs)
 
         def ready(run: Run) -> Json | None:
             tasks = (run.latest.get(ref) for ref in until_refs)

@@ -12,8 +12,10 @@ from tenuto.rules.workflows.interpreter import OPERATORS, UNSUPPORTED
 from tenuto.rules.workflows.plan import FORK_JOIN, SIMPLE, SWITCH, TERMINATE, Plan
 from tenuto.rules.workflows.scope import TASK_ID
 
-# Conductor writes this default into every task definition that it exports.
-_EXPORTED_DEFAULT = "rateLimitFrequencyInSeconds"
+# Conductor exports these with a value. Each only qualifies another field, which does get a warning.
+_EXPORTED_DEFAULTS = ("rateLimitFrequencyInSeconds", "enforceSchema")
+# The Python SDK writes this into every workflow that it builds, with no policy to enforce it.
+_SDK_TIMEOUT_SECONDS = 60
 
 
 def check_workflow(plan: Plan) -> list[str]:
@@ -33,7 +35,8 @@ def check_workflow(plan: Plan) -> list[str]:
             _check_task(node.task)
         if warning := _task_warning(node.task):
             warnings.append(f"Task '{ref}': {warning}")
-    if definition.timeout_seconds and definition.timeout_policy == "ALERT_ONLY":
+    chosen_timeout = definition.timeout_seconds not in (0, _SDK_TIMEOUT_SECONDS)
+    if chosen_timeout and definition.timeout_policy == "ALERT_ONLY":
         warnings.append("timeoutSeconds has no effect unless timeoutPolicy is TIME_OUT_WF")
     return warnings + _unused(plan.source, WorkflowDef)
 
@@ -84,6 +87,10 @@ def _task_warning(task: WorkflowTask) -> str | None:
         return f"the type {task.type} is not supported, and will fail"
     if task.type == SWITCH and task.evaluator_type != switch.EVALUATOR:
         return f"the evaluator '{task.evaluator_type}' is not supported, and will fail"
+    if task.type == SWITCH and task.expression not in task.input_parameters:
+        return f"the expression '{task.expression}' names none of its inputParameters"
+    if task.type in OPERATORS and task.task_definition and _has_timeout(task.task_definition):
+        return f"timeouts have no effect on a {task.type}"
     if task.type in (HUMAN, *OPERATORS):
         return f"startDelay has no effect on a {task.type}" if task.start_delay else None
     if task.type not in (SIMPLE, AGENT):
@@ -91,5 +98,9 @@ def _task_warning(task: WorkflowTask) -> str | None:
     return None
 
 
+def _has_timeout(policy: TaskDef) -> bool:
+    return any((policy.timeout_seconds, policy.poll_timeout_seconds, policy.total_timeout_seconds))
+
+
 def _unused(source: Json, kind: type) -> list[str]:
-    return warn_of([p for p in unused_fields(source, kind) if not p.endswith(_EXPORTED_DEFAULT)])
+    return warn_of([p for p in unused_fields(source, kind) if not p.endswith(_EXPORTED_DEFAULTS)])

@@ -41,8 +41,9 @@ def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
     if policy.timeout_policy == "ALERT_ONLY":
         return
     fatal = policy.timeout_policy == "TIME_OUT_WF"
-    if (seconds := policy.poll_timeout_seconds) and not task.started:
-        queued = task.scheduled + task.start_delay_ms
+    if (seconds := policy.poll_timeout_seconds) and task.status is TaskStatus.SCHEDULED:
+        queued_again = task.not_before or task.updated
+        queued = queued_again if task.started else task.scheduled + task.start_delay_ms
         yield Deadline(queued + seconds * 1000, "pollTimeoutSeconds", seconds, fatal)
     if (seconds := policy.timeout_seconds) and task.started:
         yield Deadline(task.started + seconds * 1000, "timeoutSeconds", seconds, fatal)

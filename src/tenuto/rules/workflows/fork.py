@@ -1,5 +1,7 @@
 """FORK_JOIN and JOIN: run branches side by side, and wait for them."""
 
+from tenuto.model.codec import within_limits
+from tenuto.model.errors import InvalidError
 from tenuto.model.tasks import SUCCESSFUL, TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.inputs import control_task
@@ -45,7 +47,12 @@ def _close_if_ready(run: WorkflowRun, join: str) -> None:
         return
     del run.outstanding[join]
     members = [run.latest[ref] for ref in run.plan.nodes[join].task.join_on]
-    output = {member.ref: member.output for member in members if member.output}
+    try:
+        output = within_limits({member.ref: member.output for member in members if member.output})
+    except InvalidError as error:
+        reason = f"The output of task '{join}': {error}"
+        finish(run, run.latest[join], TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+        return
     reason = " ".join(member.reason for member in members if member.status not in SUCCESSFUL)
     if any(member.status not in SUCCESSFUL for member in members):
         status = TaskStatus.FAILED

@@ -1,5 +1,6 @@
 """Working out a task's input, when it is scheduled and again for each retry."""
 
+from tenuto.model.codec import within_limits
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import AGENT
 from tenuto.rules.expressions import Template
@@ -10,16 +11,16 @@ from tenuto.rules.workflows.scope import RunScope
 
 
 def fill_input(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+    """Raises `InvalidError`, and leaves the task as it was, if the input is beyond the limits."""
     scope = RunScope(run, task)
-    task.input, task.secrets = node.input.evaluate(scope)
+    given, slots = node.input.evaluate(scope)
     if task.policy and task.policy.input_template:
-        missing = {
-            key: value
-            for key, value in task.policy.input_template.items()
-            if task.input.get(key) is None
-        }
-        defaults, secrets = Template(missing).evaluate(scope)
-        task.input, task.secrets = task.input | defaults, task.secrets + secrets
+        # A value that holds a secret is never null, so no default displaces a slot.
+        template = task.policy.input_template
+        missing = {key: value for key, value in template.items() if given.get(key) is None}
+        defaults, default_slots = Template(missing).evaluate(scope)
+        given, slots = given | defaults, slots + default_slots
+    task.input, task.secrets = within_limits(given), slots
     if task.type == AGENT:
         _aim_at_pause(run, task)
 

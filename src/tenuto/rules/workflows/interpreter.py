@@ -1,7 +1,9 @@
 """What a workflow does next: deal with each task that has ended, and start what follows it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUCCESSFUL, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -49,13 +51,27 @@ def decide(run: WorkflowRun) -> None:
 
 
 def _start(run: WorkflowRun, node: Node) -> None:
-    if node.task.type in UNSUPPORTED:
-        reason = f"The task type {node.task.type} is not supported"
-        task = control_task(run, node, node.task.type)
-        finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
-        return
-    for companion in OPERATORS.get(node.task.type, work.start)(run, node):
-        _start(run, companion)
+    start = _refuse if node.task.type in UNSUPPORTED else OPERATORS.get(node.task.type, work.start)
+    with _failing_on_bad_input(run, node):
+        for companion in start(run, node):
+            _start(run, companion)
+
+
+def _refuse(run: WorkflowRun, node: Node) -> list[Node]:
+    reason = f"The task type {node.task.type} is not supported"
+    task = control_task(run, node, node.task.type)
+    finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+    return []
+
+
+@contextmanager
+def _failing_on_bad_input(run: WorkflowRun, node: Node) -> Iterator[None]:
+    """The new task takes the blame. Refusing the step would lose the result that led to it."""
+    try:
+        yield
+    except InvalidError as error:
+        reason = f"The input of task '{node.ref}': {error}"
+        finish(run, run.latest[node.ref], TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
 
 
 def _handle(run: WorkflowRun, task: TaskRecord) -> None:
@@ -64,7 +80,7 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
     run.touch(task)
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
         return
-    if node.task.type == TERMINATE:
+    if node.task.type == TERMINATE and task.status is TaskStatus.COMPLETED:
         terminate.end_workflow(run, task)
         return
     fork.member_settled(run, task.ref)
@@ -75,12 +91,14 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
 def _leads_on(node: Node, task: TaskRecord) -> bool:
     if node.task.type == SWITCH:
         return not switch.took_branch(node, task)
-    return node.task.type != FORK_JOIN  # its JOIN started with it
+    forked = node.task.type == FORK_JOIN and task.status is TaskStatus.COMPLETED
+    return not forked  # or its JOIN started with it
 
 
 def _goes_on_after_failure(run: WorkflowRun, node: Node, task: TaskRecord) -> bool:
     if (delay_ms := retry_delay_ms(run, task)) is not None:
-        work.retry(run, node, task, delay_ms)
+        with _failing_on_bad_input(run, node):
+            work.retry(run, node, task, delay_ms)
         return False
     if task.status is TaskStatus.TIMED_OUT:
         run.on_abandoned(task)

@@ -1,6 +1,7 @@
 """A workflow's run."""
 
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, within_limits
+from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, Rows, TaskRecord
 from tenuto.model.tasks import AGENT, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -31,10 +32,16 @@ class WorkflowRun(Run):
         return reveal(task.input, task.secrets, secrets)
 
     def closing_output(self) -> Json:
-        if self.plan.definition.output_parameters:
-            output: Json = self.plan.output.evaluate(RunScope(self))[0]
-            return output
-        return next(reversed(self.tasks.values())).output if self.tasks else {}
+        """A workflow whose output is beyond the limits has none, and so cannot complete."""
+        if not self.plan.definition.output_parameters:
+            return next(reversed(self.tasks.values())).output if self.tasks else {}
+        try:
+            return within_limits(self.plan.output.evaluate(RunScope(self))[0])
+        except InvalidError as error:
+            if self.execution.status is WorkflowStatus.COMPLETED:
+                self.execution.status = WorkflowStatus.FAILED
+                self.execution.reason = f"outputParameters: {error}"
+            return {}
 
     def takes_updates(self, task: TaskRecord) -> bool:
         return task.doer is not Doer.RULES
