@@ -1,26 +1,35 @@
 """The only place that wires the packages together."""
 
 import os
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from tenuto.api.server import web_application
 from tenuto.clients.http import open_session
 from tenuto.clients.models import Models
 from tenuto.engine.engine import Engine
+from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask
 from tenuto.handlers.http_call import HttpCall
 from tenuto.handlers.model_call import ModelCall
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Handler
+from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
+from tenuto.rules.tasks.run import Run
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
+
+Workers = Iterable[str | ModuleType | Callable[..., Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +40,30 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class Step:
+    """A task as one commit left it."""
+
+    execution: Execution
+    task: TaskRecord
+    input: Json
+
+
+@dataclass(frozen=True)
 class App:
     engine: Engine
     services: Services
     settings: Settings
+
+    def watched_by(self, watcher: Callable[[Step], None]) -> AbstractContextManager[None]:
+        def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:
+            for task in tasks:  # copied, because the rules change them in place
+                watcher(Step(run.execution, replace(task), run.task_input(task)))
+
+        return self.engine.observed_by(observe)
+
+
+def load_workers(workers: Workers) -> Mapping[str, Handler]:
+    return functions.load([workers] if isinstance(workers, str) else workers)
 
 
 async def open_store(db: str | Path) -> Store:

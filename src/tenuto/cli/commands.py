@@ -1,42 +1,104 @@
 """The commands and their options. Each imports its work only when it runs, so help is quick."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Exit, Option, Typer, echo
+
+from tenuto.model.errors import TenutoError
 
 main = Typer(
     help="A server for durable AI agents that runs Conductor workflows.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
+
+_WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        echo(f"tenuto {version('tenuto')}")
+        raise Exit
 
 
 @main.callback()
-def tenuto() -> None:
+def tenuto(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     pass
 
 
 @main.command()
 def serve(
-    host: Annotated[str, Option(envvar="TENUTO_HOST")] = "127.0.0.1",
-    port: Annotated[int, Option(envvar="TENUTO_PORT")] = 8080,
-    db: Annotated[str, Option(envvar="TENUTO_DB")] = "tenuto.db",
-    no_agents: Annotated[bool, Option("--no-agents", envvar="TENUTO_NO_AGENTS")] = False,
+    host: Annotated[
+        str, Option(envvar="TENUTO_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option(envvar="TENUTO_PORT", min=0, max=65535, help="The port; 0 takes a free one.")
+    ] = 8080,
+    db: Annotated[
+        str, Option(envvar="TENUTO_DB", metavar="PATH", help="The SQLite file.")
+    ] = "tenuto.db",
+    no_agents: Annotated[
+        bool, Option("--no-agents", envvar="TENUTO_NO_AGENTS", help="Turn the agent runtime off.")
+    ] = False,
+    workers: Annotated[
+        list[str] | None, Option(envvar="TENUTO_WORKERS", metavar="MODULE", help=_WORKERS_HELP)
+    ] = None,
+    # Conductor's name for the same switch.
+    agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
     """Run the server."""
-    import asyncio, signal, uvloop
-    from tenuto import app
+    from tenuto.cli.serve import serve
 
-    async def go() -> None:
-        stop = asyncio.Event()
-        for s in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(s, stop.set)
-        async with (
-            app.running(await app.open_store(Path(db)), app.Settings(agents=not no_agents)) as a,
-            app.listening(a, host, port),
-        ):
-            await stop.wait()
+    with _errors_in_one_line():
+        serve(host, port, db, agentspan_embedded and not no_agents, workers or [])
 
-    uvloop.run(go())
+
+@main.command()
+def run(
+    workflow: Annotated[Path, Argument(metavar="WORKFLOW.json", help="The workflow's definition.")],
+    agent: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="An agent to deploy first. May be repeated.")
+    ] = None,
+    input: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=TEXT", help="An input; KEY:=JSON gives any value. May be repeated."),
+    ] = None,
+    workers: Annotated[list[str] | None, Option(metavar="MODULE", help=_WORKERS_HELP)] = None,
+    model: Annotated[
+        str | None, Option(metavar="PROVIDER/NAME", help="The model for every agent.")
+    ] = None,
+    answer: Annotated[
+        str | None, Option(metavar="TEXT", help="Answers HUMAN tasks when there is no terminal.")
+    ] = None,
+    db: Annotated[
+        str | None, Option(metavar="PATH", help="A SQLite file to use in place of a temporary one.")
+    ] = None,
+) -> None:
+    """Run one workflow: its steps on stderr, its output on stdout."""
+    from tenuto.cli.run import Job, run
+
+    with _errors_in_one_line():
+        completed = run(Job(workflow, agent or [], input or [], model), db, workers or [], answer)
+    raise Exit(0 if completed else 1)
+
+
+@contextmanager
+def _errors_in_one_line() -> Iterator[None]:
+    from tenuto.cli.terminal import say
+
+    try:
+        yield
+    except TenutoError as error:
+        say(f"tenuto: {error}", "red")
+        raise Exit(1) from error

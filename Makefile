@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
+EXAMPLE := examples/human_in_the_loop
+
+.PHONY: run test test-all test-long test-live lint bench
+
+run: .venv/.run
+	@$(BIN)/tenuto run $(EXAMPLE)/workflow.json \
+		--agent $(EXAMPLE)/support.json --workers $(EXAMPLE)/shop.py \
+		--input request="My teapot from order A-1042 arrived broken. Please refund the 40 euros." \
+		--answer yes $(if $(MODEL),--model "$(MODEL)")
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 -m "not full and not long and not live"
+
+test-all: .venv/.dev
+	TRIAL_SCALE=0.1 $(BIN)/pytest -n 2 -m "not live"
+
+test-long: .venv/.dev
+	TRIAL_SCALE=1 $(BIN)/pytest -s -m long
+
+test-live: .venv/.dev
+	MODEL="$(MODEL)" $(BIN)/pytest -s -m live
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m bench
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tenuto needs Python 3.11+")'
+	@$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml pins.txt | $(BIN)/pip
+	@echo "Installing Tenuto into .venv" >&2
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml pins.txt | $(BIN)/pip
+	@echo "Installing Tenuto and its test tools into .venv" >&2
+	@$(INSTALL) --editable ".[dev]"
+	@touch $@ .venv/.run

@@ -1,0 +1,8 @@
+"""The support agent's tool. It only pretends to pay."""
+
+import tenuto
+
+
+@tenuto.worker
+def issue_refund(order_id: str, amount: float) -> str:
+    return f"Refunded {amount:.2f} euros for order {order_id}"

@@ -1,0 +1,64 @@
+"""What `tenuto run` is given: files, inputs, answers and a choice of model."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tenuto.model.codec import Json, parse, whole_characters
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.tasks import AGENT
+from tenuto.model.wire import convert
+
+
+def read_object(path: Path) -> Json:
+    with located(str(path)):
+        try:
+            document: Json = convert(parse(path.read_bytes()), Json)
+        except OSError as error:
+            raise InvalidError(error.strerror) from error
+    return document
+
+
+def read_agent(path: Path) -> Json:
+    """The file holds a config, or the body of a request that deploys one."""
+    document = read_object(path)
+    if "agentConfig" not in document:
+        return document
+    with located(str(path)):
+        if others := [key for key, value in document.items() if value and key != "agentConfig"]:
+            raise InvalidError(f"Nothing may stand beside `agentConfig`: {', '.join(others)}")
+        config: Json = convert(document["agentConfig"], Json)
+    return config
+
+
+def workflow_input(pairs: list[str]) -> Json:
+    values: Json = {}
+    for pair in map(whole_characters, pairs):
+        left, equals, text = pair.partition("=")
+        key = left.removesuffix(":")
+        if not key or not equals:
+            raise InvalidError(f"--input takes key=text or key:=JSON, not '{pair}'")
+        if key in values:
+            raise InvalidError(f"--input {key} is given twice")
+        with located(f"--input {key}"):
+            values[key] = text if key == left else parse(text)
+    return values
+
+
+def human_output(answer: str) -> Json:
+    with suppress(InvalidError):
+        if isinstance(typed := parse(answer), dict):
+            return typed
+    return {"answer": whole_characters(answer)}
+
+
+def use_model(part: Any, model: str) -> None:
+    """Give `model` to each AGENT task in this part of a workflow, which covers inline agents."""
+    match part:
+        case {"type": kind, "inputParameters": dict(inputs)} if kind == AGENT:
+            inputs["model"] = model
+        case dict():
+            use_model([value for key, value in part.items() if key != "inputParameters"], model)
+        case list():
+            for item in part:
+                use_model(item, model)

@@ -1,0 +1,80 @@
+"""A line on stderr for each step of a workflow and of its agents."""
+
+from tenuto.app import Step
+from tenuto.cli.terminal import say
+from tenuto.model.codec import Json, as_text
+from tenuto.model.records import Kind
+from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, UNFINISHED, TaskStatus
+
+_LONGEST_VALUE = 400
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._begun: set[str] = set()
+        self._ended: set[str] = set()
+        self._told_of_script = False
+
+    def show(self, step: Step) -> None:
+        """A task is committed many times. Only its beginning and its end are news."""
+        task = step.task
+        if task.id not in self._begun and task.status in UNFINISHED:
+            self._begun.add(task.id)
+            self._beginning(step)
+        if task.id not in self._ended and task.status not in UNFINISHED:
+            self._ended.add(task.id)
+            _end(step)
+
+    def _beginning(self, step: Step) -> None:
+        task, who = step.task, _who(step)
+        if task.retry_count:
+            delay = f"{task.start_delay_ms / 1000:.1f} s"
+            say(f"{who} tries {_what(step)} again in {delay}", "yellow")
+        elif step.execution.kind is Kind.WORKFLOW:
+            say(f"{who} {'waits for a person' if task.type == HUMAN else 'started'}")
+        elif task.type == LLM_CHAT_COMPLETE:
+            model = f"{step.input['llmProvider']}/{step.input['model']}"
+            if model.lower().startswith("scripted/") and not self._told_of_script:
+                self._told_of_script = True
+                say(f"Note: {model} is a built-in scripted model, not a real one.", "yellow")
+            say(f"{who} turn {task.iteration}: asks {model}")
+        elif task.type == HUMAN:
+            say(f"{who} pauses for a person", "yellow")
+        else:
+            say(f"{who} calls {task.name}({_brief(step.input)})", "cyan")
+
+
+def _end(step: Step) -> None:
+    task, who = step.task, _who(step)
+    in_agent = step.execution.kind is Kind.AGENT
+    if task.status is not TaskStatus.COMPLETED:
+        subject = f"{who} {_what(step)}" if in_agent else who
+        say(f"{subject} {task.status}: {task.reason}".removesuffix(": "), "red")
+    elif task.type == AGENT:
+        state = "is waiting" if task.output.get("waiting") else "completed"
+        say(f"{who} {state}: {_brief(task.output.get('text', ''))}".removesuffix(": "), "green")
+    elif not in_agent:
+        chosen = f": case {task.output.get('selectedCase')}" if task.type == "SWITCH" else ""
+        say(f"{who} completed{chosen}", "green")
+    elif task.type == HUMAN:
+        say(f"{who} is answered: {_brief(task.output)}", "cyan")
+    elif task.type != LLM_CHAT_COMPLETE:
+        say(f"{who} {task.name} returned {_brief(task.output)}", "cyan")
+
+
+def _who(step: Step) -> str:
+    if step.execution.kind is Kind.AGENT:
+        return f"  {step.execution.name}:"
+    return f"{step.task.ref} ({step.task.type})"
+
+
+def _what(step: Step) -> str:
+    task = step.task
+    return f"turn {task.iteration}" if task.type == LLM_CHAT_COMPLETE else task.name
+
+
+def _brief(value: Json | str) -> str:
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key != "_agent_state"}
+    text = as_text(value)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

@@ -1,0 +1,138 @@
+"""`tenuto run`: one workflow from start to end, with a person at hand for its HUMAN tasks."""
+
+import asyncio
+import logging
+import os
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenuto.app import Step, Workers
+from tenuto.cli import inputs, terminal
+from tenuto.cli.progress import Progress
+from tenuto.embedded import Tenuto
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import ConflictError, InvalidError, located
+from tenuto.model.records import Doer, Kind
+from tenuto.model.tasks import UNFINISHED
+from tenuto.model.workflows import WorkflowStatus
+
+
+@dataclass(frozen=True)
+class Job:
+    workflow: Path
+    agents: list[Path]
+    inputs: list[str]
+    model: str | None
+
+
+def run(job: Job, db: str | None, workers: Workers, answer: str | None) -> bool:
+    """Whether the workflow completed."""
+    terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
+    with terminal.reserve_stdout() as stdout:
+        workflow = asyncio.run(_Attended(db, workers, answer).carry_out(job))
+        completed: bool = workflow["status"] == WorkflowStatus.COMPLETED
+        outcome = f"{workflow['workflowName']} {workflow['status']}"
+        reason = workflow.get("reasonForIncompletion")
+        terminal.say(f"{outcome}: {reason}" if reason else outcome, "green" if completed else "red")
+        terminal.write_json(workflow["output"], stdout)
+    return completed
+
+
+class _Attended(Tenuto):
+    def __init__(self, db: str | None, workers: Workers, answer: str | None) -> None:
+        super().__init__(db, workers)
+        self._answer = answer
+        self._id = ""
+        self._steps: asyncio.Queue[Step] = asyncio.Queue()
+        self._progress = Progress()
+
+    async def carry_out(self, job: Job) -> Json:
+        with ExitStack() as after_closing:  # an agent that is cancelled ends after its workflow
+            after_closing.callback(self._show_remaining)
+            async with self:
+                after_closing.enter_context(self._app.watched_by(self._steps.put_nowait))
+                self._id = await self._begin(job)
+                return await self._attend_until_ended()
+
+    async def _begin(self, job: Job) -> str:
+        definition, values = inputs.read_object(job.workflow), inputs.workflow_input(job.inputs)
+        override = {} if job.model is None else {"model": job.model}
+        for path in job.agents:
+            config = inputs.read_agent(path)
+            with located(str(path)):
+                await self.deploy(config | override)
+        if job.model is not None:
+            inputs.use_model(definition, job.model)
+        with located(str(job.workflow)):
+            return await self.start(definition, values)
+
+    async def _attend_until_ended(self) -> Json:
+        """A workflow may end while a question is open, so neither waits for the other."""
+        ended, attending = (
+            asyncio.create_task(self.wait(self._id)),
+            asyncio.create_task(self._attend()),
+        )
+        try:
+            await asyncio.wait([ended, attending], return_when=asyncio.FIRST_COMPLETED)
+            if not ended.done():
+                attending.result()  # it can only have failed
+            return ended.result()
+        finally:
+            ended.cancel()
+            attending.cancel()
+            await asyncio.gather(ended, attending, return_exceptions=True)
+
+    async def _attend(self) -> None:
+        while True:
+            step = await self._steps.get()
+            if not self._is_ours(step):
+                continue
+            self._progress.show(step)
+            task = step.task
+            if task.doer is Doer.WORKER and await self._is_open(step):
+                raise InvalidError(
+                    f"No function serves the task '{task.type}'. "
+                    "Mark one with @tenuto.worker, and name its module with --workers"
+                )
+            # An agent's own pause is not ours to answer: it goes to the workflow that owns it.
+            asks = task.doer is Doer.PERSON and step.execution.kind is Kind.WORKFLOW
+            if asks and await self._is_open(step):
+                output = inputs.human_output(await self._ask(step))
+                with suppress(ConflictError):  # it timed out meanwhile, which is shown next
+                    await self.answer(self._id, task.ref, output)
+
+    async def _is_open(self, step: Step) -> bool:
+        return (await self._app.services.tasks.get(step.task.id)).status in UNFINISHED
+
+    async def _ask(self, step: Step) -> str:
+        terminal.say(f"? {as_text(step.input.get('question') or step.input)}", "yellow")
+        if os.isatty(0):
+            return await _typed_answer(step.task.ref)
+        if self._answer is None:
+            raise InvalidError(
+                f"The HUMAN task '{step.task.ref}' needs an answer: "
+                "run this at a terminal, or give --answer"
+            )
+        terminal.say(f"> {self._answer}  (from --answer, as there is no terminal to ask at)")
+        return self._answer
+
+    def _is_ours(self, step: Step) -> bool:
+        """Older runs in the same database carry on too."""
+        agent = step.execution.agent
+        return self._id == (agent.owner.workflow_id if agent and agent.owner else step.execution.id)
+
+    def _show_remaining(self) -> None:
+        while not self._steps.empty():
+            if self._is_ours(step := self._steps.get_nowait()):
+                self._progress.show(step)
+
+
+async def _typed_answer(ref: str) -> str:
+    while True:
+        terminal.say("> ", end="")
+        line = await terminal.read_line()
+        if not line:
+            raise InvalidError(f"The HUMAN task '{ref}' got no answer")
+        if line.strip():
+            return line.strip()

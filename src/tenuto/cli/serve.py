@@ -1,0 +1,70 @@
+"""`tenuto serve`: the server's process, from start to signal."""
+
+import asyncio
+import gc
+import logging
+import resource
+import signal
+from contextlib import suppress
+from ipaddress import ip_address
+
+import uvloop
+
+from tenuto import app
+from tenuto.cli.terminal import log_to_stderr
+
+log = logging.getLogger(__name__)
+
+_MOST_OPEN_FILES = 1 << 20
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def serve(host: str, port: int, db: str, agents: bool, workers: list[str]) -> None:
+    log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
+    _allow_many_connections()
+    settings = app.Settings(agents=agents, functions=app.load_workers(workers))
+    uvloop.run(_until_signalled(host, port, db, settings))
+
+
+async def _until_signalled(host: str, port: int, db: str, settings: app.Settings) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    async with (
+        app.running(await app.open_store(db), settings) as running,
+        app.listening(running, host, port) as port,
+    ):
+        _collect_garbage_rarely()
+        announce(host, port, db)
+        await stop.wait()
+
+
+def announce(host: str, port: int, db: str) -> None:
+    log.info("Listening on http://%s:%d, with %s", f"[{host}]" if ":" in host else host, port, db)
+    if not _is_loopback(host):
+        log.warning(
+            "'%s' is not a loopback address, and there is no authentication: whoever reaches "
+            "this port can read every run, use your model keys and send requests from this machine",
+            host,
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _allow_many_connections() -> None:
+    """Each model call, long poll and stream holds a socket, and the usual limit is 1024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):  # a system may allow less than it reports
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _collect_garbage_rarely() -> None:
+    """What start-up made lives for ever, and a step leaves few cycles behind."""
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
