@@ -1,0 +1,89 @@
+import asyncio
+import sys
+from datetime import date
+
+import pytest
+
+import tenuto
+from tenuto import AgentStartRequest, Tenuto, TenutoError
+from tests.support.api import agent_task, task
+from tests.support.commands import execute
+
+ASKING = {"name": "asking", "tasks": [task("ask", "HUMAN")]}
+
+
+async def test_importing_the_package_imports_nothing_else():
+    script = "import sys, tenuto; print([m for m in sys.modules if m.startswith('tenuto.')])"
+    assert (await execute(sys.executable, "-c", script)).stdout == "[]\n"
+
+
+def test_every_public_name_exists_and_no_other():
+    assert [getattr(tenuto, name).__name__ for name in tenuto.__all__] == tenuto.__all__
+    assert not hasattr(tenuto, "Engine")
+
+
+async def test_an_agent_calls_a_plain_function():
+    def weather() -> str:
+        return "rain"
+
+    agent = {"name": "forecaster", "model": "scripted/demo", "tools": [{"name": "weather"}]}
+    workflow = {"name": "forecast", "tasks": [agent_task(name="forecaster", prompt="Oslo?")]}
+    async with Tenuto(workers=[weather]) as t:
+        assert [await t.deploy(agent), await t.deploy(agent | {"maxTurns": 3})] == [1, 2]
+        done = await t.run(workflow)
+        assert "weather: rain" in done["tasks"][0]["outputData"]["text"]
+        started = await t.agents.start(AgentStartRequest(name="forecaster", prompt="Bergen?"))
+        events = [event async for event in t.agents.stream(started.execution_id)]
+    assert events[-1]["type"] == "done"
+
+
+async def test_a_workflow_outlasts_its_tenuto(db):
+    async with Tenuto(db) as t:
+        await t.register(ASKING)
+        id = await t.start("asking", {"day": date(2030, 1, 2)})
+    async with Tenuto(db) as t:
+        await t.answer(id, "ask", {"sizes": (1, 2)})
+        done = await t.wait(id)
+    assert (done["input"], done["output"]) == ({"day": "2030-01-02"}, {"sizes": [1, 2]})
+
+
+async def test_terminate_ends_a_wait():
+    async with Tenuto() as t:
+        id = await t.start(ASKING)
+        done, _ = await asyncio.gather(t.wait(id), t.terminate(id, "Enough"))
+    assert (done["status"], done["reasonForIncompletion"]) == ("TERMINATED", "Enough")
+
+
+async def test_values_are_copied_both_ways():
+    async with Tenuto() as t:
+        given = {"items": [1]}
+        id = await t.start(ASKING, given)
+        given["items"].append(2)
+        (await t.get(id))["input"]["items"].append(3)
+        assert (await t.get(id))["input"] == {"items": [1]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["missing"], "No such workflow: missing"),
+        ([ASKING, {"x": object()}], "Not a JSON value"),
+        ([ASKING, {"x": float("nan")}], "nan"),
+        ([ASKING, [1]], "input"),
+    ],
+)
+async def test_a_bad_start_names_its_cause(arguments, cause):
+    async with Tenuto() as t:
+        with pytest.raises(TenutoError, match=cause):
+            await t.start(*arguments)
+
+
+async def test_closing_ends_a_wait_and_refuses_further_calls():
+    async with Tenuto() as t:
+        id = await t.start(ASKING)
+        waiting = asyncio.create_task(t.wait(id))
+        await asyncio.sleep(0)
+    with pytest.raises(TenutoError, match="closed before"):
+        await waiting
+    with pytest.raises(TenutoError, match="async with"):
+        await t.get(id)
