@@ -58,9 +58,12 @@ async def test_a_second_commit_in_doubt_is_looked_into_like_the_first(db):
     gate, faulty = Gate(), faults.Faulty(faults.in_turn(faults.fail))
     async with Server(db, wrap=faulty.wrap, functions={"work": gate}) as server:
         start = request(task("ask", "HUMAN"), task("work"), idempotency_key="once")
+        faulty.loads_to_fail = 1
         with pytest.raises(UnavailableError):
             await server.app.services.workflows.start(start)
+        await eventually(lambda: not faulty.loads_to_fail)
         id = await server.app.services.workflows.start(start)
+        await asyncio.sleep(0.1)  # the first look is tried again, and finds the run in memory
         faulty.on_commit = faults.in_turn(faults.land_but_fail)
         assert (await server.send("POST", f"/tasks/{id}/ask/COMPLETED", {})).status == 503
         assert await eventually(lambda: gate.entered)  # with no read to load the run
@@ -94,6 +97,20 @@ async def test_a_task_whose_reply_was_not_written_is_handed_out_again(server):
         async with server.app.services.tasks.poll("work", 1, 1, "gone") as (lost,):
             raise ConnectionError
     assert (await server.poll("work"))["taskId"] == lost.task_id
+
+
+async def test_a_failed_poll_does_not_put_back_the_next_pollers_task(db):
+    faulty = faults.Faulty()
+    async with Server(db, wrap=faulty.wrap) as server:
+        await server.start([task("work")])
+        poll = partial(server.app.services.tasks.poll, "work", 1)
+        faulty.on_commit, faulty.loads_to_fail = faults.in_turn(faults.fail), 2
+        with pytest.raises(UnavailableError):
+            async with poll(0, "first"):
+                pass
+        await eventually(lambda: not faulty.loads_to_fail)
+        async with poll(0, "second") as second, poll(0.3, "third") as third:
+            assert (len(second), third) == (1, [])
 
 
 async def test_the_cache_keeps_to_its_bound_and_evicted_runs_come_back(db):

@@ -27,7 +27,9 @@ def impatient_agent_tasks(monkeypatch):
         monkeypatch.setitem(task, "taskDefinition", policy)
 
 
-@pytest.mark.parametrize("seed", [1, 2, *(pytest.param(n, marks=pytest.mark.long) for n in (3, 4))])
+@pytest.mark.parametrize(
+    "seed", [1, 2, *(pytest.param(n, marks=pytest.mark.long) for n in range(3, 31))]
+)
 async def test_no_fault_loses_a_run_or_pays_for_a_call_twice(db, mock, seed):
     chance, seen, audits = random.Random(seed), set(), 0
 

@@ -24,6 +24,7 @@ class Faulty:
 
     def __init__(self, on_commit=None):
         self.on_commit = on_commit or land
+        self.loads_to_fail = 0
 
     def wrap(self, store):
         self.store = store
@@ -31,6 +32,12 @@ class Faulty:
 
     def __getattr__(self, name):
         return getattr(self.store, name)
+
+    async def load(self, execution_id):
+        if self.loads_to_fail:
+            self.loads_to_fail -= 1
+            raise UnavailableError("The disk is away")
+        return await self.store.load(execution_id)
 
     async def commit(self, batch):
         return await self.on_commit(self.store, batch)

@@ -40,6 +40,7 @@ class Queues:
         self._hints = hints
         self._background = background
         self._being_claimed: dict[str, set[QueuedTask]] = {}
+        self._newest: dict[QueuedTask, Claim] = {}  # of the claims that are not yet settled
 
     @asynccontextmanager
     async def poll(
@@ -52,9 +53,8 @@ class Queues:
         def claim(queued: QueuedTask, run: Run) -> Task | None:
             task = claims.claim_for_worker(run, queued.seq, worker_id)
             if task is None or (held := claims.claim_on(task)) is None:
-                made.pop(queued, None)
                 return None
-            made[queued] = held
+            made[queued] = self._newest[queued] = held
             try:
                 return view(run, task)
             except InvalidError as error:  # put back, it would block the head of its queue
@@ -67,14 +67,27 @@ class Queues:
             yield await self._wait_for_tasks(queue, count, seconds, claim, tried)
             settle = claims.discharge
         finally:
-            # A claim whose poller left may still be in its mailbox. This letter queues behind it.
-            def settled(run: Run, queued: QueuedTask) -> None:
-                if queued in made:
-                    settle(run, made[queued])
-
             for queued in tried:
-                command = partial(settled, queued=queued)
-                self._background.spawn(deliver(self._mailboxes, queued.execution_id, command))
+                self._background.spawn(self._settle(queued, made, settle))
+
+    async def _settle(
+        self,
+        queued: QueuedTask,
+        made: dict[QueuedTask, Claim],
+        settle: Callable[[Run, Claim], None],
+    ) -> None:
+        def is_ours() -> bool:
+            # If our claim was never committed, the next poller's is equal to it, fence and all.
+            return queued in made and self._newest.get(queued) is made[queued]
+
+        def settled(run: Run) -> None:
+            if is_ours():
+                settle(run, made[queued])
+
+        # A claim whose poller left may still be in its mailbox. This letter queues behind it.
+        await deliver(self._mailboxes, queued.execution_id, settled)
+        if is_ours():
+            del self._newest[queued]
 
     async def _wait_for_tasks(
         self,
@@ -107,12 +120,17 @@ class Queues:
         self._being_claimed.setdefault(queue, set()).update(free)
         try:
             apply = partial(apply_or_abandon, self._mailboxes.apply)
-            tasks = await asyncio.gather(*(apply(q.execution_id, partial(claim, q)) for q in free))
+            tries = (apply(queued.execution_id, partial(claim, queued)) for queued in free)
+            # All must be over before any error is raised, or a late claim would never be settled.
+            outcomes = await asyncio.gather(*tries, return_exceptions=True)
         finally:
             self._being_claimed[queue].difference_update(free)
             if not self._being_claimed[queue]:
                 del self._being_claimed[queue]
-        return [task for task in tasks if task]
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return [task for task in outcomes if task and not isinstance(task, BaseException)]
 
     async def adopt(self, task_type: str) -> None:
         """Run the tasks of a type that were queued by a server without a handler for it."""
