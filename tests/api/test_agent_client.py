@@ -8,7 +8,7 @@ import pytest
 from tenuto.model.agent_client import AgentSearch, AgentStartRequest
 from tenuto.model.errors import NotFoundError
 from tests.support.agents import all_events, config, ended, human, last_said, run, start, worker
-from tests.support.mock import calls
+from tests.support.mock import calls, reply
 
 
 async def deploy(server, agent):
@@ -184,3 +184,15 @@ async def test_a_bad_start_is_refused_by_name(server):
 async def test_a_field_with_no_effect_gets_a_warning(server):
     [warning] = (await deploy(server, config(worker("t", maxCalls=2))))["warnings"]
     assert "maxCalls" in warning
+
+
+async def test_a_running_agent_shows_its_latest_words(server, mock):
+    call = {"id": "a", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+    said = {"role": "assistant", "content": "Let me look.", "tool_calls": [call]}
+    mock.script(reply(said, finish="tool_calls"))
+    config = {"name": "seeker", "model": "openai/test", "tools": [{"name": "look"}]}
+    started = await server.post("/agent/start", {"agentConfig": config, "prompt": "Find it"})
+
+    status = await server.agent(started["executionId"], lambda status: "text" in status)
+
+    assert (status["status"], status["text"]) == ("RUNNING", "Let me look.")

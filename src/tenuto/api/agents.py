@@ -1,5 +1,6 @@
 """/api/agent: AgentClient over HTTP."""
 
+from typing import Literal
 from urllib.parse import unquote
 
 from aiohttp import web
@@ -63,6 +64,7 @@ async def search(
     status: str = "",
     agent_name: str = "",
     session_id: str = "",
+    classifier: Literal["agent"] = "agent",  # every run here is one
 ) -> SearchResult:
     query = AgentSearch(start, size, sort, free_text, status, agent_name, session_id)
     return await _agents(call).search(query)

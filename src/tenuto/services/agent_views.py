@@ -32,11 +32,17 @@ def status_view(any_run: Run) -> AgentStatus:
         pending_tool=pauses.pending_tool(run, pause) if pause else None,
         agent_name=execution.name,
         session_id=execution.session_id or None,
-        text=pauses.prompt_for(pause) if pause else None,
+        text=pauses.prompt_for(pause) if pause else _latest_text(run),
         waiting_since=pause.opened if pause else None,
         backoff=_backoff(run),
         owner=run.progress.owner,
     )
+
+
+def _latest_text(run: AgentRun) -> str | None:
+    """An ended run has its output instead: a remark on the way is not an answer."""
+    said = (m.message for m in reversed(run.messages) if m.role == "assistant" and m.message)
+    return next(said, None) if run.is_live else None
 
 
 def _backoff(run: AgentRun) -> Json | None:

@@ -1,5 +1,7 @@
 import pytest
 
+from tenuto.model.errors import UnavailableError
+from tenuto.services.agents import Agents
 from tests.handlers.agent.scenes import (
     ASKER,
     HELPER,
@@ -169,3 +171,23 @@ async def test_no_orphans_after_cancel(server, mock, ending):
     assert {by_ref(workflow)[f"agent{n}"]["status"] for n in range(50)} <= {"CANCELED", ending}
     assert await run_count(server, status="TERMINATED") == await run_count(server) == 50
     assert await server.get("/tasks/poll/batch/look", timeout=0) == []
+
+
+async def test_a_task_that_gave_up_keeps_trying_to_cancel(server, mock, monkeypatch):
+    mock.script(never)
+    cancel, refusals = Agents.cancel, [UnavailableError("The runtime is down")] * 2
+
+    async def status(*_):
+        raise UnavailableError("The runtime is down")
+
+    async def flaky_cancel(*arguments, **options):
+        if refusals:
+            raise refusals.pop()
+        await cancel(*arguments, **options)
+
+    monkeypatch.setattr(Agents, "status", status)
+    monkeypatch.setattr(Agents, "cancel", flaky_cancel)
+
+    await cancels_are_done(server, await server.start([starting(maxPollFailures=1)]))
+
+    assert await run_count(server, status="TERMINATED") == 1
