@@ -35,7 +35,7 @@ async def test_a_rejected_refund_is_not_paid():
 async def test_a_request_that_needs_no_refund_asks_nobody(mock):
     mock.script("We open at nine.")
     done = await tenuto(*REFUND, "--model", "openai/any", env=mock.env)
-    assert done.output == {"reply": "We open at nine.", "finishReason": "STOP"}
+    assert (done.output["reply"], done.output["state"]) == ("We open at nine.", "completed")
     assert "scripted" not in done.stderr
 
 
