@@ -16,6 +16,7 @@ Figures = AsyncIterator[tuple[str, float]]
 AT_ONCE = 50
 TOOL_CALLS = 3
 IDLE_RUNS = 10_000
+IDLE_SECONDS = 20
 
 
 async def throughput(rig: Rig) -> Figures:
@@ -78,10 +79,10 @@ async def idle(rig: Rig) -> Figures:
     await rig.deploy("worker")
     empty = rig.server.megabytes()
     await _many(IDLE_RUNS, rig.call, "POST", "/workflow/bench", {"turns": "1"})
-    for minute in range(1, 5):
-        before = rig.server.cpu_seconds()
-        await asyncio.sleep(60)
-        yield f"% of a core, minute {minute}", (rig.server.cpu_seconds() - before) / 60 * 100
+    await asyncio.sleep(IDLE_SECONDS)  # the first tasks began before there was a crowd
+    before = rig.server.cpu_seconds()
+    await asyncio.sleep(IDLE_SECONDS)
+    yield "% of a core", (rig.server.cpu_seconds() - before) / IDLE_SECONDS * 100
     yield "MB of memory, empty", empty
     yield f"MB of memory, {IDLE_RUNS} waiting", rig.server.megabytes()
     expect("Calls", await rig.calls(), {"model": IDLE_RUNS})

@@ -19,6 +19,12 @@ class Handler:
         self.run = run
 
 
+@pytest.fixture(autouse=True)
+def _quiet(caplog):
+    """These faults log half characters, which pytest-xdist cannot carry in a report."""
+    caplog.set_level("CRITICAL", "tenuto")
+
+
 async def succeed(task, context):
     return task.result(TaskStatus.COMPLETED)
 

@@ -6,7 +6,6 @@ dies in between, the task is claimed and run again, so an effect happens at leas
 
 import asyncio
 import logging
-import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -90,7 +89,7 @@ class Effects:
         context = TaskContext(task.identity, self._node.secret)
         result = await invoke(handler, task, context)
         while result.status is TaskStatus.IN_PROGRESS:
-            watched, since = result.sub_workflow_id, time.monotonic()
+            watched = result.sub_workflow_id
             with self._hints.watch(state_changed(watched)) as watch:
                 if watched:
                     watch.wake()  # the run may have moved before the watch began
@@ -98,20 +97,15 @@ class Effects:
                     if result.output_data != task.output_data:
                         await self._report(claim, result)
                         task = replace(task, output_data=result.output_data)
-                        since = time.monotonic()
-                    if not await watch.wait(self._rest_seconds(result, time.monotonic() - since)):
+                    if not await watch.wait(self._rest_seconds(result)):
                         return
                     result = await invoke(handler, task, context)
         await self._report(claim, result)
 
-    def _rest_seconds(self, result: TaskResult, quiet_seconds: float) -> float:
-        """The callback's delay, stretched when a crowd of tasks is watching runs with no news.
-
-        News wakes such a task, so a look only serves its deadline or a lost hint. It never rests
-        for longer than it has been quiet, which keeps a short deadline short.
-        """
-        fair_share = len(self._running) / IDLE_LOOKS_PER_SECOND if result.sub_workflow_id else 0
-        return max(result.callback_after_seconds, min(fair_share, quiet_seconds))
+    def _rest_seconds(self, result: TaskResult) -> float:
+        """The callback's delay, stretched when a crowd of tasks is watching runs with no news."""
+        fair_share = len(self._running) / IDLE_LOOKS_PER_SECOND
+        return max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
 
     async def _report(self, claim: Claim, result: TaskResult) -> None:
         record = partial(results.from_handler, claim=claim, result=result)

@@ -101,5 +101,7 @@ class TaskResult(Wire):
     worker_id: Text = ""
     sub_workflow_id: Label = ""
     extend_lease: bool = False
+    # From a handler: how long it has nothing to do unless the run that it watches changes.
+    idle_seconds: Count = 0
     logs: list[Any] = []
     external_output_payload_storage_path: str = ""

@@ -12,6 +12,8 @@ _APPLICATION_ID = int.from_bytes(b"Tnto")
 
 
 def open_for_writing(path: Path, stack: ExitStack) -> sqlite3.Connection:
+    if path.is_dir():
+        raise InvalidError(f"Cannot open the database {path}: it is a folder")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         _lock(path, stack)

@@ -17,7 +17,7 @@ from tenuto.handlers.agent.request import ConductorAgentRequest
 from tenuto.handlers.agent.results import ConductorAgentResults as Results
 from tenuto.model.agent_client import AgentClient, Owner, run_id_for
 from tenuto.model.codec import Json
-from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, located
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import convert
@@ -49,7 +49,9 @@ class ConductorAgentDelegate:
             except InvalidError:
                 raise
             except TenutoError as error:
-                return task.result(TaskStatus.FAILED, {}, _failed(error))
+                # It may have gone through, so a task that ends this way is owed a cancel.
+                doubt = {"state": "unknown"} if isinstance(error, UnavailableError) else {}
+                return task.result(TaskStatus.FAILED, doubt, _failed(error))
         result = await self._follow(task, request, saved)
         result.sub_workflow_id = saved[Results.EXECUTION_ID]
         return result
@@ -113,6 +115,7 @@ class ConductorAgentDelegate:
                 result = task.result(TaskStatus.IN_PROGRESS, saved)
                 interval = max(request.poll_interval_seconds, 1)
                 result.callback_after_seconds = min(interval, seconds_left)
+                result.idle_seconds = 0 if saved[Results.POLL_FAILURES] else seconds_left
                 return result
             await asyncio.sleep(GLANCE_SECONDS)
 

@@ -100,8 +100,8 @@ def _goes_on_after_failure(run: WorkflowRun, node: Node, task: TaskRecord) -> bo
         with _failing_on_bad_input(run, node):
             work.retry(run, node, task, delay_ms)
         return False
-    # An AGENT task that gave up has tried to cancel its run, but only once.
-    if task.status is TaskStatus.TIMED_OUT or task.output.get("state") == "working":
+    # An AGENT task that gave up may have left its run going.
+    if task.status is TaskStatus.TIMED_OUT or task.output.get("state") in ("working", "unknown"):
         run.on_abandoned(task)
     if task.fatal or not (node.task.optional or node.task.permissive):
         _fail(run, task)
