@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 from tests.support.mock import Mock
+from tests.support.postgres import Cluster
 from tests.support.servers import Server
 
 
@@ -10,9 +13,31 @@ async def mock():
         yield mock
 
 
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def db(tmp_path):
+def sqlite_db(tmp_path):
     return tmp_path / "tenuto.db"
+
+
+@pytest.fixture
+def postgres_db(cluster):
+    return cluster.fresh_database()
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.full)])
+def any_db(request):
+    return request.getfixturevalue(f"{request.param}_db")
+
+
+@pytest.fixture
+def db(request):
+    """SQLite, unless TEST_DB=postgres asks to try a suite on the other database."""
+    return request.getfixturevalue(f"{os.environ.get('TEST_DB', 'sqlite')}_db")
 
 
 @pytest.fixture

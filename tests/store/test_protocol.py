@@ -9,8 +9,8 @@ from tests.support.faults import opened
 
 
 @pytest.fixture
-async def store(db):
-    async with opened(db) as store:
+async def store(any_db):
+    async with opened(any_db) as store:
         yield store
 
 
@@ -28,12 +28,12 @@ def events(*types):
     return [encode(Event(type, 1)) for type in types]
 
 
-async def test_what_is_committed_comes_back_exactly_after_reopening(db):
+async def test_what_is_committed_comes_back_exactly_after_reopening(any_db):
     given = {"z": "nul \0 and 🎻", "a": 10**30}
-    async with opened(db) as store:
+    async with opened(any_db) as store:
         await store.commit([change("a", given=given, tasks=[task(2, "t2"), task(1, "t1")])])
         await store.commit([change("a", 1, tasks=[task(1, "t1", reason="changed")])])
-    async with opened(db) as store:
+    async with opened(any_db) as store:
         await store.commit([change("b")])
         rows = await store.load("a")
         assert (rows.revision, list(rows.input.items())) == (2, list(given.items()))
