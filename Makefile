@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 EXAMPLE := examples/human_in_the_loop
 
-.PHONY: run test test-all test-long test-live lint bench
+.PHONY: run test test-all test-long test-live test-conductor lint bench
 
 run: .venv/.run
 	@$(BIN)/tenuto run $(EXAMPLE)/workflow.json \
@@ -12,16 +12,19 @@ run: .venv/.run
 		--answer yes $(if $(MODEL),--model "$(MODEL)")
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2 -m "not full and not long and not live"
+	$(BIN)/pytest -n 2 -m "not full and not long and not live and not conductor"
 
 test-all: .venv/.dev
-	TRIAL_SCALE=0.1 $(BIN)/pytest -n 2 -m "not live"
+	TRIAL_SCALE=0.1 $(BIN)/pytest -n 2 -m "not live and not conductor"
 
 test-long: .venv/.dev
 	TRIAL_SCALE=1 $(BIN)/pytest -s -m long
 
 test-live: .venv/.dev
 	MODEL="$(MODEL)" $(BIN)/pytest -s -m live
+
+test-conductor: .venv/.dev
+	$(BIN)/pytest -m conductor -o timeout_func_only=true
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
