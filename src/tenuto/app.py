@@ -1,7 +1,7 @@
 """The only place that wires the packages together."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,6 +35,7 @@ Workers = Iterable[str | ModuleType | Callable[..., Any]]
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     agents: bool = True
+    remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
 
@@ -87,9 +88,18 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         }
         if taken := built_in.keys() & settings.functions.keys():
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
+        handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
         stack.push_async_callback(engine.close)
-        await engine.start({**built_in, **settings.functions})
+        await engine.start(handlers)
         yield App(engine, services, settings)
+
+
+def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> dict[str, Handler]:
+    if unknown := set(remote) - handlers.keys():
+        raise InvalidError(
+            f"Cannot leave '{min(unknown)}' to workers: the server runs only {', '.join(handlers)}"
+        )
+    return {name: handler for name, handler in handlers.items() if name not in remote}
 
 
 @asynccontextmanager

@@ -54,6 +54,14 @@ def serve(
     workers: Annotated[
         list[str] | None, Option(envvar="TENUTO_WORKERS", metavar="MODULE", help=_WORKERS_HELP)
     ] = None,
+    remote_tasks: Annotated[
+        list[str] | None,
+        Option(
+            envvar="TENUTO_REMOTE_TASKS",
+            metavar="TYPE",
+            help="A task type, such as AGENT, to leave to workers. May be repeated.",
+        ),
+    ] = None,
     # Conductor's name for the same switch.
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
@@ -61,7 +69,44 @@ def serve(
     from tenuto.cli.serve import serve
 
     with _errors_in_one_line():
-        serve(host, port, db, agentspan_embedded and not no_agents, workers or [])
+        agents = agentspan_embedded and not no_agents
+        serve(host, port, db, agents, workers or [], remote_tasks or [])
+
+
+@main.command()
+def worker(
+    server: Annotated[
+        str,
+        Option(envvar="CONDUCTOR_SERVER_URL", metavar="URL", help="The server; ends in /api."),
+    ],
+    modules: Annotated[
+        list[str] | None,
+        Argument(metavar="[MODULE]...", help="Modules, or .py files, of @tenuto.worker functions."),
+    ] = None,
+    runtime: Annotated[
+        str, Option(metavar="URL", help="Where agents run, if not on the server; ends in /api.")
+    ] = "",
+    domain: Annotated[str, Option(metavar="NAME", help="Take only this domain's tasks.")] = "",
+    concurrency: Annotated[
+        int, Option(min=1, max=1000, help="The most tasks of each type to hold at once.")
+    ] = 100,
+    no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
+) -> None:
+    """Do a server's AGENT tasks, and its tasks for your functions."""
+    from tenuto.app import load_workers
+    from tenuto.cli.worker import worker
+    from tenuto.remote.worker import WorkerSettings
+
+    with _errors_in_one_line():
+        settings = WorkerSettings(
+            server=server,
+            runtime=runtime,
+            functions=load_workers(modules or []),
+            agents=not no_agents,
+            domain=domain,
+            concurrency=concurrency,
+        )
+        worker(settings)
 
 
 @main.command()

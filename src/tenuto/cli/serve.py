@@ -19,10 +19,13 @@ _MOST_OPEN_FILES = 1 << 20
 _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
-def serve(host: str, port: int, db: str, agents: bool, workers: list[str]) -> None:
+def serve(
+    host: str, port: int, db: str, agents: bool, workers: list[str], remote_tasks: list[str]
+) -> None:
     log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
-    _allow_many_connections()
-    settings = app.Settings(agents=agents, functions=app.load_workers(workers))
+    allow_many_connections()
+    functions = app.load_workers(workers)
+    settings = app.Settings(agents=agents, functions=functions, remote_tasks=remote_tasks)
     uvloop.run(_until_signalled(host, port, db, settings))
 
 
@@ -56,7 +59,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _allow_many_connections() -> None:
+def allow_many_connections() -> None:
     """Each model call, long poll and stream holds a socket, and the usual limit is 1024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard

@@ -1,0 +1,64 @@
+"""A worker's parts, joined: a poller for each task type, and the watch for orphaned runs."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tenuto.clients.agents import HttpAgentClient
+from tenuto.clients.conductor import ConductorClient
+from tenuto.clients.http import open_session
+from tenuto.clients.rest import Rest
+from tenuto.handlers.agent import AgentTask
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.handlers import Handler
+from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
+from tenuto.remote.orphans import Orphans
+from tenuto.remote.poller import Poller
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings:
+    server: str
+    runtime: str = ""
+    functions: Mapping[str, Handler] = field(default_factory=dict)
+    agents: bool = True
+    domain: str = ""
+    concurrency: int = 100
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+
+    def __post_init__(self) -> None:
+        if taken := self.functions.keys() & {AGENT, HTTP, LLM_CHAT_COMPLETE}:
+            raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
+        if not self.agents and not self.functions:
+            raise InvalidError("With --no-agents and no module, there is nothing to do")
+        if not self.agents and self.runtime:
+            raise InvalidError("--runtime has no use with --no-agents")
+
+
+async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
+    """Work until `stopping` is set and what was taken is done. Cancelling hands tasks back."""
+    async with open_session() as session:
+        with located("--server"):
+            api = Rest(session, settings.server)
+        with located("--runtime"):
+            runtime_api = Rest(session, settings.runtime or settings.server)
+        server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
+        runtime = HttpAgentClient(runtime_api)
+        orphans = Orphans(AgentTask(runtime), server, runtime)
+        handlers = {**({AGENT: orphans} if settings.agents else {}), **settings.functions}
+        log.info("Polling %s for %s", api.address, ", ".join(handlers))
+
+        async with asyncio.TaskGroup() as group:
+            watch = group.create_task(orphans.watch()) if settings.agents else None
+            pollers = [
+                Poller(server, task_type, handler, settings.concurrency, settings.environ)
+                for task_type, handler in handlers.items()
+            ]
+            await asyncio.wait([group.create_task(poller.run(stopping)) for poller in pollers])
+            if watch:
+                watch.cancel()
