@@ -68,9 +68,16 @@ def load_workers(workers: Workers) -> Mapping[str, Handler]:
 
 
 async def open_store(db: str | Path) -> Store:
-    if "://" in str(db):
-        raise InvalidError("The database must be the path of a SQLite file, not a URL")
-    return SqliteStore(Path(db))
+    scheme, is_url, _ = str(db).partition("://")
+    if not is_url:
+        return SqliteStore(Path(db))
+    if scheme not in ("postgresql", "postgres"):
+        raise InvalidError(
+            f"The database must be a SQLite file's path or a postgresql:// URL, not {scheme}://"
+        )
+    from tenuto.store.postgres import PostgresStore  # its driver is slow to import
+
+    return await PostgresStore.open(str(db))
 
 
 @asynccontextmanager
@@ -82,7 +89,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         engine = Engine(store, settings.environ)
         services = Services(engine)
         built_in: dict[str, Handler] = {
-            AGENT: AgentTask(services.agents("workflow") if settings.agents else None),
+            AGENT: AgentTask(services.agents("workflow") if settings.agents else None, store.now),
             HTTP: HttpCall(session),
             LLM_CHAT_COMPLETE: ModelCall(Models(session, settings.environ)),
         }

@@ -11,6 +11,7 @@ from ipaddress import ip_address
 import uvloop
 
 from tenuto import app
+from tenuto.model.addresses import without_password
 from tenuto.cli.terminal import log_to_stderr
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,12 @@ async def _until_signalled(host: str, port: int, db: str, settings: app.Settings
 
 
 def announce(host: str, port: int, db: str) -> None:
-    log.info("Listening on http://%s:%d, with %s", f"[{host}]" if ":" in host else host, port, db)
+    log.info(
+        "Listening on http://%s:%d, with %s",
+        f"[{host}]" if ":" in host else host,
+        port,
+        without_password(db),
+    )
     if not _is_loopback(host):
         log.warning(
             "'%s' is not a loopback address, and there is no authentication: whoever reaches "

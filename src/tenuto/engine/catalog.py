@@ -7,12 +7,13 @@ from hashlib import sha256
 
 import msgspec
 
+from tenuto.engine.revisions import Revisions
 from tenuto.model.codec import Json, encode
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import Kind
 from tenuto.model.wire import convert
 from tenuto.rules.step import Program, compile_program
-from tenuto.store.protocol import CatalogEntry, Store
+from tenuto.store.protocol import THE_CATALOG, CatalogEntry, Store
 
 TASK = "task"
 
@@ -35,8 +36,11 @@ def inline(program: Program) -> Pinned:
 
 
 class Catalog:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, revisions: Revisions | None) -> None:
         self._store = store
+        self._revisions = revisions
+        self._revision = 0
+        self._refreshing = asyncio.Lock()
         self._versions: dict[tuple[str, str], dict[int, CatalogEntry]] = {}
         self._programs: OrderedDict[tuple[Kind, str], Pinned] = OrderedDict()
         self.task_defs: dict[str, TaskDef] = {}
@@ -45,11 +49,22 @@ class Catalog:
         for entry in await self._store.catalog():
             await self._note(entry)
 
-    def find(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
-        versions = self._versions.get((kind, name), {})
-        return versions.get(max(versions, default=0) if version is None else version)
+    async def catch_up(self) -> None:
+        """With what other nodes have registered."""
+        if self._revisions is None:
+            return
+        stored = await self._revisions.of(THE_CATALOG)
+        async with self._refreshing:
+            if stored > self._revision:
+                await self.refresh()
+                self._revision = stored
 
-    def entries(self, kind: str) -> list[CatalogEntry]:
+    async def find(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
+        await self.catch_up()
+        return self._known(kind, name, version)
+
+    async def entries(self, kind: str) -> list[CatalogEntry]:
+        await self.catch_up()
         groups = (versions for (other, _), versions in self._versions.items() if other == kind)
         return sorted(entry for versions in groups for entry in versions.values())
 
@@ -70,7 +85,7 @@ class Catalog:
         self, kind: str, name: str, version: int, source: Json, *, overwrite: bool
     ) -> bool:
         """False if the name and version are taken and `overwrite` is off."""
-        now, former = self._store.now(), self.find(kind, name, version)
+        now, former = self._store.now(), await self.find(kind, name, version)
         created = former.created if former else now
         entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
         # A caller may leave in mid-commit, but what is stored must still be noted here.
@@ -83,7 +98,11 @@ class Catalog:
         await self._note(entry)
         return True
 
+    def _known(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
+        versions = self._versions.get((kind, name), {})
+        return versions.get(max(versions, default=0) if version is None else version)
+
     async def _note(self, entry: CatalogEntry) -> None:
-        if entry.kind == TASK and entry != self.find(TASK, entry.name):
+        if entry.kind == TASK and entry != self._known(TASK, entry.name):
             self.task_defs[entry.name] = convert(await self.source(entry.hash), TaskDef)
         self._versions.setdefault((entry.kind, entry.name), {})[entry.version] = entry

@@ -8,6 +8,8 @@ from tenuto.store.protocol import Change, Store
 
 _Waiting = tuple[Change, asyncio.Future[bool]]
 
+_LARGEST = 512  # a batch holds its rows against other nodes until it is done
+
 
 class Committer:
     def __init__(self, store: Store, background: Background) -> None:
@@ -27,7 +29,7 @@ class Committer:
 
     async def _drain(self) -> None:
         while self._gathering:
-            batch, self._gathering = self._gathering, []
+            batch, self._gathering = self._gathering[:_LARGEST], self._gathering[_LARGEST:]
             await self._write(batch)
         self._busy = False
 

@@ -6,6 +6,7 @@ dies in between, the task is claimed and run again, so an effect happens at leas
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
@@ -38,6 +39,7 @@ class Effects:
         self._hints = hints
         self._background = Background()
         self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
+        self._counts: Counter[str] = Counter()  # by execution id
 
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
@@ -50,8 +52,19 @@ class Effects:
             if effect is not None:
                 del self._running[task.id]
                 effect.cancel()
+                self._counts[run.id] -= 1
+                if not self._counts[run.id]:
+                    del self._counts[run.id]
             if claim is not None and not self._hints.closing:
                 self._running[task.id] = claim, self._start(run, task, claim)
+                self._counts[run.id] += 1
+
+    def executions(self) -> set[str]:
+        """Those that have an effect running here."""
+        return set(self._counts)
+
+    def works_on(self, execution_id: str) -> bool:
+        return execution_id in self._counts
 
     async def close(self, grace_seconds: float) -> None:
         """Let calls in flight finish if they are quick, since they are paid for."""

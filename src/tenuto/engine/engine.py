@@ -4,23 +4,23 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 
 from tenuto.engine import hints
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cached
 from tenuto.engine.catalog import Catalog, Pinned
+from tenuto.engine.cluster import Cluster
 from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.engine.queues import Queues
+from tenuto.engine.revisions import Revisions
 from tenuto.engine.timers import Timers
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import MB
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.rules.step import advance, restore
-from tenuto.rules.tasks.claims import release_node
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change, Store
 
@@ -37,14 +37,18 @@ class Engine:
         self, store: Store, environ: Mapping[str, str], cache_bytes: int = CACHE_BYTES
     ) -> None:
         self.store = store
-        self.catalog = Catalog(store)
+        self._background = Background()
+        revisions = Revisions(store.peers, self._background) if store.peers else None
+        self.catalog = Catalog(store, revisions)
         self.node = Node(self.catalog, environ)
         self.hints = hints.Hints()
-        self._background = Background()
-        self._mailboxes = Mailboxes(store, self, cache_bytes)
+        self._mailboxes = Mailboxes(store, self, cache_bytes, revisions)
         self._effects = Effects(self.node, self._mailboxes, self.hints)
-        self._timers = Timers(store, self._mailboxes, self.hints, self._background)
+        self._timers = Timers(store, self.node, self._mailboxes, self.hints, self._background)
         self.queues = Queues(store, self.node, self._mailboxes, self.hints, self._background)
+        self._cluster = Cluster(
+            store, self.node, self.catalog, self._mailboxes, self._effects, self.hints
+        )
         self._observers: list[Observer] = []
         self._doubted: set[str] = set()
         self.apply = self._mailboxes.apply
@@ -53,9 +57,7 @@ class Engine:
     async def start(self, handlers: Mapping[str, Handler]) -> None:
         self.node.handlers.update(handlers)
         await self.catalog.refresh()
-        for execution_id, node in await self.store.orphaned_claims(self.node.node):
-            release = partial(release_node, node=node)
-            self._background.spawn(deliver(self._mailboxes, execution_id, release))
+        await self._cluster.join()
         self._background.spawn(self._timers.run())
         for task_type in handlers:
             self._background.spawn(self.queues.adopt(task_type))
@@ -65,6 +67,7 @@ class Engine:
         await self._effects.close(grace_seconds)
         await self._background.close(grace_seconds / 4)
         await self._mailboxes.close(grace_seconds)
+        await self._cluster.leave()
 
     def create(
         self, execution_id: str, pinned: Pinned, first_rows: Callable[[], Rows]
@@ -104,7 +107,7 @@ class Engine:
         topics = [hints.stepped(run.id), *{hints.task_queued(q) for _, q in change.enqueued}]
         if changes.pauses or not run.is_live:
             topics.append(hints.state_changed(run.id))
-        self.hints.send(topics)
+        self.hints.spread(topics)
         for observer in self._observers:
             try:
                 observer(run, changes.tasks.values())
@@ -122,4 +125,4 @@ class Engine:
             await deliver(self._mailboxes, execution_id, advance)
         finally:
             self._doubted.discard(execution_id)
-        self.hints.send([hints.stepped(execution_id), hints.state_changed(execution_id)])
+        self.hints.spread([hints.stepped(execution_id), hints.state_changed(execution_id)])

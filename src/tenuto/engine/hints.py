@@ -1,7 +1,7 @@
 """Hints that something has been committed. They only save time: every wait also has a limit."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 TIMERS = "timers"
@@ -21,8 +21,19 @@ def task_queued(queue: str) -> str:
     return f"queue {queue}"
 
 
+def queue_polled(queue: str) -> str:
+    return f"poll {queue}"
+
+
+def taken_apart(topic: str) -> tuple[str, str]:
+    """A topic's kind, and the execution or queue that it is about."""
+    kind, _, subject = topic.partition(" ")
+    return kind, subject
+
+
 class Hints:
     def __init__(self) -> None:
+        self.relay: Callable[[Iterable[str]], None] | None = None  # to the other nodes
         self.watches: dict[str, dict[Watch, None]] = {}  # in order of arrival
         self.closing = False
 
@@ -33,6 +44,12 @@ class Hints:
         for topic in topics:
             for watch in self.watches.get(topic, ()):
                 watch.wake()
+
+    def spread(self, topics: Sequence[str]) -> None:
+        """Send to every node."""
+        self.send(topics)
+        if self.relay:
+            self.relay(topics)
 
     def close(self) -> None:
         """End every wait, now and from now on."""

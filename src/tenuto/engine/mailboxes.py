@@ -16,6 +16,7 @@ from typing import Any, Protocol, TypeVar
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cache, Cached
 from tenuto.engine.committer import Committer
+from tenuto.engine.revisions import Revisions
 from tenuto.model.errors import NotFoundError, TenutoError, UnavailableError
 from tenuto.rules.step import advance
 from tenuto.rules.tasks.run import Changes, Run
@@ -53,8 +54,11 @@ class _Letter:
 
 
 class Mailboxes:
-    def __init__(self, store: Store, listener: Listener, cache_bytes: int) -> None:
+    def __init__(
+        self, store: Store, listener: Listener, cache_bytes: int, revisions: Revisions | None
+    ) -> None:
         self._store = store
+        self._revisions = revisions
         self._listener = listener
         self._background = Background()
         self._committer = Committer(store, self._background)
@@ -73,9 +77,18 @@ class Mailboxes:
 
     async def read(self, execution_id: str, view: Callable[[Run], T]) -> T:
         # A run is out of the cache for as long as a step of it is uncommitted.
+        if self._revisions and self._cache.peek(execution_id):
+            stored = await self._revisions.of(execution_id)
+            if not self.holds(execution_id, stored):
+                self._cache.take(execution_id)
         if cached := self._cache.peek(execution_id):
             return view(cached.run)
         return await self.apply(execution_id, view)
+
+    def holds(self, execution_id: str, revision: int) -> bool:
+        """Whether the run is in memory, at this revision or a later one."""
+        cached = self._cache.peek(execution_id)
+        return cached is not None and 0 < revision <= cached.revision
 
     async def close(self, grace_seconds: float) -> None:
         self._closed = True
@@ -123,11 +136,17 @@ class Mailboxes:
     async def _step(self, execution_id: str, letters: list[_Letter], blind: bool) -> bool:
         """False after a conflict. Unless all goes well, the run does not return to the cache."""
         cached = self._cache.take(execution_id)
+        may_be_stale = cached is not None and self._revisions is not None
         if cached is None and not blind:
             cached = await self._listener.load(execution_id)
         now = self._store.now()
-        for letter in letters:
-            cached = _open(letter, execution_id, cached, now)
+        try:
+            for letter in letters:
+                cached = _open(letter, execution_id, cached, now)
+        except Exception:
+            if may_be_stale:  # a letter may speak of what another node has done since
+                return False
+            raise
         if cached is None:
             return True
         if taken := cached.take_change():
@@ -138,8 +157,13 @@ class Mailboxes:
                 self._listener.in_doubt(execution_id)
                 raise
             self._listener.committed(cached.run, *taken)
+        elif may_be_stale and not await self._is_current(cached):
+            return False
         self._cache.put(cached)
         return True
+
+    async def _is_current(self, cached: Cached) -> bool:
+        return not self._revisions or await self._revisions.of(cached.run.id) == cached.revision
 
 
 def _open(letter: _Letter, execution_id: str, cached: Cached | None, now: int) -> Cached | None:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from uuid import uuid4
+from zlib import crc32
 
 from tenuto.engine.catalog import Catalog
 from tenuto.model.definitions import TaskDef
@@ -15,12 +16,21 @@ class Node:
     def __init__(self, catalog: Catalog, environ: Mapping[str, str]) -> None:
         self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
         self.handlers: dict[str, Handler] = {}
+        self.live_nodes = [self.node]
         self._catalog = catalog
         self._environ = environ
         self._last_polls: dict[str, float] = {}
 
     def new_id(self) -> str:
         return str(uuid4())
+
+    @property
+    def is_alone(self) -> bool:
+        return len(self.live_nodes) == 1
+
+    def is_first_for(self, key: str) -> bool:
+        """Shares out work that any node may do, so that they do not all do it at once."""
+        return self.live_nodes[crc32(key.encode()) % len(self.live_nodes)] == self.node
 
     def task_def(self, name: str) -> TaskDef | None:
         return self._catalog.task_defs.get(name)

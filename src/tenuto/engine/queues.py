@@ -12,7 +12,7 @@ from functools import partial
 
 from tenuto.engine.background import Background
 from tenuto.engine.courier import apply_or_abandon, deliver
-from tenuto.engine.hints import Hints, task_queued
+from tenuto.engine.hints import Hints, queue_polled, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import InvalidError, UnavailableError
@@ -48,6 +48,7 @@ class Queues:
     ) -> AsyncIterator[list[Task]]:
         """The tasks count as delivered only if the block ends without an error."""
         self._node.note_poll(queue)
+        self._hints.spread([queue_polled(queue)])
         made: dict[QueuedTask, Claim] = {}
 
         def claim(queued: QueuedTask, run: Run) -> Task | None:
@@ -101,9 +102,7 @@ class Queues:
         deadline = loop.time() + seconds
         with self._hints.watch(task_queued(queue)) as watch:
             while True:
-                found = await self._store.queued(
-                    queue, count + len(self._being_claimed.get(queue, ()))
-                )
+                found = await self._head(queue, count + len(self._being_claimed.get(queue, ())))
                 taken = self._being_claimed.get(queue, set())
                 if free := [queued for queued in found if queued not in taken][:count]:
                     tried += free
@@ -113,6 +112,11 @@ class Queues:
                 left = deadline - loop.time()
                 if left <= 0 or not await watch.wait(min(left, _RECHECK_SECONDS)):
                     return []
+
+    async def _head(self, queue: str, limit: int) -> list[QueuedTask]:
+        if self._store.peers is None or self._node.is_alone:
+            return await self._store.queued(queue, limit)
+        return await self._store.peers.reserve(queue, limit, self._node.node)
 
     async def _claim(
         self, queue: str, free: list[QueuedTask], claim: Callable[[QueuedTask, Run], Task | None]
@@ -137,7 +141,7 @@ class Queues:
         with self._hints.watch(task_queued(task_type)) as watch:
             while True:
                 with suppress(UnavailableError):
-                    while found := await self._store.queued(task_type, _ADOPTION_BATCH):
+                    while found := await self._head(task_type, _ADOPTION_BATCH):
                         await asyncio.gather(*map(self._adopt, found))
                 if not await watch.wait(5 * _RECHECK_SECONDS):
                     return

@@ -7,19 +7,22 @@ from tenuto.engine.background import Background
 from tenuto.engine.courier import deliver
 from tenuto.engine.hints import TIMERS, Hints
 from tenuto.engine.mailboxes import Mailboxes
+from tenuto.engine.node import Node
 from tenuto.model.errors import UnavailableError
 from tenuto.rules.step import advance
 from tenuto.store.protocol import Store
 
 _LOOKAHEAD_MS = 1000
+_STAND_IN_MS = 1000  # how long a timer is left to the node that is first for it
 _BATCH = 500
 
 
 class Timers:
     def __init__(
-        self, store: Store, mailboxes: Mailboxes, hints: Hints, background: Background
+        self, store: Store, node: Node, mailboxes: Mailboxes, hints: Hints, background: Background
     ) -> None:
         self._store = store
+        self._node = node
         self._mailboxes = mailboxes
         self._hints = hints
         self._background = background
@@ -27,7 +30,9 @@ class Timers:
         self._asleep_until: float = math.inf
 
     def expect(self, due: int) -> None:
-        if due < self._asleep_until:
+        if not self._node.is_alone and due < self._store.now() + _LOOKAHEAD_MS:
+            self._hints.spread([TIMERS])
+        elif due < self._asleep_until:
             self._hints.send([TIMERS])
 
     async def run(self) -> None:
@@ -46,9 +51,11 @@ class Timers:
         timers = await self._store.timers(horizon, _BATCH)
         now = self._store.now()
         for execution_id, due in timers:
+            if not self._node.is_first_for(execution_id):
+                due += _STAND_IN_MS
             if due > now:
-                return due
-            if execution_id not in self._ringing:
+                horizon = min(horizon, due)
+            elif execution_id not in self._ringing:
                 self._ringing.add(execution_id)
                 self._background.spawn(self._ring(execution_id))
         return horizon

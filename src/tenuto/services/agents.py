@@ -49,7 +49,7 @@ class Agents:
         agent, warnings = _compile(request.agent_config, request.model)
         name, source = agent.config.name, agent.source
         while True:
-            latest = self._catalog.find(Kind.AGENT, name)
+            latest = await self._catalog.find(Kind.AGENT, name)
             if latest and latest.hash == content_hash(source):
                 return AgentDeployed(name, agent.workers, latest.version, warnings)
             version = latest.version + 1 if latest else 1
@@ -133,7 +133,7 @@ class Agents:
         return pinned, version
 
     async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
-        entry = self._catalog.find(Kind.AGENT, name, version)
+        entry = await self._catalog.find(Kind.AGENT, name, version)
         if entry is None:
             raise NotFoundError(
                 f"Agent not found: {name}{'' if version is None else f' v{version}'}"

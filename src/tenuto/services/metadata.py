@@ -60,10 +60,11 @@ class Metadata:
         return {"bulkSuccessfulResults": names, "bulkErrorResults": {}}, warnings
 
     async def workflow(self, name: str, version: int | None) -> Json:
-        return await self._workflow_view(find_workflow(self._catalog, name, version))
+        return await self._workflow_view(await find_workflow(self._catalog, name, version))
 
     async def workflows(self) -> list[Json]:
-        return [await self._workflow_view(entry) for entry in self._catalog.entries(Kind.WORKFLOW)]
+        entries = await self._catalog.entries(Kind.WORKFLOW)
+        return [await self._workflow_view(entry) for entry in entries]
 
     async def register_task_defs(self, sources: list[Json]) -> list[str]:
         """Either all are valid, or none is stored."""
@@ -76,18 +77,18 @@ class Metadata:
 
     async def update_task_def(self, source: Json) -> list[str]:
         check_task_def(source)
-        self._task_entry(source["name"])
+        await self._task_entry(source["name"])
         return await self.register_task_defs([source])
 
     async def task_def(self, name: str) -> Json:
-        entry = self._task_entry(name)
+        entry = await self._task_entry(name)
         return await self._stored(entry, task_def_view(self._catalog.task_defs[name]))
 
     async def task_defs(self) -> list[Json]:
-        return [await self.task_def(entry.name) for entry in self._catalog.entries(TASK)]
+        return [await self.task_def(entry.name) for entry in await self._catalog.entries(TASK)]
 
-    def _task_entry(self, name: str) -> CatalogEntry:
-        entry = self._catalog.find(TASK, name)
+    async def _task_entry(self, name: str) -> CatalogEntry:
+        entry = await self._catalog.find(TASK, name)
         if entry is None:
             raise NotFoundError(f"No such task definition: {name}")
         return entry
@@ -100,8 +101,8 @@ class Metadata:
         return defaults | source | {"createTime": entry.created, "updateTime": entry.updated}
 
 
-def find_workflow(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
-    entry = catalog.find(Kind.WORKFLOW, name, version)
+async def find_workflow(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
+    entry = await catalog.find(Kind.WORKFLOW, name, version)
     if entry is None:
         which = "" if version is None else f", version {version}"
         raise NotFoundError(f"No such workflow: {name}{which}")

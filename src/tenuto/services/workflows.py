@@ -85,11 +85,12 @@ class Workflows:
 
     async def _definition(self, request: StartWorkflowRequest) -> Pinned:
         if request.workflow_def is not None:
+            await self._engine.catalog.catch_up()  # for the definitions of its tasks
             with located("workflowDef"):
                 return inline(compile_workflow(request.workflow_def)[0])
         if not request.name:
             raise InvalidError("Either `name` or `workflowDef` is required")
-        entry = find_workflow(self._engine.catalog, request.name, request.version)
+        entry = await find_workflow(self._engine.catalog, request.name, request.version)
         return await self._engine.catalog.pinned(Kind.WORKFLOW, entry.hash)
 
     async def _start_once(self, pinned: Pinned, request: StartWorkflowRequest) -> str:

@@ -1,10 +1,13 @@
 """What the rest of Tenuto asks of a database."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from tenuto.model.records import Event, Execution, Kind, Rows
+
+LEASE_SECONDS = 6
+THE_CATALOG = ""  # no execution has this id
 
 
 @dataclass(slots=True)
@@ -59,8 +62,33 @@ class Search:
     in_prompt: str = ""  # ...or else part of its prompt
 
 
+class Peers(Protocol):
+    """What a node needs only when others share its database."""
+
+    async def renew(self, node: str) -> list[str]:
+        """Hold the node's claims for `LEASE_SECONDS` more. Returns the live nodes, in order."""
+
+    async def leave(self, node: str) -> None:
+        """End the lease now."""
+
+    async def revisions(self, execution_ids: Sequence[str]) -> dict[str, int]:
+        """Of those that exist, and of the catalog under the key `THE_CATALOG`."""
+
+    async def reserve(self, queue: str, limit: int, node: str) -> list[QueuedTask]:
+        """The head of a queue, which is hidden from other nodes for a moment."""
+
+    async def tell(self, topics: Iterable[str]) -> None:
+        """Pass hints to the other nodes. They may be lost."""
+
+    def listen(self, hear: Callable[[list[str]], None]) -> None: ...
+
+
 class Store(Protocol):
     """Any method raises `UnavailableError` when the database cannot be reached or written."""
+
+    @property
+    def peers(self) -> Peers | None:
+        """None if no other process can have this database open."""
 
     def now(self) -> int:
         """Epoch milliseconds, on the clock that all users of this database share."""

@@ -1,43 +1,8 @@
-"""The statements. They number their parameters `$1`, `$2`, ... and keep to portable SQL."""
+"""The statements that both databases share. They number their parameters `$1`, `$2`, ..."""
 
 from typing import Any
 
 from tenuto.store.protocol import Search
-
-# In the order in which a commit runs them.
-WRITES = {
-    "insert_definition": "INSERT INTO definitions VALUES ($1, $2) ON CONFLICT DO NOTHING",
-    "insert_execution": """
-        INSERT INTO executions (
-            number, id, root_id, kind, name, correlation_id, session_id, start_key, created,
-            revision, status, updated, ended, body
-        ) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)""",
-    "update_execution": """
-        UPDATE executions SET revision = $2, status = $3, updated = $4, ended = $5, body = $6
-        WHERE number = $1""",
-    "insert_input": "INSERT INTO inputs VALUES ($1, $2)",
-    "put_task": """
-        INSERT INTO tasks VALUES ($1, $2, $3, $4, $5) ON CONFLICT (execution, seq)
-        DO UPDATE SET revision = excluded.revision, body = excluded.body""",
-    "insert_message": "INSERT INTO messages VALUES ($1, $2, $3)",
-    "put_pause": """
-        INSERT INTO pauses VALUES ($1, $2, $3, $4, $5) ON CONFLICT (execution, task)
-        DO UPDATE SET closed = excluded.closed, body = excluded.body""",
-    "put_timer": """
-        INSERT INTO timers VALUES ($1, $2) ON CONFLICT (execution)
-        DO UPDATE SET due = excluded.due""",
-    "delete_timer": "DELETE FROM timers WHERE execution = $1",
-    "dequeue": "DELETE FROM queued WHERE execution = $1 AND seq = $2",
-    "enqueue": "INSERT INTO queued VALUES ($1, $2, $3, $4, $5)",
-    "insert_claim": "INSERT INTO claims VALUES ($1, $2)",
-    "delete_claim": "DELETE FROM claims WHERE execution = $1 AND node = $2",
-    "insert_tree": "INSERT INTO trees VALUES ($1, 0, 0, 0)",
-    "insert_event": "INSERT INTO events VALUES ($1, $2, $3)",
-    "update_tree": """
-        UPDATE trees SET last_event = $2, prompt_tokens = prompt_tokens + $3,
-            completion_tokens = completion_tokens + $4
-        WHERE root = $1""",
-}
 
 _HEADS = """
     SELECT e.number, e.revision, e.body, i.body, t.due FROM executions e
@@ -66,6 +31,7 @@ QUEUED = """
 
 CATALOG = "SELECT kind, name, version, hash, created, updated FROM catalog"
 DEFINITION = "SELECT body FROM definitions WHERE hash = $1"
+INSERT_DEFINITION = "INSERT INTO definitions VALUES ($1, $2) ON CONFLICT DO NOTHING"
 REGISTER_IF_NEW = "INSERT INTO catalog VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
 REGISTER = """
     INSERT INTO catalog VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, name, version)

@@ -16,18 +16,14 @@ from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from tenuto.model.codec import as_text
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Event, Rows
 from tenuto.store import sql
 from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
-from tenuto.store.rows import Row, Writes, decode_event, decode_rows
+from tenuto.store.rows import Row, decode_event, decode_rows
+from tenuto.store.sqlite_commit import Batches
 from tenuto.store.sqlite_file import connect, open_for_writing
 
-_REVISIONS = """
-    SELECT e.id, e.number, e.revision, t.last_event
-    FROM json_each($1) ids CROSS JOIN executions e ON e.id = ids.value
-    LEFT JOIN trees t ON t.root = e.number"""
 _ORPHANED_CLAIMS = """
     SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
     WHERE c.node != $1"""
@@ -37,6 +33,8 @@ _PROMPT_CONTAINS = """instr(lower((
 
 
 class SqliteStore:
+    peers = None
+
     def __init__(self, path: Path) -> None:
         self._path = path.expanduser().resolve()
         with ExitStack() as stack:
@@ -45,36 +43,14 @@ class SqliteStore:
             self._disk = stack.enter_context(ThreadPoolExecutor(1, "tenuto-commit"))
             self._resources = stack.pop_all()
         self._writing = asyncio.Lock()
-        self._last_number: int = self._read("SELECT max(number) FROM executions")[0][0] or 0
+        self._batches = Batches(self._writer)
 
     def now(self) -> int:
         return time.time_ns() // 1_000_000
 
     async def commit(self, batch: Sequence[Change]) -> set[str]:
-        async with self._transaction() as db:
-            ids = {change.execution.id for change in batch}
-            ids |= {change.execution.root_id for change in batch}
-            found = db.execute(_local(_REVISIONS), (as_text(ids),)).fetchall()
-            numbers = {row[0]: row[1] for row in found}
-            revisions = {row[0]: row[2] for row in found}
-            last_events = {row[1]: row[3] for row in found}
-
-            writes, conflicts = Writes(), set()
-            for change in batch:
-                run = change.execution
-                if revisions.get(run.id, 0) != change.revision:
-                    conflicts.add(run.id)
-                    continue
-                if not change.revision:
-                    self._last_number += 1
-                    numbers[run.id] = self._last_number
-                root = numbers[run.root_id]
-                writes.add(change, numbers[run.id], root)
-                last_events[root] = writes.add_events(change, root, last_events.get(root, 0))
-            for name, statement in sql.WRITES.items():
-                if name in writes:
-                    db.executemany(_local(statement), writes[name])
-        return conflicts
+        async with self._transaction():
+            return self._batches.write(batch)
 
     async def load(self, execution_id: str) -> Rows | None:
         for number, *head in self._read(sql.HEAD, execution_id):
@@ -123,7 +99,7 @@ class SqliteStore:
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         async with self._transaction() as db:
-            db.execute(_local(sql.WRITES["insert_definition"]), (entry.hash, body))
+            db.execute(_local(sql.INSERT_DEFINITION), (entry.hash, body))
             statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
             return db.execute(_local(statement), entry).rowcount == 1
 

@@ -1,8 +1,9 @@
 """Choosing the branch that `agentType` names."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
-from tenuto.handlers.agent.conductor import ConductorAgentDelegate
+from tenuto.handlers.agent.conductor import ConductorAgentDelegate, wall_clock
 from tenuto.model.agent_client import AgentClient
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
@@ -13,8 +14,8 @@ RUNTIME_IS_OFF = "Conductor agents require the embedded agentspan runtime (agent
 
 
 class AgentTask:
-    def __init__(self, client: AgentClient | None) -> None:
-        self._conductor = None if client is None else ConductorAgentDelegate(client)
+    def __init__(self, client: AgentClient | None, clock: Callable[[], int] = wall_clock) -> None:
+        self._conductor = None if client is None else ConductorAgentDelegate(client, clock)
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:

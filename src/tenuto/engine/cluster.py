@@ -1,0 +1,152 @@
+"""This node among the others: its lease, the work that dead nodes left, and what the living did.
+
+On SQLite there are no others, and the only dead node is the last boot.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+from tenuto.engine.background import Background
+from tenuto.engine.catalog import Catalog
+from tenuto.engine.courier import deliver
+from tenuto.engine.effects import Effects
+from tenuto.engine.hints import Hints, queue_polled, stepped, taken_apart
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.engine.node import Node
+from tenuto.model.errors import UnavailableError
+from tenuto.rules.step import advance
+from tenuto.rules.tasks.claims import release_node
+from tenuto.store.protocol import LEASE_SECONDS, Peers, Store
+
+log = logging.getLogger(__name__)
+
+_BEAT_SECONDS = 1.0
+_AUDIT_SECONDS = 5.0
+_JOINED = "joined"
+
+
+class Cluster:
+    def __init__(
+        self,
+        store: Store,
+        node: Node,
+        catalog: Catalog,
+        mailboxes: Mailboxes,
+        effects: Effects,
+        hints: Hints,
+    ) -> None:
+        self._store = store
+        self._node = node
+        self._catalog = catalog
+        self._mailboxes = mailboxes
+        self._effects = effects
+        self._hints = hints
+        self._rounds = Background()
+        self._errands = Background()
+        self._releasing: set[tuple[str, str]] = set()
+        self._untold: set[str] = set()
+        self._telling = False
+        self._renewed = time.monotonic()
+        self._may_judge_from = 0.0
+
+    async def join(self) -> None:
+        if peers := self._store.peers:
+            peers.listen(self._heard)
+            self._hints.relay = partial(self._relay, peers)
+            await self._renew(peers)  # before the first claim, which would look orphaned
+            self._relay(peers, [_JOINED])
+            self._every(_BEAT_SECONDS, partial(self._renew, peers))
+            self._every(_BEAT_SECONDS, self._release_orphans)
+            self._every(_BEAT_SECONDS, self._catalog.catch_up)
+            self._every(_AUDIT_SECONDS, partial(self._audit, peers))
+        await self._release_orphans()
+
+    async def leave(self) -> None:
+        await self._rounds.close()
+        await self._errands.close()
+        if self._store.peers:
+            with suppress(UnavailableError):  # then the lease runs out by itself
+                await self._store.peers.leave(self._node.node)
+
+    def _every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(seconds)
+                try:
+                    await chore()
+                except UnavailableError:
+                    continue
+                except Exception:
+                    log.exception("A chore of this node failed")
+
+        self._rounds.spawn(repeat())
+
+    async def _renew(self, peers: Peers) -> None:
+        self._node.live_nodes = await peers.renew(self._node.node)
+        now = time.monotonic()
+        if now - self._renewed > LEASE_SECONDS / 2:
+            # Whatever cut this node off may have cut off the others, who get time to come back.
+            self._may_judge_from = now + LEASE_SECONDS / 2
+        self._renewed = now
+
+    async def _release_orphans(self) -> None:
+        orphans = await self._store.orphaned_claims(self._node.node)
+        if self._store.peers and not (
+            self._may_judge_from <= time.monotonic() <= self._renewed + LEASE_SECONDS / 2
+        ):
+            return
+        for orphan in orphans:
+            if orphan not in self._releasing and self._node.is_first_for(orphan[0]):
+                self._releasing.add(orphan)
+                self._errands.spawn(self._release(*orphan))
+
+    async def _release(self, execution_id: str, dead_node: str) -> None:
+        try:
+            await deliver(self._mailboxes, execution_id, partial(release_node, node=dead_node))
+        finally:
+            self._releasing.discard((execution_id, dead_node))
+
+    async def _audit(self, peers: Peers) -> None:
+        """Stop the effects whose claims have gone, although no hint said so."""
+        if working := list(self._effects.executions()):
+            stored = await peers.revisions(working)
+            for execution_id in working:
+                if not self._mailboxes.holds(execution_id, stored.get(execution_id, 0)):
+                    self._look_at(execution_id)
+
+    def _look_at(self, execution_id: str) -> None:
+        """A step that finds its copy stale loads the run, and its effects are matched to it."""
+        self._errands.spawn(deliver(self._mailboxes, execution_id, advance))
+
+    def _heard(self, topics: list[str]) -> None:
+        if self._hints.closing:
+            return
+        self._hints.send(topics)
+        for topic in topics:
+            _, subject = taken_apart(topic)
+            if topic == stepped(subject) and self._effects.works_on(subject):
+                self._look_at(subject)
+            elif topic == queue_polled(subject):
+                self._node.note_poll(subject)
+            elif topic == _JOINED and self._store.peers:
+                self._errands.spawn(self._renew(self._store.peers))
+
+    def _relay(self, peers: Peers, topics: Iterable[str]) -> None:
+        if not self._node.is_alone:
+            self._untold.update(topics)
+            if not self._telling:
+                self._telling = True
+                self._errands.spawn(self._tell(peers))
+
+    async def _tell(self, peers: Peers) -> None:
+        try:
+            while self._untold:
+                topics, self._untold = self._untold, set()
+                with suppress(UnavailableError):
+                    await peers.tell(topics)
+        finally:
+            self._telling = False

@@ -1,0 +1,7 @@
+"""Addresses, as they may be shown."""
+
+import re
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=password=)[^&]*", "***", re.sub(r"(://[^:/@]*:).*@", r"\1***@", url))

@@ -1,0 +1,101 @@
+"""The store on PostgreSQL, which any number of nodes may share."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from tenuto.model.records import Event, Rows
+from tenuto.store import postgres_commit, sql
+from tenuto.store.postgres_format import migrate
+from tenuto.store.postgres_link import Link
+from tenuto.store.postgres_peers import PostgresPeers
+from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.rows import decode_event, decode_rows
+
+_READERS = 4
+
+# One statement, so that all its parts are of one revision.
+_LOAD = f"""
+    SELECT h.revision, h.body, h.input, h.due,
+        {", ".join(f"ARRAY({part.replace('$1', 'h.number')})" for part in sql.PARTS)}
+    FROM ({sql.HEAD}) h (number, revision, body, input, due)"""
+# A database that has just started has given no node the chance to renew its lease.
+_ORPHANED_CLAIMS = f"""
+    SELECT (SELECT id FROM executions WHERE number = c.execution), c.node
+    FROM claims c LEFT JOIN nodes n ON n.id = c.node
+    WHERE c.node != $1 AND (n.id IS NULL OR now() > greatest(
+        n.expires, pg_postmaster_start_time() + interval '{LEASE_SECONDS} s'
+    ))"""
+# PostgreSQL will not read a JSON string that holds a NUL.
+_PROMPT_CONTAINS = r"""strpos(lower((
+    SELECT replace(convert_from(body, 'UTF8'), '\u0000', '\u0001')::json ->> 'prompt'
+    FROM inputs WHERE execution = e.number
+)), lower({})) > 0"""
+
+
+class PostgresStore:
+    def __init__(self, url: str) -> None:
+        self._reads = Link(url, _READERS)
+        self._searches = Link(url)  # they may be slow, and must hold up no step
+        self._commits = Link(url, prepare=postgres_commit.prepare)
+        self.peers = PostgresPeers(url, self._reads)
+
+    @classmethod
+    async def open(cls, url: str) -> Self:
+        await migrate(url)
+        store = cls(url)
+        await store.peers.set_clock()
+        return store
+
+    def now(self) -> int:
+        return self.peers.now()
+
+    async def commit(self, batch: Sequence[Change]) -> set[str]:
+        return await postgres_commit.commit(self._commits, batch)
+
+    async def load(self, execution_id: str) -> Rows | None:
+        for row in await self._reads.rows(_LOAD, execution_id):
+            return decode_rows(row[:4], *row[4:])
+        return None
+
+    async def execution_of_task(self, task_id: str) -> str | None:
+        found: str | None = await self._reads.value(sql.EXECUTION_OF_TASK, task_id)
+        return found
+
+    async def count_started_with(self, name: str, start_key: str) -> int:
+        return int(await self._reads.value(sql.COUNT_STARTED_WITH, name, start_key))
+
+    async def search(self, query: Search) -> tuple[int, list[Rows]]:
+        count, page, values = sql.search(query, _PROMPT_CONTAINS)
+        total = await self._searches.value(count, *values)
+        return total, [decode_rows(row[1:]) for row in await self._searches.rows(page, *values)]
+
+    async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]:
+        rows = await self._reads.rows(sql.EVENTS, root_id, after, limit)
+        return [(event_id, decode_event(body)) for event_id, body in rows]
+
+    async def last_event(self, root_id: str) -> int:
+        return int(await self._reads.value(sql.LAST_EVENT, root_id))
+
+    async def timers(self, until: int, limit: int) -> list[tuple[str, int]]:
+        return [tuple(row) for row in await self._reads.rows(sql.TIMERS, until, limit)]
+
+    async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
+        return [QueuedTask(*row) for row in await self._reads.rows(sql.QUEUED, queue, limit)]
+
+    async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
+        return [tuple(row) for row in await self._reads.rows(_ORPHANED_CLAIMS, node)]
+
+    async def catalog(self) -> list[CatalogEntry]:
+        return [CatalogEntry(*row) for row in await self._reads.rows(sql.CATALOG)]
+
+    async def definition(self, content_hash: str) -> bytes:
+        return bytes(await self._reads.value(sql.DEFINITION, content_hash))
+
+    async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
+        statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
+        await self._commits.rows(sql.INSERT_DEFINITION, entry.hash, body)
+        return bool(await self._commits.rows(f"{statement} RETURNING 1", *entry))
+
+    async def close(self) -> None:
+        for link in (self._reads, self._searches, self._commits, self.peers):
+            link.close()

@@ -1,0 +1,26 @@
+"""Bringing a PostgreSQL database to this release's format, one node at a time."""
+
+import asyncpg
+
+from tenuto.model.addresses import without_password
+from tenuto.model.errors import InvalidError, UnavailableError
+from tenuto.store import migrations
+from tenuto.store.postgres_link import Link
+
+_LOCK = int.from_bytes(b"Tnto")
+
+
+async def migrate(url: str) -> None:
+    link, name = Link(url, seconds=None), without_password(url)
+    try:
+        async with link.connection() as db, db.transaction():
+            await db.execute(f"""
+                SELECT pg_advisory_xact_lock({_LOCK});
+                CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)""")
+            applied = await db.fetchval("SELECT coalesce(max(number), 0) FROM migrations")
+            for number, script in migrations.pending("postgres", applied, name):
+                await db.execute(f"{script}; INSERT INTO migrations VALUES ({number})")
+    except (UnavailableError, ValueError, asyncpg.PostgresError) as error:
+        raise InvalidError(f"Cannot open the database {name}: {error.__cause__ or error}") from None
+    finally:
+        link.close()

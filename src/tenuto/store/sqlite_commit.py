@@ -1,0 +1,94 @@
+"""A batch of steps as SQLite statements, inside a transaction that the store has begun."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from tenuto.model.codec import as_text
+from tenuto.store.protocol import Change
+from tenuto.store.writes import IDENTITY, STATE, WRITES, Write, Writes, identity_of, state_of
+
+_REVISIONS = """
+    SELECT e.id, e.number, e.revision, t.last_event
+    FROM json_each(?) ids CROSS JOIN executions e ON e.id = ids.value
+    LEFT JOIN trees t ON t.root = e.number"""
+
+
+def _statement(write: Write) -> str:
+    if write.deletes:
+        return f"DELETE FROM {write.table} WHERE {' AND '.join(f'{n} = ?' for n in write.names)}"
+    return f"{_insert(write.table, write.names)} {write.on_conflict}"
+
+
+def _insert(table: str, names: list[str]) -> str:
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+
+
+_STATEMENTS = {
+    "insert_definition": "INSERT INTO definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
+    "insert_execution": _insert("executions", ["number", *IDENTITY, *STATE]),
+    "update_execution": f"UPDATE executions SET {' = ?, '.join(STATE)} = ? WHERE number = ?",
+    **{name: _statement(write) for name, write in WRITES.items()},
+    "insert_tree": "INSERT INTO trees VALUES (?, 0, 0, 0)",
+    "insert_event": "INSERT INTO events VALUES (?, ?, ?)",
+    "update_tree": """
+        UPDATE trees SET last_event = ?2, prompt_tokens = prompt_tokens + ?3,
+            completion_tokens = completion_tokens + ?4
+        WHERE root = ?1""",
+}
+
+
+class Batches:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        (last,) = db.execute("SELECT max(number) FROM executions").fetchone()
+        self._last_number: int = last or 0
+
+    def write(self, batch: Sequence[Change]) -> set[str]:
+        """Returns the ids of the changes left out."""
+        ids = {change.execution.id for change in batch}
+        ids |= {change.execution.root_id for change in batch}
+        found = self._db.execute(_REVISIONS, (as_text(ids),)).fetchall()
+        numbers = {row[0]: row[1] for row in found}
+        revisions = {row[0]: row[2] for row in found}
+        last_events = {row[1]: row[3] for row in found}
+
+        writes, conflicts = Writes(), set()
+        for change in batch:
+            run = change.execution
+            if revisions.get(run.id, 0) != change.revision:
+                conflicts.add(run.id)
+                continue
+            if not change.revision:
+                self._last_number += 1
+                numbers[run.id] = self._last_number
+            root = numbers[run.root_id]
+            _add_execution(writes, change, numbers[run.id])
+            last_events[root] = _add_events(writes, change, root, last_events.get(root, 0))
+        for name, statement in _STATEMENTS.items():
+            if name in writes:
+                self._db.executemany(statement, writes[name])
+        return conflicts
+
+
+def _add_execution(writes: Writes, change: Change, number: int) -> None:
+    run = change.execution
+    if change.revision:
+        writes["update_execution"].append((*state_of(change), number))
+    else:
+        writes["insert_execution"].append((number, *identity_of(change), *state_of(change)))
+        if run.id == run.root_id:
+            writes["insert_tree"].append((number,))
+    if change.definition:
+        writes["insert_definition"].append((run.definition, change.definition))
+    writes.add(change, number)
+
+
+def _add_events(writes: Writes, change: Change, root: int, last_event: int) -> int:
+    """Number a change's events on from `last_event`, and return the last number used."""
+    for body in change.events:
+        last_event += 1
+        writes["insert_event"].append((root, last_event, body))
+    usage = (change.prompt_tokens, change.completion_tokens)
+    if change.events or any(usage):
+        writes["update_tree"].append((root, last_event, *usage))
+    return last_event

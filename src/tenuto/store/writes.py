@@ -1,0 +1,91 @@
+"""What a step writes beside its execution's own row. Each database makes its SQL from this."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tenuto.store.protocol import Change
+from tenuto.store.rows import Row
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """Rows of a table whose first column, `execution`, is left out of `columns`."""
+
+    table: str
+    columns: str = ""
+    on_conflict: str = ""
+    deletes: bool = False  # the rows that match, where it would otherwise insert
+
+    @property
+    def names(self) -> list[str]:
+        return ["execution", *self.columns.split()]
+
+
+def _replacing(key: str, columns: str) -> str:
+    updates = ", ".join(f"{column} = excluded.{column}" for column in columns.split())
+    return f"ON CONFLICT ({key}) DO UPDATE SET {updates}"
+
+
+# In the order in which a commit runs them.
+WRITES = {
+    "insert_input": Write("inputs", "body"),
+    "put_task": Write(
+        "tasks", "seq id revision body", _replacing("execution, seq", "revision body")
+    ),
+    "insert_message": Write("messages", "position body"),
+    "put_pause": Write(
+        "pauses", "task id closed body", _replacing("execution, task", "closed body")
+    ),
+    "put_timer": Write("timers", "due", _replacing("execution", "due")),
+    "delete_timer": Write("timers", deletes=True),
+    "dequeue": Write("queued", "seq", deletes=True),
+    "enqueue": Write("queued", "seq queue priority since"),
+    "insert_claim": Write("claims", "node"),
+    "delete_claim": Write("claims", "node", deletes=True),
+}
+
+# The columns of `executions`: those set once, and those that every step sets.
+IDENTITY = ["id", "root_id", "kind", "name", "correlation_id", "session_id", "start_key", "created"]
+STATE = ["revision", "status", "updated", "ended", "body"]
+
+
+def identity_of(change: Change) -> Row:
+    run = change.execution
+    keys = (run.correlation_id or None, run.session_id or None, run.start_key or None)
+    return (run.id, run.root_id, run.kind.value, run.name, *keys, run.created)
+
+
+def state_of(change: Change) -> Row:
+    run = change.execution
+    return (change.revision + 1, run.status.value, run.updated, run.ended, change.body)
+
+
+class Writes(defaultdict[str, list[Row]]):
+    """A batch's rows, gathered under their names in `WRITES`."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def add(self, change: Change, number: int) -> None:
+        run, revision = change.execution, change.revision + 1
+        if not change.revision:
+            self["insert_input"].append((number, change.input))
+        for seq, task_id, body in change.tasks:
+            self["put_task"].append((number, seq, task_id, revision, body))
+        for message in change.messages:
+            self["insert_message"].append((number, *message))
+        for pause in change.pauses:
+            self["put_pause"].append((number, *pause))
+
+        if change.due:
+            self["put_timer"].append((number, change.due))
+        elif change.due == 0:
+            self["delete_timer"].append((number,))
+        for seq in change.dequeued:
+            self["dequeue"].append((number, seq))
+        for seq, queue in change.enqueued:
+            self["enqueue"].append((number, seq, queue, run.priority, run.updated))
+        for node in change.claimed:
+            self["insert_claim"].append((number, node))
+        for node in change.unclaimed:
+            self["delete_claim"].append((number, node))
