@@ -2,9 +2,12 @@
 
 import pytest
 
+from tenuto.model.chat import Message
 from tenuto.model.codec import encode
-from tenuto.model.records import Doer, Event, Execution, Kind, TaskRecord
-from tenuto.store.protocol import CatalogEntry, Change
+from tenuto.model.records import Kind, Pause, StoredMessage
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.store.protocol import CatalogEntry, Search
+from tests.support.changes import change, events, task
 from tests.support.faults import opened
 
 
@@ -12,20 +15,6 @@ from tests.support.faults import opened
 async def store(any_db):
     async with opened(any_db) as store:
         yield store
-
-
-def change(id, revision=0, *, root=None, priority=0, at=1, given=None, **parts):
-    run = Execution(id, Kind.WORKFLOW, "test", 1, "hash", root or id, 1, updated=at)
-    run.priority = priority
-    return Change(run, revision, encode(run), encode(given or {}), **parts)
-
-
-def task(seq, id, **fields):
-    return seq, id, encode(TaskRecord(seq, id, "ref", "work", "work", Doer.WORKER, 1, **fields))
-
-
-def events(*types):
-    return [encode(Event(type, 1)) for type in types]
 
 
 async def test_what_is_committed_comes_back_exactly_after_reopening(any_db):
@@ -104,3 +93,47 @@ async def test_a_definition_is_replaced_only_on_request_and_its_body_is_kept(sto
     assert await store.register(second, b"two", overwrite=True)
     assert await store.catalog() == [second._replace(created=1)]
     assert await store.definition("h1") == b"one"
+
+
+async def test_messages_come_back_in_order_and_a_pause_as_last_written(store):
+    def message(position):
+        return position, encode(StoredMessage(Message("user", str(position))))
+
+    def pause(closed):
+        return 1, "p", closed, encode(Pause("p", 1, 1, closed=closed))
+
+    await store.commit([change("a", messages=[message(1), message(0)], pauses=[pause(0)])])
+    await store.commit([change("a", 1, messages=[message(2)], pauses=[pause(2**50)])])
+    rows = await store.load("a")
+    assert [stored.message.message for stored in rows.messages] == ["0", "1", "2"]
+    assert [stored.closed for stored in rows.pauses] == [2**50]
+
+
+async def found(store, order_by="created", start=0, size=10, descending=False, **filters):
+    query = Search(Kind.WORKFLOW, start, size, order_by, descending, **filters)
+    total, page = await store.search(query)
+    return total, [rows.execution.id for rows in page]
+
+
+async def test_a_search_filters_sorts_and_pages(store):
+    await store.commit([change("a", at=3, given={"prompt": "Fly to OSLO"})])
+    await store.commit([change("b", at=1, given={"prompt": "100% sure"}, run={"session_id": "s"})])
+    await store.commit([change("c", at=2, run={"name": "other", "status": WorkflowStatus.FAILED})])
+    await store.commit([change("agent", run={"kind": Kind.AGENT})])
+    assert await found(store) == (3, ["a", "b", "c"])
+    assert await found(store, "updated", descending=True, start=1, size=1) == (3, ["c"])
+    assert await found(store, name="other") == await found(store, statuses=["FAILED"]) == (1, ["c"])
+    assert await found(store, session_id="s") == await found(store, any_id="s") == (1, ["b"])
+    assert await found(store, any_id="oslo", in_prompt="oslo") == (1, ["a"])
+    assert await found(store, any_id="%", in_prompt="%") == (1, ["b"])
+
+
+async def test_a_nul_in_one_prompt_does_not_break_a_search(store):
+    await store.commit([change("a", given={"prompt": "Oslo \0"}), change("b", given={"x": "\0"})])
+    assert await found(store, any_id="oslo", in_prompt="oslo") == (1, ["a"])
+
+
+async def test_starts_are_counted_by_name_and_key(store):
+    await store.commit([change(id, run={"start_key": id[0]}) for id in ("a1", "a2", "b1")])
+    assert await store.count_started_with("test", "a") == 2
+    assert await store.count_started_with("other", "a") == 0

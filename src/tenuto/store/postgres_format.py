@@ -20,7 +20,12 @@ async def migrate(url: str) -> None:
             applied = await db.fetchval("SELECT coalesce(max(number), 0) FROM migrations")
             for number, script in migrations.pending("postgres", applied, name):
                 await db.execute(f"{script}; INSERT INTO migrations VALUES ({number})")
-    except (UnavailableError, ValueError, asyncpg.PostgresError) as error:
+    except ValueError:  # its text may quote a piece of the password
+        raise InvalidError(
+            f"Cannot open the database {name}: the URL is malformed. "
+            "Check its port, and percent-encode any of / ? # @ [ ] in its password"
+        ) from None
+    except (UnavailableError, asyncpg.PostgresError) as error:
         raise InvalidError(f"Cannot open the database {name}: {error.__cause__ or error}") from None
     finally:
         link.close()

@@ -1,0 +1,21 @@
+"""Steps to commit straight to a store."""
+
+from msgspec.structs import replace
+
+from tenuto.model.codec import encode
+from tenuto.model.records import Doer, Event, Execution, Kind, TaskRecord
+from tenuto.store.protocol import Change
+
+
+def change(id, revision=0, *, root=None, priority=0, at=1, given=None, run=None, **parts):
+    plain = Execution(id, Kind.WORKFLOW, "test", 1, "hash", root or id, 1, updated=at)
+    run = replace(plain, priority=priority, **(run or {}))
+    return Change(run, revision, encode(run), encode(given or {}), **parts)
+
+
+def task(seq, id, **fields):
+    return seq, id, encode(TaskRecord(seq, id, "ref", "work", "work", Doer.WORKER, 1, **fields))
+
+
+def events(*types):
+    return [encode(Event(type, 1)) for type in types]
