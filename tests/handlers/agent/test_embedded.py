@@ -17,6 +17,7 @@ from tests.handlers.agent.scenes import (
     under_way,
 )
 from tests.support.api import by_ref, eventually
+from tests.support.mock import failure
 from tests.support.servers import Server
 
 
@@ -29,6 +30,16 @@ async def test_the_exact_error_when_the_runtime_is_off(db, spec):
     assert task["reasonForIncompletion"] == (
         "Conductor agents require the embedded agentspan runtime (agentspan.embedded=true)"
     )
+
+
+async def test_the_first_retry_is_due_in_two_seconds_by_default(server, mock):
+    """This is the server's policy, not the handler's: with no TaskDef, Conductor never retries."""
+    mock.script(failure(401))
+    workflow_id = await server.start([starting()])
+
+    retry = await server.task(workflow_id, "agent", lambda task: task["retryCount"] == 1)
+
+    assert retry["startDelayInSeconds"] == 2
 
 
 async def test_a_fast_reply_waits_for_no_poll_interval(server, mock):

@@ -75,7 +75,13 @@ class ConductorAgentDelegate:
             agent_name=started.agent_name,
             session_id=request.session_id or None,
         )
-        return Results.output(run, started.start_time or self._clock())
+        return Results.output(run, started.start_time or await self._start_time(run))
+
+    async def _start_time(self, run: ConductorAgentExecution) -> int:
+        """Conductor's own runtime has it only in a status. A retry must not move the deadline."""
+        with suppress(TenutoError):
+            return (await self._client.status(run.execution_id)).start_time or self._clock()
+        return self._clock()
 
     async def _resume(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
         answer = {"result": request.prompt} | (

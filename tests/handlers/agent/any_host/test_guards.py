@@ -14,18 +14,18 @@ from tests.handlers.agent.scenes import (
 from tests.support.mock import failure
 
 
-async def test_invariant_4_the_key_is_workflow_reference_and_iteration(server, mock):
+async def test_invariant_4_the_key_is_workflow_reference_and_iteration(server, runtime, mock):
     mock.script("Done")
     task = await outcome(server, starting("writer"))
 
     key = f"conductor-agent-{task['workflowInstanceId']}:writer:0"
     again = {"agentConfig": HELPER, "prompt": "Help", "idempotencyKey": key}
 
-    assert (await server.post("/agent/start", again))["executionId"] == task["subWorkflowId"]
-    assert await run_count(server) == 1
+    assert (await runtime.post("/agent/start", again))["executionId"] == task["subWorkflowId"]
+    assert await run_count(runtime) == 1
 
 
-async def test_invariant_1_retries_find_the_same_run_and_start_time(server, mock):
+async def test_invariant_1_retries_find_the_same_run_and_start_time(server, runtime, mock):
     mock.script(failure(401))
 
     workflow = await server.ended(await server.start([with_policy(starting(), retryCount=2)]))
@@ -33,24 +33,15 @@ async def test_invariant_1_retries_find_the_same_run_and_start_time(server, mock
     first, *retries = workflow["tasks"]
     assert [retry["outputData"] for retry in retries] == [first["outputData"]] * 2
     assert first["outputData"]["agentStartTime"]
-    assert len(mock.requests) == await run_count(server) == 1
+    assert len(mock.requests) == await run_count(runtime) == 1
 
 
-async def test_the_first_retry_is_due_in_two_seconds_by_default(server, mock):
-    mock.script(failure(401))
-    workflow_id = await server.start([starting()])
-
-    retry = await server.task(workflow_id, "agent", lambda task: task["retryCount"] == 1)
-
-    assert retry["startDelayInSeconds"] == 2
-
-
-async def test_the_deadline_fails_the_task_and_cancels_the_run(server, mock):
+async def test_the_deadline_fails_the_task_and_cancels_the_run(server, runtime, mock):
     mock.script(never)
 
     task = await outcome(server, starting(maxDurationSeconds=2, pollIntervalSeconds=600))
 
-    run = await ended_run(server, task["outputData"]["executionId"])
+    run = await ended_run(runtime, task["outputData"]["executionId"])
     assert (task["status"], task["retryCount"], run["status"]) == (TERMINAL, 0, "TERMINATED")
     assert task["reasonForIncompletion"] == (
         "AGENT exceeded max duration of 2s without the agent reaching a terminal state"
@@ -58,11 +49,11 @@ async def test_the_deadline_fails_the_task_and_cancels_the_run(server, mock):
     assert run["endTime"] >= run["startTime"] + 2000
 
 
-async def test_a_deadline_spares_a_run_that_another_workflow_owns(server, mock):
+async def test_a_deadline_spares_a_run_that_another_workflow_owns(server, runtime, mock):
     mock.script(never)
     output = await under_way(server, await server.start([starting(idempotencyKey="shared")]))
 
     hasty = await outcome(server, starting(idempotencyKey="shared", maxDurationSeconds=1))
 
     assert hasty["status"] == TERMINAL
-    assert (await server.get(f"/agent/{output['executionId']}/status"))["status"] == "RUNNING"
+    assert (await runtime.get(f"/agent/{output['executionId']}/status"))["status"] == "RUNNING"

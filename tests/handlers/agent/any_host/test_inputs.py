@@ -13,9 +13,11 @@ from tests.support.api import agent_task, task
 from tests.support.mock import calls
 
 
-async def test_name_runs_the_latest_version_and_version_picks_another(server, mock):
+async def test_name_runs_the_latest_version_and_version_picks_another(server, runtime, mock):
     for instructions in ("Be old.", "Be new."):
-        await server.post("/agent/deploy", {"agentConfig": HELPER | {"instructions": instructions}})
+        await runtime.post(
+            "/agent/deploy", {"agentConfig": HELPER | {"instructions": instructions}}
+        )
     mock.brain = lambda body: body["messages"][0]["content"]
 
     latest = await outcome(server, starting(name="helper"))
@@ -35,12 +37,12 @@ async def test_prompt_context_and_model_reach_the_model(server, mock):
     assert request["messages"][-1]["content"] == 'Context: {"tier":"gold"}\n\nWhy?'
 
 
-async def test_run_id_is_the_domain_of_worker_tools(server, mock):
+async def test_run_id_is_the_domain_of_worker_tools(server, runtime, mock):
     mock.script(calls(("look", {})), "Done")
     agent = HELPER | {"tools": [{"name": "look"}]}
     workflow_id = await server.start([starting(agentConfig=agent, runId="blue")])
 
-    await server.report(await server.poll("look", domain="blue"), output={"result": 1})
+    await runtime.report(await runtime.poll("look", domain="blue"), output={"result": 1})
 
     assert (await server.ended(workflow_id))["status"] == "COMPLETED"
 
@@ -109,12 +111,12 @@ REFUSALS = [
 ]
 
 
-async def test_bad_and_unsupported_inputs_fail_terminally_by_name(server):
+async def test_bad_and_unsupported_inputs_fail_terminally_by_name(server, runtime):
     for spec, cause in REFUSALS:
         refused = await outcome(server, spec)
         assert (refused["status"], refused["retryCount"]) == (TERMINAL, 0), spec
         assert cause in refused["reasonForIncompletion"]
-    assert await run_count(server) == 0
+    assert await run_count(runtime) == 0
 
 
 @pytest.mark.parametrize(("inputs", "missing"), [({}, "ghost"), ({"version": 3}, "ghost v3")])

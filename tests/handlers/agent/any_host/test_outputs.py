@@ -48,29 +48,29 @@ def text(words):
     return {"kind": "text", "text": words}
 
 
-async def run_of(server, output):
-    return await server.get(f"/agent/{output['executionId']}/status")
+async def run_of(runtime, output):
+    return await runtime.get(f"/agent/{output['executionId']}/status")
 
 
-async def test_a_running_agent_keeps_the_task_in_progress(server, mock):
+async def test_a_running_agent_keeps_the_task_in_progress(server, runtime, mock):
     mock.script(never)
     workflow_id = await server.start([starting(sessionId="chat-1")])
 
     output = await under_way(server, workflow_id)
 
-    run, task = await run_of(server, output), await server.task(workflow_id, "agent")
+    run, task = await run_of(runtime, output), await server.task(workflow_id, "agent")
     assert output == expected(run, "working", "RUNNING") | {"sessionId": "chat-1"}
     assert output["contextId"] == "chat-1"
     assert task["status"] in ("IN_PROGRESS", "SCHEDULED")  # the latter between a worker's polls
     assert task["subWorkflowId"] == run["executionId"]
 
 
-async def test_a_completed_agent_completes_the_task(server, mock):
+async def test_a_completed_agent_completes_the_task(server, runtime, mock):
     mock.script("Blue")
 
     task = await outcome(server, starting())
 
-    run = await run_of(server, task["outputData"])
+    run = await run_of(runtime, task["outputData"])
     result = {"result": "Blue", "finishReason": "STOP", "context": {}}
     artifact = [text("Blue"), {"kind": "data", "data": result}]
     shared = expected(run, "completed", "COMPLETED", [text("Blue")], run["endTime"], artifact)
@@ -78,12 +78,12 @@ async def test_a_completed_agent_completes_the_task(server, mock):
     assert (task["status"], task["outputData"]) == ("COMPLETED", shared | own)
 
 
-async def test_a_waiting_agent_completes_the_task_with_its_question(server, mock):
+async def test_a_waiting_agent_completes_the_task_with_its_question(server, runtime, mock):
     mock.script(asks("Which city?"))
 
     task = await outcome(server, starting(agentConfig=ASKER))
 
-    run = await run_of(server, task["outputData"])
+    run = await run_of(runtime, task["outputData"])
     pending = run["pendingTool"]
     parts = [text("Which city?"), {"kind": "data", "data": {"pendingTool": pending}}]
     shared = expected(run, "input-required", "WAITING", parts, run["waitingSince"])
@@ -92,26 +92,28 @@ async def test_a_waiting_agent_completes_the_task_with_its_question(server, mock
     assert (pending["tool_name"], pending["parameters"]) == ("ask", {"question": "Which city?"})
 
 
-async def test_a_failed_agent_fails_the_task_with_its_reason(server, mock):
+async def test_a_failed_agent_fails_the_task_with_its_reason(server, runtime, mock):
     mock.script(failure(401, "Bad key"))
 
     task = await outcome(server, once(starting()))
 
-    run, reason = await run_of(server, task["outputData"]), task["reasonForIncompletion"]
+    run, reason = await run_of(runtime, task["outputData"]), task["reasonForIncompletion"]
     shared = expected(run, "failed", "FAILED", [text(reason)], run["endTime"])
     own = {"text": reason, "agentEndTime": run["endTime"]}
     assert (task["status"], task["outputData"]) == ("FAILED", shared | own)
     assert "Bad key" in reason
 
 
-async def test_a_cancelled_agent_cancels_the_task_and_terminates_the_workflow(server, mock):
+async def test_a_cancelled_agent_cancels_the_task_and_terminates_the_workflow(
+    server, runtime, mock
+):
     mock.script(never)
     workflow_id = await server.start([starting()])
     output = await under_way(server, workflow_id)
 
-    await server.call("DELETE", f"/agent/{output['executionId']}/cancel?reason=Enough")
+    await runtime.call("DELETE", f"/agent/{output['executionId']}/cancel?reason=Enough")
 
-    workflow, run = await server.ended(workflow_id), await run_of(server, output)
+    workflow, run = await server.ended(workflow_id), await run_of(runtime, output)
     task = by_ref(workflow)["agent"]
     shared = expected(run, "canceled", "CANCELED", [text("Enough")], run["endTime"])
     assert task["outputData"] == shared | {"text": "Enough", "agentEndTime": run["endTime"]}

@@ -55,7 +55,7 @@ async def test_other_text_is_feedback_and_the_tool_does_not_run(server, mock):
     assert mock.tool_calls == []
 
 
-async def test_a_resume_starts_its_clock_at_the_answer(server, mock):
+async def test_a_resume_starts_its_clock_at_the_answer(server, runtime, mock):
     mock.script(asks("Which city?"), "Rain")
     workflow_id = await server.start([starting(agentConfig=ASKER), PERSON, resuming("Oslo")])
     await release_person(server, workflow_id)
@@ -63,7 +63,7 @@ async def test_a_resume_starts_its_clock_at_the_answer(server, mock):
     tasks = by_ref(await server.ended(workflow_id))
 
     output = tasks["resume"]["outputData"]
-    run = await server.get(f"/workflow/{output['executionId']}")
+    run = await runtime.get(f"/workflow/{output['executionId']}")
     [question] = [task for task in run["tasks"] if task["taskType"] == "HUMAN"]
     assert output["agentStartTime"] == question["endTime"]
     assert output["agentStartTime"] > tasks["agent"]["outputData"]["agentStartTime"]
@@ -79,24 +79,24 @@ async def test_a_retried_resume_answers_nothing_and_keeps_its_start_time(server,
     assert second["outputData"] == first["outputData"]
 
 
-async def test_a_resume_fails_if_someone_else_answered_first(server, mock):
+async def test_a_resume_fails_if_someone_else_answered_first(server, runtime, mock):
     mock.script(refunds(40), refunds(9000))
     resume = once(resuming("yes")) | {"optional": True}
     workflow_id = await server.start([starting(agentConfig=refunder(mock)), PERSON, resume])
     await server.task(workflow_id, "person")
     run_id = (await under_way(server, workflow_id))["executionId"]
-    await server.post(f"/agent/{run_id}/respond", {"approved": True})
-    await server.agent(run_id)
+    await runtime.post(f"/agent/{run_id}/respond", {"approved": True})
+    await runtime.agent(run_id)
 
     await release_person(server, workflow_id)
 
     late = by_ref(await server.ended(workflow_id))["resume"]
     assert "already settled" in late["reasonForIncompletion"]
-    assert (await server.agent(run_id))["pendingTool"]["parameters"] == {"amount": 9000}
+    assert (await runtime.agent(run_id))["pendingTool"]["parameters"] == {"amount": 9000}
     assert len(mock.tool_calls) == 1
 
 
-async def test_one_answer_used_twice_by_two_workflows_that_name_the_pause(server, mock):
+async def test_one_answer_used_twice_by_two_workflows_that_name_the_pause(server, runtime, mock):
     mock.script(refunds(40), refunds(9000))
     paused = (await outcome(server, starting(agentConfig=refunder(mock))))["outputData"]
     resume = once(resuming("yes", paused["executionId"], pauseId=paused["pendingTool"]["pauseId"]))
@@ -104,11 +104,13 @@ async def test_one_answer_used_twice_by_two_workflows_that_name_the_pause(server
     first, second = await outcome(server, resume), await outcome(server, resume)
 
     assert (first["status"], second["status"]) == ("COMPLETED", "FAILED")
-    assert (await server.agent(paused["executionId"]))["isWaiting"]
+    assert (await runtime.agent(paused["executionId"]))["isWaiting"]
     assert len(mock.tool_calls) == 1
 
 
-async def test_a_run_outlives_a_parent_that_completes_and_passes_to_who_resumes_it(server, mock):
+async def test_a_run_outlives_a_parent_that_completes_and_passes_to_who_resumes_it(
+    server, runtime, mock
+):
     answer = Held("Rain")
     mock.script(asks("Which city?"), answer)
     run_id = (await outcome(server, starting(agentConfig=ASKER)))["outputData"]["executionId"]
@@ -116,7 +118,7 @@ async def test_a_run_outlives_a_parent_that_completes_and_passes_to_who_resumes_
     heir = await server.start([resuming("Oslo", run_id)])
     await under_way(server, heir, "resume")
 
-    assert (await server.get(f"/agent/{run_id}/status"))["owner"]["workflowId"] == heir
+    assert (await runtime.get(f"/agent/{run_id}/status"))["owner"]["workflowId"] == heir
     answer.release()
     assert (await server.ended(heir))["output"]["text"] == "Rain"
 
