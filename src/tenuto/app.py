@@ -80,6 +80,21 @@ async def open_store(db: str | Path) -> Store:
     return await PostgresStore.open(str(db))
 
 
+async def copy_database(
+    source: str,
+    target: str,
+    progress: Callable[[int], AbstractContextManager[Callable[[int], None]]],
+) -> int:
+    """Copy a stopped SQLite file into an empty PostgreSQL database, and count the rows."""
+    if "://" in source:
+        raise InvalidError("--from must be the path of a SQLite file: a copy goes to PostgreSQL")
+    if not target.startswith(("postgresql://", "postgres://")):
+        raise InvalidError("--to must be a postgresql:// URL")
+    from tenuto.store.copy import copy  # its driver is slow to import
+
+    return await copy(Path(source), target, progress)
+
+
 @asynccontextmanager
 async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
     """Carry on with every run in the store, and close the store at the end."""
@@ -97,6 +112,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
         stack.push_async_callback(engine.close)
+        await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
         await engine.start(handlers)
         yield App(engine, services, settings)
 

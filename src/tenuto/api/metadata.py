@@ -3,6 +3,7 @@
 from typing import Literal
 
 from tenuto.api.routing import Call, Routes
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.wire import Count
 from tenuto.services.metadata import compile_workflow
@@ -36,6 +37,11 @@ async def list_workflows(call: Call, classifier: Literal["workflow"] = "workflow
 @route("GET", "/workflow/{name}")
 async def get_workflow(call: Call, name: str, version: Count | None = None) -> Json:
     return await call.services.metadata.workflow(name, version)
+
+
+@route("PUT", "/tools")
+async def announce_tools(call: Call, body: list[ToolSpec]) -> None:
+    await call.services.tool_specs.announce(body)
 
 
 @route("POST", "/taskdefs")

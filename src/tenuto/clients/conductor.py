@@ -5,6 +5,7 @@ import json
 from msgspec.structs import replace
 
 from tenuto.clients.rest import Rest
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.errors import UnavailableError
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
@@ -56,6 +57,10 @@ class ConductorClient:
 
     async def extend_lease(self, task: Task) -> None:
         await self.report(replace(task.result(TaskStatus.IN_PROGRESS), extend_lease=True))
+
+    async def announce(self, tools: list[ToolSpec]) -> None:
+        """Only Tenuto has this route."""
+        await self._rest.call("PUT", "metadata", "tools", body=tools)
 
     async def task_status(self, task_id: str) -> TaskStatus:
         return self._rest.decode(await self._rest.call("GET", "tasks", task_id), TaskState).status

@@ -16,9 +16,10 @@ import msgspec
 
 from tenuto.handlers.signatures import Signature
 from tenuto.handlers.threads import on_own_thread, on_side_loop
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import from_python, whole_characters
 from tenuto.model.errors import InvalidError
-from tenuto.model.handlers import Context
+from tenuto.model.handlers import Context, Handler
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -119,6 +120,12 @@ def load(sources: Iterable[str | ModuleType | Callable[..., Any]]) -> dict[str, 
                     f"{_full_name(first)} and {_full_name(found.function)}"
                 )
     return loaded
+
+
+def tool_specs(handlers: Iterable[Handler]) -> list[ToolSpec]:
+    """How the functions among these handlers are shown to a model."""
+    found = (handler for handler in handlers if isinstance(handler, Function))
+    return [ToolSpec(each.name, each.description, each.input_schema) for each in found]
 
 
 def _full_name(function: Callable[..., Any]) -> str:

@@ -12,13 +12,18 @@ from tenuto.clients.conductor import ConductorClient
 from tenuto.clients.http import open_session
 from tenuto.clients.rest import Rest
 from tenuto.handlers.agent import AgentTask
-from tenuto.model.errors import InvalidError, located
+from tenuto.handlers.functions import tool_specs
+from tenuto.model.chat import ToolSpec
+from tenuto.model.errors import InvalidError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Handler
 from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
 from tenuto.remote.orphans import Orphans
+from tenuto.remote.outage import Outage
 from tenuto.remote.poller import Poller
 
 log = logging.getLogger(__name__)
+
+_HEAD_START_SECONDS = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +56,31 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
         runtime = HttpAgentClient(runtime_api)
         orphans = Orphans(AgentTask(runtime), server, runtime)
         handlers = {**({AGENT: orphans} if settings.agents else {}), **settings.functions}
-        log.info("Polling %s for %s", api.address, ", ".join(handlers))
 
         async with asyncio.TaskGroup() as group:
-            watch = group.create_task(orphans.watch()) if settings.agents else None
+            chores = [group.create_task(orphans.watch())] if settings.agents else []
+            if tools := tool_specs(settings.functions.values()):
+                chores.append(group.create_task(_announce(server, tools)))
+                # An agent that this worker starts should find its tools described.
+                await asyncio.wait(chores[-1:], timeout=_HEAD_START_SECONDS)
+            log.info("Polling %s for %s", api.address, ", ".join(handlers))
             pollers = [
                 Poller(server, task_type, handler, settings.concurrency, settings.environ)
                 for task_type, handler in handlers.items()
             ]
             await asyncio.wait([group.create_task(poller.run(stopping)) for poller in pollers])
-            if watch:
-                watch.cancel()
+            for chore in chores:
+                chore.cancel()
+
+
+async def _announce(server: ConductorClient, tools: list[ToolSpec]) -> None:
+    outage = Outage("describe the functions to the server")
+    while True:
+        try:
+            await server.announce(tools)
+        except UnavailableError as error:
+            await asyncio.sleep(outage.failed(error))
+            continue
+        except TenutoError as error:
+            log.info("The server takes no schemas, so tools need their own inputSchema: %s", error)
+        return

@@ -30,6 +30,7 @@ from tenuto.rules.tasks.terminate import terminate
 from tenuto.services import agent_search, agent_stream
 from tenuto.services.agent_views import as_agent, execution_view, status_view
 from tenuto.services.metadata import warn
+from tenuto.services.tool_specs import ToolSpecs
 
 
 class Agents:
@@ -62,7 +63,9 @@ class Agents:
         pinned, version = await self._resolve(request)
         if not request.prompt.strip() and not request.context:
             raise InvalidError("`prompt` is required")
-        agent, key = _agent_of(pinned), request.idempotency_key
+        agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
+        pinned = pinned if agent is pinned.program else inline(agent)
+        key = request.idempotency_key
         name, now = agent.config.name, self._engine.store.now()
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
         request = replace(request, version=version)

@@ -4,6 +4,7 @@ from tenuto.engine.engine import Engine
 from tenuto.services.agents import Agents
 from tenuto.services.metadata import Metadata
 from tenuto.services.tasks import Tasks
+from tenuto.services.tool_specs import ToolSpecs
 from tenuto.services.workflows import Workflows
 
 
@@ -13,6 +14,7 @@ class Services:
         self.metadata = Metadata(engine.catalog)
         self.workflows = Workflows(engine)
         self.tasks = Tasks(engine)
+        self.tool_specs = ToolSpecs(engine.catalog)
 
     def agents(self, actor: str) -> Agents:
         """The agent runtime, for the one whose name its commands will record."""
