@@ -111,7 +111,11 @@ class Cluster:
             self._releasing.discard((execution_id, dead_node))
 
     async def _audit(self, peers: Peers) -> None:
-        """Stop the effects whose claims have gone, although no hint said so."""
+        """Match effects to claims, where no hint or reply said that those had changed."""
+        # A commit may land after its connection was lost, and after the look that followed.
+        for execution_id in await peers.claimed_by(self._node.node):
+            if not self._effects.works_on(execution_id):
+                self._look_at(execution_id)
         if working := list(self._effects.executions()):
             stored = await peers.revisions(working)
             for execution_id in working:

@@ -23,6 +23,8 @@ _LEAVE = "DELETE FROM nodes WHERE id = $1 OR expires < now() - interval '1 hour'
 _REVISIONS = f"""
     SELECT id, revision FROM executions WHERE id = ANY($1)
     UNION ALL SELECT '{THE_CATALOG}', revision FROM catalog_revision"""
+_CLAIMED_BY = """
+    SELECT (SELECT id FROM executions WHERE number = execution) FROM claims WHERE node = $1"""
 _RESERVE = f"""
     WITH head AS MATERIALIZED (
         SELECT execution, seq FROM queued
@@ -67,6 +69,9 @@ class PostgresPeers:
 
     async def revisions(self, execution_ids: Sequence[str]) -> dict[str, int]:
         return dict(await self._reads.rows(_REVISIONS, execution_ids))
+
+    async def claimed_by(self, node: str) -> set[str]:
+        return {execution_id for (execution_id,) in await self._reads.rows(_CLAIMED_BY, node)}
 
     async def reserve(self, queue: str, limit: int, node: str) -> list[QueuedTask]:
         rows = await self._reservations.rows(_RESERVE, queue, limit, node, self.now())

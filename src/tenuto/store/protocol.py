@@ -74,6 +74,9 @@ class Peers(Protocol):
     async def revisions(self, execution_ids: Sequence[str]) -> dict[str, int]:
         """Of those that exist, and of the catalog under the key `THE_CATALOG`."""
 
+    async def claimed_by(self, node: str) -> set[str]:
+        """The executions in which the node holds a claim."""
+
     async def reserve(self, queue: str, limit: int, node: str) -> list[QueuedTask]:
         """The head of a queue, which is hidden from other nodes for a moment."""
 
