@@ -85,7 +85,7 @@ class Catalog:
         self, kind: str, name: str, version: int, source: Json, *, overwrite: bool
     ) -> bool:
         """False if the name and version are taken and `overwrite` is off."""
-        now, former = self._store.now(), await self.find(kind, name, version)
+        now, former = self._store.now(), self._known(kind, name, version)
         created = former.created if former else now
         entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
         # A caller may leave in mid-commit, but what is stored must still be noted here.
