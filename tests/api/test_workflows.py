@@ -98,7 +98,8 @@ async def test_no_timer_is_lost_or_reset_by_a_restart(server):
     assert (await server.poll("delayed"))["startDelayInSeconds"] == 1
 
 
-async def test_a_secret_is_in_the_poll_reply_and_nowhere_else(db):
+async def test_a_secret_is_in_the_poll_reply_and_nowhere_else(sqlite_db):
+    db = sqlite_db
     env = {"CONDUCTOR_SECRET_KEY": "hunter2", "CONDUCTOR_ENV_ZONE": "eu", "HOME": "/root"}
     secret = "${workflow.secrets.KEY}"
     inputs = {
