@@ -138,6 +138,22 @@ def run(
     raise Exit(0 if completed else 1)
 
 
+@main.command()
+def copy(
+    source: Annotated[
+        str, Option("--from", metavar="PATH", help="The SQLite file of a stopped server.")
+    ],
+    target: Annotated[
+        str, Option("--to", metavar="URL", help="An empty database, as postgresql://...")
+    ],
+) -> None:
+    """Copy a SQLite database to PostgreSQL, with its runs in flight."""
+    from tenuto.cli.copy import copy
+
+    with _errors_in_one_line():
+        copy(source, target)
+
+
 @contextmanager
 def _errors_in_one_line() -> Iterator[None]:
     from tenuto.cli.terminal import say
