@@ -1,12 +1,13 @@
 """Three real nodes on PostgreSQL, each fault in turn. TRIAL_SCALE multiplies the runs in flight.
 
-Every run takes one turn per fault. The model holds its answers at a gate before each turn, and the
-fault strikes when half of the runs have reached it, so it catches both calls and commits in flight.
+Every run takes one turn per fault. The model holds its answers at a gate before each turn and lets
+them go over a few seconds. The fault strikes meanwhile, so it catches calls and commits in flight.
 """
 
 import asyncio
 import itertools
 import os
+import random
 import signal
 import time
 from collections import Counter, defaultdict
@@ -24,6 +25,7 @@ from tests.support.servers import ServerProcess
 RUNS = max(round(1000 * float(os.environ.get("TRIAL_SCALE", "1"))), 30)
 FOLLOWED_LIVE = 100
 TURNS = 5
+OPENING_SECONDS = 4
 PATIENCE_SECONDS = 90
 
 
@@ -31,7 +33,7 @@ class GatedModel:
     """Knows its callers apart by their keys: each boot of a node has its own."""
 
     def __init__(self, mock):
-        self._mock = mock
+        self._mock, self._chance = mock, random.Random(1)
         self.gates = [asyncio.Event() for _ in range(TURNS + 1)]
         self.asked = [defaultdict(list) for _ in self.gates]  # by turn, job: [(caller, time)]
         self.keys = defaultdict(set)
@@ -64,6 +66,7 @@ class GatedModel:
             self._held[caller].append(answer := asyncio.get_running_loop().create_future())
             if stale := await answer:
                 return stale
+            await asyncio.sleep(self._chance.uniform(0, OPENING_SECONDS))
         return f"{job} is done" if turn == TURNS else calls(("note", {"turn": turn}))
 
 
@@ -96,11 +99,13 @@ class Trial:
 
     async def crash_database(self, turn):
         struck = time.monotonic()
-        await asyncio.to_thread(self.cluster.restart, "immediate")
+        await asyncio.to_thread(self.cluster.stop, "immediate")
+        under_way = RUNS - len(self.model.asked[turn])
+        await asyncio.to_thread(self.cluster.start)
         away = time.monotonic() - struck
         await eventually(lambda: len(self.model.asked[turn]) == RUNS, PATIENCE_SECONDS)
         self.notes.append(
-            f"PostgreSQL crashed and was back in {away:.1f} s; "
+            f"PostgreSQL crashed with {under_way} turns under way and was back in {away:.1f} s; "
             f"every run had moved on after {time.monotonic() - struck:.1f} s"
         )
 
@@ -126,11 +131,15 @@ class Trial:
         await eventually(lambda: len(asked) == RUNS, PATIENCE_SECONDS)
         caught = [job for job, made in asked.items() if made[0][0] == victim]
         await eventually(lambda: all(map(elsewhere, caught)), PATIENCE_SECONDS)
-        waits = sorted(elsewhere(job)[0] - struck for job in caught)
+        moved = [elsewhere(job)[0] for job in caught]
+        # And the calls of the turn before, whose answers the victim had yet to commit.
+        for made in self.model.asked[turn - 1].values():
+            moved += [at for (last, _), (_, at) in itertools.pairwise(made) if last == victim]
+        waits = sorted(at - struck for at in moved if at > struck)
         if waits:
             self.takeovers.append(waits[-1])
             self.notes.append(
-                f"{fault}: {len(waits)} held calls moved after {waits[0]:.1f} to {waits[-1]:.1f} s"
+                f"{fault}: {len(waits)} calls moved after {waits[0]:.1f} to {waits[-1]:.1f} s"
             )
 
 
@@ -182,7 +191,7 @@ async def test_every_run_finishes_through_kills_a_freeze_and_a_database_crash(
             for turn, fault in enumerate([*kills, trial.freeze, trial.crash_database], 1):
                 model.open_gate(turn - 1)
                 await eventually(
-                    lambda turn=turn: len(model.asked[turn]) >= RUNS // 2, PATIENCE_SECONDS
+                    lambda turn=turn: len(model.asked[turn]) >= RUNS // 3, PATIENCE_SECONDS
                 )
                 await fault(turn)
             model.open_gate(TURNS)
