@@ -31,12 +31,29 @@ class Process:
     pid: int
 
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return _seconds(_stat(Path(f"/proc/{self.pid}"))[11:13])
+
+    def family_cpu_seconds(self) -> float:
+        """With its children's, living or ended."""
+        ticks = _stat(Path(f"/proc/{self.pid}"))[11:15]
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if int((fields := _stat(process))[1]) == self.pid:
+                    ticks += fields[11:13]
+        return _seconds(ticks)
 
     def megabytes(self) -> float:
         pages = int(Path(f"/proc/{self.pid}/statm").read_text().split()[1])
         return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def _stat(process: Path) -> list[str]:
+    """The fields of proc_pid_stat(5) that follow the name."""
+    return (process / "stat").read_text().rpartition(")")[2].split()
+
+
+def _seconds(ticks: list[str]) -> float:
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass(frozen=True)

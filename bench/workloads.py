@@ -45,7 +45,7 @@ async def storage(rig: Rig) -> Figures:
     await rig.deploy("http")
     for turns in lengths:
         before = _stored_bytes(rig.db)
-        await _many(runs, rig.run, turns)
+        await many(runs, rig.run, turns)
         yield f"KB per run of {turns} turns", (_stored_bytes(rig.db) - before) / runs / 1000
     tool_calls = runs * sum(lengths)
     wanted = {"model": tool_calls + runs * len(lengths), "tool": tool_calls}
@@ -78,7 +78,7 @@ async def workers(rig: Rig) -> Figures:
 async def idle(rig: Rig) -> Figures:
     await rig.deploy("worker")
     empty = rig.server.megabytes()
-    await _many(IDLE_RUNS, rig.call, "POST", "/workflow/bench", {"turns": "1"})
+    await many(IDLE_RUNS, rig.call, "POST", "/workflow/bench", {"turns": "1"})
     await asyncio.sleep(IDLE_SECONDS)  # the first tasks began before there was a crowd
     before = rig.server.cpu_seconds()
     await asyncio.sleep(IDLE_SECONDS)
@@ -97,21 +97,23 @@ WORKLOADS: dict[str, Callable[[Rig], Figures]] = {
 
 async def _under_load(rig: Rig, runs: int) -> Figures:
     began, client, server = time.perf_counter(), time.process_time(), rig.server.cpu_seconds()
-    await _many(runs, rig.run, TOOL_CALLS)
+    await many(runs, rig.run, TOOL_CALLS)
     client, server = time.process_time() - client, rig.server.cpu_seconds() - server
     yield "runs per second", runs / (time.perf_counter() - began)
     yield "CPU ms per run, server", server / runs * 1000
     yield "CPU ms per run, server and client", (server + client) / runs * 1000
 
 
-async def _many(count: int, work: Callable[..., Awaitable[object]], *arguments: object) -> None:
+async def many(
+    count: int, work: Callable[..., Awaitable[object]], *arguments: object, at_once: int = AT_ONCE
+) -> None:
     left = iter(range(count))
 
     async def lane() -> None:
         for _ in left:
             await work(*arguments)
 
-    await asyncio.gather(*(lane() for _ in range(AT_ONCE)))
+    await asyncio.gather(*(lane() for _ in range(at_once)))
 
 
 def _stored_bytes(db: str) -> int:
