@@ -20,6 +20,10 @@ class TaskState(Wire):
     task_id: str
     reference_task_name: str
     status: TaskStatus
+    retry_count: int = 0
+    scheduled_time: int = 0
+    end_time: int = 0
+    output_data: Json = {}
 
 
 class WorkflowState(Wire):

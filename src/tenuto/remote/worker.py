@@ -20,6 +20,7 @@ from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
 from tenuto.remote.orphans import Orphans
 from tenuto.remote.outage import Outage
 from tenuto.remote.poller import Poller
+from tenuto.remote.resumes import AimedResumes
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
             runtime_api = Rest(session, settings.runtime or settings.server)
         server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
         runtime = HttpAgentClient(runtime_api)
-        orphans = Orphans(AgentTask(runtime), server, runtime)
+        orphans = Orphans(AimedResumes(AgentTask(runtime), server), server, runtime)
         handlers = {**({AGENT: orphans} if settings.agents else {}), **settings.functions}
 
         async with asyncio.TaskGroup() as group:

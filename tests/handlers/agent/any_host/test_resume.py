@@ -4,6 +4,7 @@ from tests.handlers.agent.scenes import (
     ASKER,
     Held,
     asks,
+    forked,
     once,
     outcome,
     refunder,
@@ -94,6 +95,18 @@ async def test_a_resume_fails_if_someone_else_answered_first(server, runtime, mo
     assert "already settled" in late["reasonForIncompletion"]
     assert (await runtime.agent(run_id))["pendingTool"]["parameters"] == {"amount": 9000}
     assert len(mock.tool_calls) == 1
+
+
+async def test_two_branches_cannot_answer_two_pauses_with_one_yes(server, mock):
+    mock.script(refunds(40), refunds(9000))
+    resumes = [once(resuming("yes", ref=ref)) | {"optional": True} for ref in ("left", "right")]
+    tasks = [starting(agentConfig=refunder(mock)), *forked(*([spec] for spec in resumes))]
+
+    ended = by_ref(await server.ended(await server.start(tasks)))
+
+    reasons = [ended[ref].get("reasonForIncompletion", "") for ref in ("left", "right")]
+    assert sorted("already settled" in reason for reason in reasons) == [False, True]
+    assert [call["body"] for call in mock.tool_calls] == [{"amount": 40}]
 
 
 async def test_one_answer_used_twice_by_two_workflows_that_name_the_pause(server, runtime, mock):
