@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from tenuto.model.records import Event, Execution, Kind, Rows
 
-LEASE_SECONDS = 6
+LEASE_SECONDS = 5
 THE_CATALOG = ""  # no execution has this id
 
 
