@@ -12,7 +12,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from tenuto.api.server import web_application
-from tenuto.clients.http import open_session
+from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.models import Models
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
@@ -35,6 +35,7 @@ Workers = Iterable[str | ModuleType | Callable[..., Any]]
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     agents: bool = True
+    public_egress_only: bool = False
     remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
@@ -100,13 +101,14 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
     """Carry on with every run in the store, and close the store at the end."""
     async with AsyncExitStack() as stack:
         stack.push_async_callback(store.close)
-        session = await stack.enter_async_context(open_session())
+        session = await stack.enter_async_context(open_session(settings.public_egress_only))
+        operator_session = await stack.enter_async_context(open_operator_session())
         engine = Engine(store, settings.environ)
         services = Services(engine)
         built_in: dict[str, Handler] = {
             AGENT: AgentTask(services.agents("workflow") if settings.agents else None, store.now),
             HTTP: HttpCall(session),
-            LLM_CHAT_COMPLETE: ModelCall(Models(session, settings.environ)),
+            LLM_CHAT_COMPLETE: ModelCall(Models(operator_session, settings.environ)),
         }
         if taken := built_in.keys() & settings.functions.keys():
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")

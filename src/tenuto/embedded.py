@@ -24,11 +24,20 @@ class Tenuto:
     """An async context manager. With no `db`, nothing outlasts it.
 
     `workers` are functions, or modules (or their names or paths) of `@tenuto.worker` functions.
+    With `public_egress_only`, workflows and agents cannot call private addresses.
     """
 
-    def __init__(self, db: str | Path | None = None, workers: app.Workers = ()) -> None:
+    def __init__(
+        self,
+        db: str | Path | None = None,
+        workers: app.Workers = (),
+        *,
+        public_egress_only: bool = False,
+    ) -> None:
         self._db = db
-        self._settings = app.Settings(functions=app.load_workers(workers))
+        self._settings = app.Settings(
+            functions=app.load_workers(workers), public_egress_only=public_egress_only
+        )
         self._stack = AsyncExitStack()
         self._running: app.App | None = None
 

@@ -18,6 +18,14 @@ main = Typer(
 )
 
 _WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
+_PublicEgressOnly = Annotated[
+    bool,
+    Option(
+        "--public-egress-only",
+        envvar="TENUTO_PUBLIC_EGRESS_ONLY",
+        help="Refuse calls from workflows and agents to private addresses.",
+    ),
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,6 +70,7 @@ def serve(
             help="A task type, such as AGENT, to leave to workers. May be repeated.",
         ),
     ] = None,
+    public_egress_only: _PublicEgressOnly = False,
     # Conductor's name for the same switch.
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
@@ -70,7 +79,7 @@ def serve(
 
     with _errors_in_one_line():
         agents = agentspan_embedded and not no_agents
-        serve(host, port, db, agents, workers or [], remote_tasks or [])
+        serve(host, port, db, agents, workers or [], remote_tasks or [], public_egress_only)
 
 
 @main.command()
@@ -91,6 +100,7 @@ def worker(
         int, Option(min=1, max=1000, help="The most tasks of each type to hold at once.")
     ] = 100,
     no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
+    public_egress_only: _PublicEgressOnly = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
     from tenuto.app import load_workers
@@ -105,6 +115,7 @@ def worker(
             agents=not no_agents,
             domain=domain,
             concurrency=concurrency,
+            public_egress_only=public_egress_only,
         )
         worker(settings)
 
@@ -129,12 +140,14 @@ def run(
     db: Annotated[
         str | None, Option(metavar="PATH", help="A SQLite file to use in place of a temporary one.")
     ] = None,
+    public_egress_only: _PublicEgressOnly = False,
 ) -> None:
     """Run one workflow: its steps on stderr, its output on stdout."""
     from tenuto.cli.run import Job, run
 
     with _errors_in_one_line():
-        completed = run(Job(workflow, agent or [], input or [], model), db, workers or [], answer)
+        job = Job(workflow, agent or [], input or [], model)
+        completed = run(job, db, workers or [], answer, public_egress_only)
     raise Exit(0 if completed else 1)
 
 

@@ -26,11 +26,11 @@ class Job:
     model: str | None
 
 
-def run(job: Job, db: str | None, workers: Workers, answer: str | None) -> bool:
+def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_only: bool) -> bool:
     """Whether the workflow completed."""
     terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
     with terminal.reserve_stdout() as stdout:
-        workflow = asyncio.run(_Attended(db, workers, answer).carry_out(job))
+        workflow = asyncio.run(_Attended(db, workers, answer, public_only).carry_out(job))
         completed: bool = workflow["status"] == WorkflowStatus.COMPLETED
         outcome = f"{workflow['workflowName']} {workflow['status']}"
         reason = workflow.get("reasonForIncompletion")
@@ -40,8 +40,10 @@ def run(job: Job, db: str | None, workers: Workers, answer: str | None) -> bool:
 
 
 class _Attended(Tenuto):
-    def __init__(self, db: str | None, workers: Workers, answer: str | None) -> None:
-        super().__init__(db, workers)
+    def __init__(
+        self, db: str | None, workers: Workers, answer: str | None, public_only: bool
+    ) -> None:
+        super().__init__(db, workers, public_egress_only=public_only)
         self._answer = answer
         self._id = ""
         self._steps: asyncio.Queue[Step] = asyncio.Queue()

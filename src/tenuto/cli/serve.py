@@ -11,8 +11,8 @@ from ipaddress import ip_address
 import uvloop
 
 from tenuto import app
-from tenuto.model.addresses import without_password
 from tenuto.cli.terminal import log_to_stderr
+from tenuto.model.addresses import without_password
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,23 @@ _ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def serve(
-    host: str, port: int, db: str, agents: bool, workers: list[str], remote_tasks: list[str]
+    host: str,
+    port: int,
+    db: str,
+    agents: bool,
+    workers: list[str],
+    remote_tasks: list[str],
+    public_egress_only: bool,
 ) -> None:
     log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
     functions = app.load_workers(workers)
-    settings = app.Settings(agents=agents, functions=functions, remote_tasks=remote_tasks)
+    settings = app.Settings(
+        agents=agents,
+        functions=functions,
+        remote_tasks=remote_tasks,
+        public_egress_only=public_egress_only,
+    )
     uvloop.run(_until_signalled(host, port, db, settings))
 
 

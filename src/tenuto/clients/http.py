@@ -6,8 +6,10 @@ from urllib.parse import quote
 
 import aiohttp
 
+from tenuto.clients.guard import ONLY_HTTP, EgressRefusedError, GuardedConnector
 from tenuto.model.codec import whole_characters
 from tenuto.model.errors import TenutoError
+from tenuto.model.limits import MAX_BODY_BYTES
 
 MAX_CONNECTIONS = 10_000
 
@@ -27,14 +29,52 @@ class TooLargeError(TenutoError):
         self.limit = limit
 
 
-def open_session() -> aiohttp.ClientSession:
+class _CappedResponse(aiohttp.ClientResponse):
+    async def read(self) -> bytes:
+        """`text` and `json` come through here too."""
+        if self._body is None:
+            try:
+                self._body = await read_capped(self, MAX_BODY_BYTES)
+            except BaseException:
+                self.close()
+                raise
+        return self._body
+
+
+def open_session(public_only: bool = False) -> aiohttp.ClientSession:
+    """For addresses that a workflow, an agent or a peer names.
+
+    A request may raise `EgressRefusedError`, and reading its reply `TooLargeError`. Whoever
+    streams from `response.content` must set a limit of their own.
+    """
+    return _session(public_only, _CappedResponse)
+
+
+def open_operator_session() -> aiohttp.ClientSession:
+    """For addresses that the operator configured, which may always be private."""
+    return _session(False, aiohttp.ClientResponse)
+
+
+def _session(public_only: bool, replies: type[aiohttp.ClientResponse]) -> aiohttp.ClientSession:
     """Runs share a session, so it keeps no cookies. Each request sets its own timeouts."""
+    failures = aiohttp.TraceConfig()
+    failures.on_request_exception.append(_refuse_other_schemes)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS),
+        connector=GuardedConnector(public_only, MAX_CONNECTIONS),
+        response_class=replies,
+        trace_configs=[failures],
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
         trust_env=False,
     )
+
+
+async def _refuse_other_schemes(
+    _session: aiohttp.ClientSession, _context: object, failed: aiohttp.TraceRequestExceptionParams
+) -> None:
+    """aiohttp stops such a redirect before the connector sees it."""
+    if isinstance(failed.exception, aiohttp.NonHttpUrlRedirectClientError):
+        raise EgressRefusedError(f"where {failed.url.host} redirected", ONLY_HTTP) from None
 
 
 async def read_capped(response: aiohttp.ClientResponse, limit: int) -> bytes:

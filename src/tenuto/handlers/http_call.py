@@ -10,6 +10,7 @@ from msgspec import Meta
 from multidict import CIMultiDict
 from yarl import URL
 
+from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
 from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
@@ -44,6 +45,8 @@ class HttpCall:
         try:
             request = convert(task.input_data.get("http_request") or task.input_data, HttpRequest)
             response, body = await self._send(request, context.idempotency_key)
+        except EgressRefusedError as error:
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
         except InvalidError as error:
             reason = f"Invalid HTTP request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from tenuto.clients.agents import HttpAgentClient
 from tenuto.clients.conductor import ConductorClient
-from tenuto.clients.http import open_session
+from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.rest import Rest
 from tenuto.handlers.agent import AgentTask
 from tenuto.handlers.functions import tool_specs
@@ -33,6 +33,7 @@ class WorkerSettings:
     runtime: str = ""
     functions: Mapping[str, Handler] = field(default_factory=dict)
     agents: bool = True
+    public_egress_only: bool = False
     domain: str = ""
     concurrency: int = 100
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
@@ -48,11 +49,14 @@ class WorkerSettings:
 
 async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
     """Work until `stopping` is set and what was taken is done. Cancelling hands tasks back."""
-    async with open_session() as session:
+    async with (
+        open_session(settings.public_egress_only) as session,
+        open_operator_session() as operator_session,
+    ):
         with located("--server"):
-            api = Rest(session, settings.server)
+            api = Rest(operator_session, settings.server)
         with located("--runtime"):
-            runtime_api = Rest(session, settings.runtime or settings.server)
+            runtime_api = Rest(operator_session, settings.runtime or settings.server)
         server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
         runtime = HttpAgentClient(runtime_api)
         orphans = Orphans(AimedResumes(AgentTask(runtime), server), server, runtime)

@@ -10,6 +10,7 @@ from functools import cached_property
 import aiohttp
 from yarl import URL
 
+from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
@@ -59,7 +60,7 @@ class OpenAI:
             ) as response:
                 _avoid_dead_connection(response)
                 return response, await read_capped(response, MAX_BODY_BYTES)
-        except TooLargeError as error:
+        except (EgressRefusedError, TooLargeError) as error:
             raise ModelError(str(error)) from error
         except (aiohttp.ClientError, TimeoutError) as error:
             problem = f"The call to the model provider failed: {describe_failure(error)}"
