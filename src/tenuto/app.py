@@ -12,18 +12,19 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from tenuto.api.server import web_application
+from tenuto.clients.a2a.transport import http_url
 from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.models import Models
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
-from tenuto.handlers.agent import AgentTask
+from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.http_call import HttpCall
 from tenuto.handlers.model_call import ModelCall
 from tenuto.model.codec import Json
-from tenuto.model.errors import InvalidError
+from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Handler
 from tenuto.model.records import Execution, TaskRecord
-from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
+from tenuto.model.tasks import AGENT, CANCEL_AGENT, GET_AGENT_CARD, HTTP, LLM_CHAT_COMPLETE
 from tenuto.rules.tasks.run import Run
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
@@ -105,8 +106,14 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         operator_session = await stack.enter_async_context(open_operator_session())
         engine = Engine(store, settings.environ)
         services = Services(engine)
+        agents = services.agents("workflow") if settings.agents else None
+        if callback_url := settings.environ.get("TENUTO_A2A_CALLBACK_URL", ""):
+            with located("TENUTO_A2A_CALLBACK_URL"):
+                http_url(callback_url)
         built_in: dict[str, Handler] = {
-            AGENT: AgentTask(services.agents("workflow") if settings.agents else None, store.now),
+            AGENT: AgentTask(agents, session, store.now, callback_url),
+            GET_AGENT_CARD: GetAgentCard(session),
+            CANCEL_AGENT: CancelAgent(agents, session),
             HTTP: HttpCall(session),
             LLM_CHAT_COMPLETE: ModelCall(Models(operator_session, settings.environ)),
         }

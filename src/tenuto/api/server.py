@@ -6,7 +6,7 @@ from importlib.metadata import version
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tenuto.api import agents, metadata, tasks, workflows
+from tenuto.api import a2a_push, agents, metadata, tasks, workflows
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import TenutoError
@@ -32,7 +32,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
-    for routes in (route, metadata.route, workflows.route, tasks.route):
+    for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
     if with_agents:
         app.add_routes(agents.route.table)

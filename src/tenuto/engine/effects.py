@@ -14,9 +14,10 @@ from msgspec.structs import replace
 
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
-from tenuto.engine.hints import Hints, state_changed
+from tenuto.engine.hints import Hints, nudged, state_changed
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Cancellable, TaskContext, invoke
 from tenuto.model.records import Doer, TaskRecord
@@ -25,6 +26,7 @@ from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.run import WorkflowRun
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +75,8 @@ class Effects:
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
         try:
             task = public_task(run, record, run.task_input(record, self._node.secret))
+            if isinstance(run, WorkflowRun):
+                task.workflow_task = run.plan.nodes[record.ref].source
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
         return self._background.spawn(self._work(task, claim))
@@ -99,12 +103,18 @@ class Effects:
     async def _run(self, task: Task, claim: Claim) -> None:
         """Invoke the handler until the task ends. Between invocations it holds only a timer."""
         handler = self._node.handlers[task.task_type]
-        context = TaskContext(task.identity, self._node.secret)
-        result = await invoke(handler, task, context)
+
+        async def save(output: Json) -> None:
+            await self._report(claim, task.result(TaskStatus.IN_PROGRESS, output))
+            task.output_data = output
+
+        context = TaskContext(task.identity, self._node.secret, save)
+        with self._hints.watch(nudged(task.task_id)) as early:
+            result = await invoke(handler, task, context)
         while result.status is TaskStatus.IN_PROGRESS:
             watched = result.sub_workflow_id
-            with self._hints.watch(state_changed(watched)) as watch:
-                if watched:
+            with self._hints.watch(state_changed(watched), nudged(task.task_id)) as watch:
+                if watched or early.woken:
                     watch.wake()  # the run may have moved before the watch began
                 while result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched:
                     if result.output_data != task.output_data:

@@ -17,6 +17,11 @@ def state_changed(execution_id: str) -> str:
     return f"state {execution_id}"
 
 
+def nudged(task_id: str) -> str:
+    """What a handler's task waits for elsewhere may have happened."""
+    return f"nudge {task_id}"
+
+
 def task_queued(queue: str) -> str:
     return f"queue {queue}"
 
@@ -77,6 +82,10 @@ class Watch:
             del self._hints.watches[topic][self]
             if not self._hints.watches[topic]:
                 del self._hints.watches[topic]
+
+    @property
+    def woken(self) -> bool:
+        return self._woken
 
     def wake(self) -> None:
         self._woken = True

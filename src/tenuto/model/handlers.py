@@ -1,10 +1,10 @@
 """The contract between a handler and whichever host runs it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from tenuto.model.codec import whole_characters
+from tenuto.model.codec import Json, whole_characters
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
@@ -14,6 +14,9 @@ class Context(Protocol):
         """The same for every attempt at a task, and after any restart."""
 
     def secret(self, name: str) -> str | None: ...
+
+    async def checkpoint(self, output: Json) -> None:
+        """Store the output now, and keep the task. After a crash, `run` is given it back."""
 
 
 class Handler(Protocol):
@@ -37,9 +40,14 @@ class Cancellable(Protocol):
 class TaskContext:
     idempotency_key: str
     secrets: Callable[[str], str | None]
+    save: Callable[[Json], Awaitable[None]] | None = None  # a task that has ended has none
 
     def secret(self, name: str) -> str | None:
         return self.secrets(name)
+
+    async def checkpoint(self, output: Json) -> None:
+        assert self.save is not None
+        await self.save(output)
 
 
 async def invoke(handler: Handler, task: Task, context: Context) -> TaskResult:

@@ -5,7 +5,10 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from tenuto.clients.conductor import ConductorClient
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.handlers import Handler, TaskContext, invoke
 from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus
@@ -15,6 +18,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_RENEWAL_SECONDS = 10
 LAST_WORD_SECONDS = 2
+HELD_SECONDS = 3 * LONGEST_RENEWAL_SECONDS
 
 
 class Attempt:
@@ -24,6 +28,8 @@ class Attempt:
         self._environ = environ
         # Until the handler has a result, all there is to say is that another worker may have it.
         self._result = task.result(TaskStatus.IN_PROGRESS, task.output_data)
+        self._held: TaskResult | None = None
+        self._in_order = asyncio.Lock()  # a renewal must not land on top of a later output
 
     async def run(self, handler: Handler) -> None:
         """If cancelled, tries once to leave the server with a result or with the task."""
@@ -42,9 +48,25 @@ class Attempt:
             raise
 
     async def _work(self, handler: Handler) -> None:
-        context = TaskContext(self._task.identity, self._secret)
+        context = TaskContext(self._task.identity, self._secret, self._checkpoint)
         self._result = await invoke(handler, self._task, context)
+        async with self._in_order:
+            self._held = None
         await deliver(self._server, self._result)
+
+    async def _checkpoint(self, output: Json) -> None:
+        """Storing an output puts a task back in its queue, so each renewal puts it off anew."""
+        self._result = self._task.result(TaskStatus.IN_PROGRESS, output)
+        async with self._in_order:
+            self._held = replace(self._result, callback_after_seconds=HELD_SECONDS)
+            await deliver(self._server, self._held)
+
+    async def _renew(self) -> None:
+        async with self._in_order:
+            if self._held:
+                await self._server.report(self._held)
+            else:
+                await self._server.extend_lease(self._task)
 
     def _secret(self, name: str) -> str | None:
         sent = self._task.runtime_metadata or {}
@@ -59,7 +81,7 @@ class Attempt:
         while True:
             await asyncio.sleep(seconds)
             with suppress(TenutoError):  # the work is worth finishing while the server is away
-                await self._server.extend_lease(task)
+                await self._renew()
                 if (status := await self._server.task_status(task.task_id)) not in UNFINISHED:
                     log.info("Task %s is %s, so work on it stops", task.task_id, status)
                     return

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
 # A sweep makes two calls for each live run, so a long one is followed by a longer rest.
-_REST_PER_SECOND_SWEPT = 10
+REST_PER_SECOND_SWEPT = 10
 _PAGE = 100
 _ENDED_BADLY = (WorkflowStatus.TERMINATED, WorkflowStatus.FAILED, WorkflowStatus.TIMED_OUT)
 
@@ -52,7 +52,7 @@ class Orphans:
             else:
                 outage.over()
                 swept = time.monotonic() - began
-                await asyncio.sleep(max(swept * _REST_PER_SECOND_SWEPT, SWEEP_SECONDS))
+                await asyncio.sleep(max(swept * REST_PER_SECOND_SWEPT, SWEEP_SECONDS))
 
     async def _sweep(self) -> None:
         trouble = None

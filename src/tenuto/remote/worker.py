@@ -11,15 +11,23 @@ from tenuto.clients.agents import HttpAgentClient
 from tenuto.clients.conductor import ConductorClient
 from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.rest import Rest
-from tenuto.handlers.agent import AgentTask
+from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.functions import tool_specs
 from tenuto.model.chat import ToolSpec
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Handler
-from tenuto.model.tasks import AGENT, HTTP, LLM_CHAT_COMPLETE
+from tenuto.model.tasks import (
+    AGENT,
+    AGENT_TYPES,
+    CANCEL_AGENT,
+    GET_AGENT_CARD,
+    HTTP,
+    LLM_CHAT_COMPLETE,
+)
 from tenuto.remote.orphans import Orphans
 from tenuto.remote.outage import Outage
 from tenuto.remote.poller import Poller
+from tenuto.remote.remote_tasks import RemoteTasks
 from tenuto.remote.resumes import AimedResumes
 
 log = logging.getLogger(__name__)
@@ -39,7 +47,7 @@ class WorkerSettings:
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
 
     def __post_init__(self) -> None:
-        if taken := self.functions.keys() & {AGENT, HTTP, LLM_CHAT_COMPLETE}:
+        if taken := self.functions.keys() & {*AGENT_TYPES, HTTP, LLM_CHAT_COMPLETE}:
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         if not self.agents and not self.functions:
             raise InvalidError("With --no-agents and no module, there is nothing to do")
@@ -59,11 +67,19 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
             runtime_api = Rest(operator_session, settings.runtime or settings.server)
         server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
         runtime = HttpAgentClient(runtime_api)
-        orphans = Orphans(AimedResumes(AgentTask(runtime), server), server, runtime)
-        handlers = {**({AGENT: orphans} if settings.agents else {}), **settings.functions}
+        agent = AgentTask(runtime, session)
+        orphans = Orphans(AimedResumes(agent, server), server, runtime)
+        remote_tasks = RemoteTasks(agent, orphans, server)
+        built_in: dict[str, Handler] = {
+            AGENT: remote_tasks,
+            GET_AGENT_CARD: GetAgentCard(session),
+            CANCEL_AGENT: CancelAgent(runtime, session),
+        }
+        handlers = {**(built_in if settings.agents else {}), **settings.functions}
 
         async with asyncio.TaskGroup() as group:
-            chores = [group.create_task(orphans.watch())] if settings.agents else []
+            watches = (orphans.watch, remote_tasks.watch) if settings.agents else ()
+            chores = [group.create_task(watch()) for watch in watches]
             if tools := tool_specs(settings.functions.values()):
                 chores.append(group.create_task(_announce(server, tools)))
                 # An agent that this worker starts should find its tools described.

@@ -1,14 +1,16 @@
 """What workers and people do with tasks: poll, read and update."""
 
+import hmac
 import logging
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
 from tenuto.engine.engine import Engine
+from tenuto.engine.hints import nudged
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
-from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus, queue_name
+from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
 from tenuto.services.views import task_view
@@ -32,6 +34,18 @@ class Tasks:
         if execution_id is None:
             raise NotFoundError(f"No such task found by id: {task_id}")
         return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
+
+    async def nudge(self, task_id: str, tokens: list[str]) -> bool:
+        """Have an AGENT task look at its remote agent now, if one of `tokens` is its own."""
+        task = await self.get(task_id)
+        if task.task_type != AGENT:
+            raise NotFoundError(f"Task {task_id} is not an AGENT task")
+        own = as_text(task.output_data.get("pushToken") or "").encode()
+        given = (token.encode(errors="replace") for token in tokens if token)
+        if not any(hmac.compare_digest(token, own) for token in given):
+            return False
+        self._engine.hints.spread([nudged(task_id)])
+        return True
 
     async def update(self, result: TaskResult, actor: str) -> str | None:
         """Returns the task's queue if this result ended it, since its worker is then free."""

@@ -4,15 +4,15 @@ A retry begins with an empty output, on any host. So all that the first invocati
 repeating: its key finds the same run or the same answer, and with it the same start time.
 """
 
-import asyncio
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from msgspec.structs import replace as with_fields
 
-from tenuto.handlers.agent.execution import ConductorAgentExecution, ConductorAgentState
+from tenuto.handlers.agent.execution import ConductorAgentExecution
+from tenuto.handlers.agent.following import Branch, Follower, Sighting, wall_clock
 from tenuto.handlers.agent.request import ConductorAgentRequest
 from tenuto.handlers.agent.results import ConductorAgentResults as Results
 from tenuto.model.agent_client import AgentClient, Owner, run_id_for
@@ -22,14 +22,13 @@ from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import convert
 
-# A callback is in whole seconds, so the last second before a deadline is watched from here.
-GLANCE_SECONDS = 0.1
-# Past the deadline, one unlucky poll must not throw away a run that ended in time.
-LAST_LOOKS = 3
-
-
-def wall_clock() -> int:
-    return time.time_ns() // 1_000_000
+CONDUCTOR = Branch(
+    start_time=Results.START_TIME,
+    poll_failures=Results.POLL_FAILURES,
+    agent="Conductor agent",
+    subject="the agent",
+    call_failed="Conductor agent call failed",
+)
 
 
 class ConductorAgentDelegate:
@@ -51,7 +50,7 @@ class ConductorAgentDelegate:
             except TenutoError as error:
                 # It may have gone through, so a task that ends this way is owed a cancel.
                 doubt = {"state": "unknown"} if isinstance(error, UnavailableError) else {}
-                return task.result(TaskStatus.FAILED, doubt, _failed(error))
+                return task.result(TaskStatus.FAILED, doubt, CONDUCTOR.failed(error))
         result = await self._follow(task, request, saved)
         result.sub_workflow_id = saved[Results.EXECUTION_ID]
         return result
@@ -92,38 +91,21 @@ class ConductorAgentDelegate:
         return Results.output(run, answered or self._clock())
 
     async def _follow(self, task: Task, request: ConductorAgentRequest, saved: Json) -> TaskResult:
-        limit = max(request.max_duration_seconds, 1)
-        deadline = saved[Results.START_TIME] + limit * 1000
-        while True:
-            overdue = self._clock() >= deadline
-            try:
-                run = await self._look(saved)
-            except (InvalidError, NotFoundError) as error:
-                return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, _failed(error))
-            except TenutoError as error:
-                failures = saved.get(Results.POLL_FAILURES, 0) + 1
-                saved = saved | {Results.POLL_FAILURES: failures}
-                if failures >= request.max_poll_failures:
-                    return await self._give_up(task, saved, _unreachable(failures, error))
-                if overdue and failures >= LAST_LOOKS:
-                    return await self._give_up(task, saved, _too_late(limit))
-            else:
-                # A run that ended or paused in time wins, however late this look is.
-                running = run.state is ConductorAgentState.RUNNING
-                if (running and overdue) or (run.settled_at or 0) > deadline:
-                    saved = saved | {Results.POLL_FAILURES: 0}
-                    return await self._give_up(task, saved, _too_late(limit))
-                saved = Results.output(run, saved[Results.START_TIME])
-                if not running:
-                    reason = run.reason_for_incompletion or ""
-                    return task.result(Results.task_status(run), saved, reason)
-            if (seconds_left := (deadline - self._clock()) // 1000) >= 1:
-                result = task.result(TaskStatus.IN_PROGRESS, saved)
-                interval = max(request.poll_interval_seconds, 1)
-                result.callback_after_seconds = min(interval, seconds_left)
-                result.idle_seconds = 0 if saved[Results.POLL_FAILURES] else seconds_left
-                return result
-            await asyncio.sleep(GLANCE_SECONDS)
+        stop = partial(self._stop, _owner(task))
+        follower = Follower(task, CONDUCTOR, request, self._clock, self._sight, stop)
+        result = await follower.follow(saved)
+        if (
+            result.status is TaskStatus.IN_PROGRESS
+            and not result.output_data[Results.POLL_FAILURES]
+        ):
+            result.idle_seconds = max(CONDUCTOR.deadline(request, saved) - self._clock(), 0) // 1000
+        return result
+
+    async def _sight(self, saved: Json) -> Sighting:
+        run = await self._look(saved)
+        output = Results.output(run, saved[Results.START_TIME])
+        reason = run.reason_for_incompletion or ""
+        return Sighting(Results.task_status(run), output, reason, run.settled_at)
 
     async def _look(self, saved: Json) -> ConductorAgentExecution:
         run = ConductorAgentExecution.of(await self._client.status(saved[Results.EXECUTION_ID]))
@@ -133,22 +115,8 @@ class ConductorAgentDelegate:
         name, session = saved.get(Results.AGENT_NAME), saved.get(Results.SESSION_ID)
         return replace(run, agent_name=name, session_id=session)
 
-    async def _give_up(self, task: Task, saved: Json, reason: str) -> TaskResult:
-        with suppress(TenutoError):
-            await self._client.cancel(saved[Results.EXECUTION_ID], reason, owner=_owner(task))
-        return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, reason)
-
-
-def _failed(error: TenutoError) -> str:
-    return f"Conductor agent call failed: {error}"
-
-
-def _unreachable(failures: int, error: TenutoError) -> str:
-    return f"Conductor agent unreachable after {failures} consecutive poll failures: {error}"
-
-
-def _too_late(limit: int) -> str:
-    return f"AGENT exceeded max duration of {limit}s without the agent reaching a terminal state"
+    async def _stop(self, owner: Owner, saved: Json, reason: str) -> None:
+        await self._client.cancel(saved[Results.EXECUTION_ID], reason, owner=owner)
 
 
 def _request(task: Task) -> ConductorAgentRequest:

@@ -3,7 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from tenuto.handlers.agent.conductor import ConductorAgentDelegate, wall_clock
+import aiohttp
+
+from tenuto.handlers.agent.a2a import A2ADelegate
+from tenuto.handlers.agent.conductor import ConductorAgentDelegate
+from tenuto.handlers.agent.following import wall_clock
 from tenuto.model.agent_client import AgentClient
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
@@ -14,7 +18,14 @@ RUNTIME_IS_OFF = "Conductor agents require the embedded agentspan runtime (agent
 
 
 class AgentTask:
-    def __init__(self, client: AgentClient | None, clock: Callable[[], int] = wall_clock) -> None:
+    def __init__(
+        self,
+        client: AgentClient | None,
+        session: aiohttp.ClientSession,
+        clock: Callable[[], int] = wall_clock,
+        callback_url: str = "",
+    ) -> None:
+        self._a2a = A2ADelegate(session, clock, callback_url)
         self._conductor = None if client is None else ConductorAgentDelegate(client, clock)
 
     async def run(self, task: Task, context: Context) -> TaskResult:
@@ -24,17 +35,19 @@ class AgentTask:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, task.output_data, str(error))
 
     async def cancel(self, task: Task, context: Context) -> None:
-        with suppress(InvalidError):  # a task that was refused has started nothing
+        with suppress(InvalidError):  # what was refused once would be refused again
             await self._branch(task).cancel(task, context)
 
-    def _branch(self, task: Task) -> ConductorAgentDelegate:
-        agent_type = as_text(task.input_data.get("agentType") or "").strip() or "a2a"
-        if agent_type.lower() == "a2a":
-            raise InvalidError(
-                "The agentType 'a2a', which is the default, is not supported: set it to 'conductor'"
-            )
-        if agent_type.lower() != "conductor":
-            raise InvalidError(f"Unsupported agentType '{agent_type}' (supported: 'conductor')")
+    def _branch(self, task: Task) -> A2ADelegate | ConductorAgentDelegate:
+        if is_a2a(task):
+            return self._a2a
         if self._conductor is None:
             raise InvalidError(RUNTIME_IS_OFF)
         return self._conductor
+
+
+def is_a2a(task: Task) -> bool:
+    agent_type = as_text(task.input_data.get("agentType") or "").strip() or "a2a"
+    if agent_type.lower() not in ("a2a", "conductor"):
+        raise InvalidError(f"Unsupported agentType '{agent_type}' (supported: 'a2a', 'conductor')")
+    return agent_type.lower() == "a2a"

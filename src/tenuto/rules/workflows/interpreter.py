@@ -24,8 +24,8 @@ OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
 
 # Conductor's server runs these itself, so no worker would ever come for them.
 UNSUPPORTED = frozenset({
-    "CALL_MCP_TOOL", "CANCEL_AGENT", "DECISION", "DO_WHILE", "DYNAMIC", "EXCLUSIVE_JOIN",
-    "FORK_JOIN_DYNAMIC", "GET_AGENT_CARD", "HTTP", "INLINE", "JSON_JQ_TRANSFORM", "LIST_MCP_TOOLS",
+    "CALL_MCP_TOOL", "DECISION", "DO_WHILE", "DYNAMIC", "EXCLUSIVE_JOIN",
+    "FORK_JOIN_DYNAMIC", "HTTP", "INLINE", "JSON_JQ_TRANSFORM", "LIST_MCP_TOOLS",
     "LLM_CHAT_COMPLETE", "LLM_TEXT_COMPLETE", "NOOP", "PULL_WORKFLOW_MESSAGES", "SET_VARIABLE",
     "START_WORKFLOW", "SUB_WORKFLOW", "WAIT",
 })  # fmt: skip
@@ -101,7 +101,10 @@ def _goes_on_after_failure(run: WorkflowRun, node: Node, task: TaskRecord) -> bo
             work.retry(run, node, task, delay_ms)
         return False
     # An AGENT task that gave up may have left its run going.
-    if task.status is TaskStatus.TIMED_OUT or task.output.get("state") in ("working", "unknown"):
+    at_work = (
+        task.output.get("executionState") == "RUNNING" or task.output.get("state") == "unknown"
+    )
+    if task.status is TaskStatus.TIMED_OUT or at_work:
         run.on_abandoned(task)
     if task.fatal or not (node.task.optional or node.task.permissive):
         _fail(run, task)

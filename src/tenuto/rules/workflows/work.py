@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tenuto.model.definitions import TaskDef, WorkflowTask
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import AGENT, HUMAN, queue_name
+from tenuto.model.tasks import AGENT, AGENT_TYPES, HUMAN, queue_name
 from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
 from tenuto.rules.tasks.retries import next_attempt
 from tenuto.rules.workflows.inputs import fill_input
@@ -36,7 +36,7 @@ def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     fill_input(run, node, task)
     if task.doer is Doer.PERSON:
         open_pause(run, task)
-    elif node.task.type != AGENT or not run.surroundings.has_handler(AGENT):
+    elif node.task.type not in AGENT_TYPES or not run.surroundings.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
 
