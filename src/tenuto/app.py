@@ -11,6 +11,7 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
+from tenuto.api.a2a.routes import a2a_routes
 from tenuto.api.server import web_application
 from tenuto.clients.a2a.transport import http_url
 from tenuto.clients.http import open_operator_session, open_session
@@ -26,6 +27,7 @@ from tenuto.model.handlers import Handler
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import AGENT, CANCEL_AGENT, GET_AGENT_CARD, HTTP, LLM_CHAT_COMPLETE
 from tenuto.rules.tasks.run import Run
+from tenuto.services.a2a.directory import Directory
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
@@ -36,6 +38,7 @@ Workers = Iterable[str | ModuleType | Callable[..., Any]]
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     agents: bool = True
+    a2a: bool = False  # serve agents, and workflows that opt in, to A2A callers
     public_egress_only: bool = False
     remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
@@ -138,6 +141,8 @@ def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> 
 async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     """Serve the API. Yields the port, which is a free one if `port` is 0."""
     routes = web_application(app.services, with_agents=app.settings.agents)
+    if app.settings.a2a:
+        routes.add_routes(a2a_routes(Directory(app.engine, with_agents=app.settings.agents)))
     runner = web.AppRunner(routes, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -71,6 +71,9 @@ def serve(
         ),
     ] = None,
     public_egress_only: _PublicEgressOnly = False,
+    a2a: Annotated[
+        bool, Option("--a2a", envvar="TENUTO_A2A", help="Serve agents and workflows over A2A.")
+    ] = False,
     # Conductor's name for the same switch.
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
@@ -79,7 +82,7 @@ def serve(
 
     with _errors_in_one_line():
         agents = agentspan_embedded and not no_agents
-        serve(host, port, db, agents, workers or [], remote_tasks or [], public_egress_only)
+        serve(host, port, db, agents, workers or [], remote_tasks or [], public_egress_only, a2a)
 
 
 @main.command()

@@ -28,12 +28,14 @@ def serve(
     workers: list[str],
     remote_tasks: list[str],
     public_egress_only: bool,
+    a2a: bool,
 ) -> None:
     log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
     functions = app.load_workers(workers)
     settings = app.Settings(
         agents=agents,
+        a2a=a2a,
         functions=functions,
         remote_tasks=remote_tasks,
         public_egress_only=public_egress_only,

@@ -1,0 +1,40 @@
+"""The list, the cards and the endpoints."""
+
+from urllib.parse import quote
+
+from aiohttp import web
+
+from tenuto.api.a2a import rpc
+from tenuto.api.a2a.cards import card_response
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json, whole_characters
+from tenuto.services.a2a.directory import Directory
+
+_CARD = "/.well-known/agent-card.json"
+
+
+def a2a_routes(directory: Directory, public_url: str = "") -> list[web.RouteDef]:
+    route = Routes("/api/a2a/{kind:agent|workflow}")
+
+    def url_of(call: Call, kind: str, name: str) -> str:
+        origin = public_url or f"{call.request.scheme}://{whole_characters(call.request.host)}"
+        return f"{origin.rstrip('/')}/api/a2a/{kind}/{quote(name, safe='')}"
+
+    @route("GET")
+    async def served(call: Call, kind: str) -> list[Json]:
+        urls = {each.name: url_of(call, kind, each.name) for each in await directory.profiles(kind)}
+        return [{"name": name, "url": url, "agentCard": url + _CARD} for name, url in urls.items()]
+
+    @route("GET", "/{name}" + _CARD)
+    @route("GET", "/{name}/.well-known/agent.json")
+    async def card(call: Call, kind: str, name: str) -> web.Response:
+        profile = await directory.profile(kind, name)
+        return card_response(call.request, profile, url_of(call, kind, name))
+
+    @route("POST", "/{name}")
+    @route("POST", "/{name}/")
+    @route("POST", "/{name}/rpc")
+    async def endpoint(call: Call, kind: str, name: str) -> web.StreamResponse:
+        return await rpc.answer(call.request, directory, kind, name)
+
+    return route.table

@@ -1,0 +1,105 @@
+"""JSON-RPC 2.0 over HTTP: the envelope, errors, and streams of replies."""
+
+import logging
+from contextlib import suppress
+
+from aiohttp import web
+
+from tenuto.api.a2a.methods import Methods, Stream
+from tenuto.api.a2a.versions import V0_3, V1_0, VERSION_HEADER, operation_named, version_named
+from tenuto.api.routing import json_response
+from tenuto.model.a2a import Code, RpcError
+from tenuto.model.codec import Json, encode, parse, whole_characters
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError
+from tenuto.services.a2a.directory import Directory
+
+log = logging.getLogger(__name__)
+
+_JSON_TYPES = ("application/json", "application/a2a+json")
+_STREAM_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-cache",
+    "X-Accel-Buffering": "no",
+}
+
+
+async def answer(
+    request: web.Request, directory: Directory, kind: str, name: str
+) -> web.StreamResponse:
+    body = await request.read()
+    asked = request.headers.get(VERSION_HEADER) or request.query.get(VERSION_HEADER, "")
+    envelope: Json = {"jsonrpc": "2.0", "id": None}
+    version = V1_0  # only a caller who is newer than 0.3 can name a version that we lack
+    try:
+        with suppress(RpcError):  # refused below, once there is an id to answer to
+            version = version_named(asked)
+        if request.content_type not in _JSON_TYPES:
+            raise RpcError(version.body_is_not_json, "`Content-Type` must be application/json")
+        call = _parsed(body)
+        envelope["id"] = call.get("id")
+        if call.get("jsonrpc") != "2.0" or not isinstance(call.get("method"), str):
+            raise RpcError(
+                Code.INVALID_REQUEST, 'A request needs `"jsonrpc": "2.0"` and a `method`'
+            )
+        operation = operation_named(call["method"], version_named(asked))
+        methods = Methods(await directory.tasks(kind, name), version)
+        result = await methods.call(operation, {} if call.get("params") is None else call["params"])
+    except TenutoError as error:
+        return json_response(envelope | _error(_code_of(error), str(error), version is not V0_3))
+    except Exception:
+        log.exception("An A2A call to %s failed", request.path)
+        message = "Tenuto failed unexpectedly. The server's log has the details"
+        return json_response(envelope | _error(Code.INTERNAL_ERROR, message, version is not V0_3))
+    if isinstance(result, dict):
+        return json_response(envelope | {"result": result})
+    return await _send_stream(request, envelope, result)
+
+
+def _parsed(body: bytes) -> Json:
+    try:
+        call = parse(body)
+    except InvalidError as error:
+        raise RpcError(Code.PARSE_ERROR, str(error)) from error
+    if not isinstance(call, dict):
+        raise RpcError(Code.INVALID_REQUEST, "A request must be one JSON object")
+    if type(call.get("id")) not in (str, int, float):
+        raise RpcError(Code.INVALID_REQUEST, "A request's `id` must be a string or a number")
+    return call
+
+
+def _code_of(error: TenutoError) -> Code:
+    match error:
+        case RpcError(code=code):
+            return code
+        case NotFoundError():
+            return Code.TASK_NOT_FOUND
+        case InvalidError():
+            return Code.INVALID_PARAMS
+    return Code.INTERNAL_ERROR
+
+
+def _error(code: Code, message: str, with_details: bool) -> Json:
+    error: Json = {"code": code.value, "message": whole_characters(message)}
+    if with_details:
+        info = "type.googleapis.com/google.rpc.ErrorInfo"
+        error["data"] = [{"@type": info, "reason": code.name, "domain": "a2a-protocol.org"}]
+    return {"error": error}
+
+
+async def _send_stream(request: web.Request, envelope: Json, results: Stream) -> web.StreamResponse:
+    response = web.StreamResponse(headers=_STREAM_HEADERS)
+    await response.prepare(request)
+    finished = False
+    try:
+        with suppress(UnavailableError, ConnectionError):
+            async for result in results:
+                line = (
+                    b"data: " + encode(envelope | {"result": result}) if result else b":heartbeat"
+                )
+                await response.write(line + b"\n\n")
+            finished = True
+    finally:
+        # A clean close would tell the caller that there is nothing left to subscribe to.
+        if not finished and request.transport:
+            request.transport.abort()
+    return response

@@ -1,0 +1,86 @@
+"""What an A2A caller asks of us, whichever version it speaks. Replies are JSON in the 0.3 shape."""
+
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum
+
+from tenuto.model.codec import Json
+from tenuto.model.errors import TenutoError
+
+
+class State(StrEnum):
+    SUBMITTED = "submitted"
+    WORKING = "working"
+    INPUT_REQUIRED = "input-required"
+    AUTH_REQUIRED = "auth-required"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELED = "canceled"
+    REJECTED = "rejected"
+
+
+ENDED = frozenset({State.COMPLETED, State.FAILED, State.CANCELED, State.REJECTED})
+MEDIA_TYPES = ("text/plain", "application/json")
+
+
+class Code(IntEnum):
+    """JSON-RPC's error codes, then A2A's. The names of the latter are 1.0's `reason`s."""
+
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    INTERNAL_ERROR = -32603
+    TASK_NOT_FOUND = -32001
+    TASK_NOT_CANCELABLE = -32002
+    PUSH_NOTIFICATION_NOT_SUPPORTED = -32003
+    UNSUPPORTED_OPERATION = -32004
+    CONTENT_TYPE_NOT_SUPPORTED = -32005
+    EXTENDED_AGENT_CARD_NOT_CONFIGURED = -32007
+    VERSION_NOT_SUPPORTED = -32009
+
+
+class RpcError(TenutoError):
+    """A refusal that has a code of its own."""
+
+    status = 400
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    """A caller's message, with its text parts joined and its data parts merged."""
+
+    id: str
+    text: str
+    data: Json
+    context_id: str = ""
+    task_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """What a card says of an agent or a workflow."""
+
+    name: str
+    version: int
+    description: str
+    tags: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class TaskQuery:
+    size: int
+    token: str = ""
+    context_id: str = ""
+    state: State | None = None
+    since: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TaskPage:
+    tasks: list[Json]
+    next_token: str
+    total: int
