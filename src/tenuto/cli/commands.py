@@ -54,7 +54,8 @@ def serve(
         int, Option(envvar="TENUTO_PORT", min=0, max=65535, help="The port; 0 takes a free one.")
     ] = 8080,
     db: Annotated[
-        str, Option(envvar="TENUTO_DB", metavar="PATH", help="The SQLite file.")
+        str,
+        Option(envvar="TENUTO_DB", metavar="PATH", help="A SQLite file, or a postgresql:// URL."),
     ] = "tenuto.db",
     no_agents: Annotated[
         bool, Option("--no-agents", envvar="TENUTO_NO_AGENTS", help="Turn the agent runtime off.")
@@ -157,7 +158,12 @@ def run(
 @main.command()
 def copy(
     source: Annotated[
-        str, Option("--from", metavar="PATH", help="The SQLite file of a stopped server.")
+        str,
+        Option(
+            "--from",
+            metavar="PATH",
+            help="A SQLite file, or a postgresql:// URL of a stopped server.",
+        ),
     ],
     target: Annotated[
         str, Option("--to", metavar="URL", help="An empty database, as postgresql://...")

@@ -95,7 +95,10 @@ class Catalog:
         if not await self._store.register(entry, body, overwrite=overwrite):
             await self.refresh()
             return False
-        await self._note(entry)
+        if self._revisions:  # another node may have overwritten it already
+            await self.catch_up()
+        else:
+            await self._note(entry)
         return True
 
     def _known(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
