@@ -142,7 +142,11 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     """Serve the API. Yields the port, which is a free one if `port` is 0."""
     routes = web_application(app.services, with_agents=app.settings.agents)
     if app.settings.a2a:
-        routes.add_routes(a2a_routes(Directory(app.engine, with_agents=app.settings.agents)))
+        if public_url := app.settings.environ.get("TENUTO_A2A_PUBLIC_URL", ""):
+            with located("TENUTO_A2A_PUBLIC_URL"):
+                http_url(public_url)
+        directory = Directory(app.engine, with_agents=app.settings.agents)
+        routes.add_routes(a2a_routes(directory, public_url))
     runner = web.AppRunner(routes, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -84,6 +84,7 @@ async def served(any_db, mock):
         await server.post("/agent/deploy", {"agentConfig": config(human())})
         order = {
             "tasks": [task("size", "HUMAN", {"question": "Which size?"}), task("ok", "HUMAN")],
+            "inputTemplate": {"margin": 3},
             "outputParameters": {"text": "${size.output._a2a_text}", "n": "${workflow.input.n}"},
         }
         opted_in = {"metadata": {"a2a.enabled": True, "a2a.tags": ["shop"]}}

@@ -1,5 +1,6 @@
 """Cards, versions, and what a served endpoint refuses."""
 
+from tests.support.agents import config
 from tests.support.servers import Server
 
 
@@ -17,6 +18,13 @@ async def test_one_cacheable_card_serves_both_versions(served):
     assert (await served.send("GET", path, headers=known)).status == 304
     assert (await served.get("/a2a/agent/helper/.well-known/agent.json"))["name"] == "helper"
     assert (await served.send("GET", path.replace("order", "private"))).status == 404
+
+
+async def test_cards_give_the_public_address_if_there_is_one(db):
+    async with Server(db, {"TENUTO_A2A_PUBLIC_URL": "https://shop.example/"}, a2a=True) as server:
+        await server.post("/agent/deploy", {"agentConfig": config()})
+        card = await server.get("/a2a/agent/helper/.well-known/agent-card.json")
+        assert card["url"] == "https://shop.example/api/a2a/agent/helper"
 
 
 async def test_nothing_is_served_unless_asked_for(server, tmp_path):

@@ -45,6 +45,7 @@ async def test_a_repeated_message_starts_one_task_and_answers_one_question(order
         order.part("text", "Large"),
         order.part("data", {"text": "Large"} | data),
     ]
+    assert done["history"][0]["parts"] == order.message("Tea", data)["parts"]
     mock.script("Once")
     assert await agent.send(messageId="m") == await agent.send(messageId="m")
     assert len(mock.requests) == 1

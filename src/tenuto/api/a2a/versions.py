@@ -38,7 +38,7 @@ def state_in_v1(state: str) -> str:
 
 def _in_v1(record: Json) -> Json:
     """Walks only the protocol's own fields, so a caller's data is never rewritten."""
-    shown = {}
+    shown: Json = {}
     for key, value in record.items():
         match key:
             case "kind" | "final":

@@ -8,6 +8,7 @@ from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.run import WorkflowRun
 
 # A message's id, after this, is the idempotency key of the start or the answer that it made.
 KEY_PREFIX = "a2a:"
@@ -82,7 +83,9 @@ def _history(run: Run) -> list[Json]:
     if isinstance(run, AgentRun):
         history = [_message(run, "user", first_id, run.input["prompt"], run.input["context"])]
     else:
-        history = [_said(run, first_id, run.input)]
+        assert isinstance(run, WorkflowRun)
+        defaults = run.plan.definition.input_template.items()  # not the caller's, nor theirs to see
+        history = [_said(run, first_id, dict(i for i in run.input.items() if i not in defaults))]
     for pause in run.pauses.values():
         task = run.tasks[pause.task]
         if task.status is TaskStatus.COMPLETED and pause.answer_key.startswith(KEY_PREFIX):
