@@ -55,7 +55,9 @@ def serve(
     ] = 8080,
     db: Annotated[
         str,
-        Option(envvar="TENUTO_DB", metavar="PATH", help="A SQLite file, or a postgresql:// URL."),
+        Option(
+            envvar="TENUTO_DB", metavar="PATH|URL", help="A SQLite file, or a postgresql:// URL."
+        ),
     ] = "tenuto.db",
     no_agents: Annotated[
         bool, Option("--no-agents", envvar="TENUTO_NO_AGENTS", help="Turn the agent runtime off.")
@@ -162,7 +164,7 @@ def copy(
         Option(
             "--from",
             metavar="PATH",
-            help="A SQLite file, or a postgresql:// URL of a stopped server.",
+            help="The SQLite file of a stopped server.",
         ),
     ],
     target: Annotated[
