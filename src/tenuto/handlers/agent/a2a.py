@@ -85,8 +85,7 @@ class A2ADelegate:
     async def cancel(self, task: Task, context: Context) -> None:
         request = A2ARequest.of(task)
         task_id = task.output_data.get("taskId") or request.continued_task
-        if not task_id and (late := await self._late.claim(context.idempotency_key)):
-            task_id = replies.updated(None, late).get("id", "")
+        task_id = task_id or await self._late.task_id(context.idempotency_key)
         if task_id:
             async with within(CALL_SECONDS):
                 await request.peer(self._session, task).cancel(task_id)

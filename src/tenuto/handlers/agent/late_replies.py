@@ -1,4 +1,4 @@
-"""Sends whose task was stopped before the reply came. Only that reply names what to cancel."""
+"""Sends whose task may be stopped before their reply is saved. Only it names what to cancel."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -7,40 +7,43 @@ from contextlib import suppress
 from tenuto.model.codec import Json
 from tenuto.model.errors import TenutoError
 
-KEPT_SECONDS = 120
+KEPT_SECONDS = 240
 
 
 class LateReplies:
     def __init__(self) -> None:
-        self._awaited: dict[str, asyncio.Task[Json | None]] = {}
+        self._task_ids: dict[str, asyncio.Task[str]] = {}
 
     async def first(self, key: str, events: AsyncGenerator[Json]) -> Json | None:
-        """The first event. If the wait for it is cancelled, the request goes on for `claim`."""
+        """The first event. If the wait for it is cancelled, the request goes on for `task_id`."""
         reading = asyncio.create_task(_next(events))
+        unread: AsyncGenerator[Json] | None = events
         try:
             await asyncio.wait([reading])
-        except asyncio.CancelledError:
-            late = self._awaited[key] = asyncio.create_task(_finish(reading, events))
-            asyncio.get_running_loop().call_later(2 * KEPT_SECONDS, self._forget, key, late)
-            raise
+            unread = None
+        finally:
+            found = self._task_ids[key] = asyncio.create_task(_task_id(reading, unread))
+            asyncio.get_running_loop().call_later(KEPT_SECONDS, self._forget, key, found)
         return reading.result()
 
-    async def claim(self, key: str) -> Json | None:
-        late = self._awaited.get(key)
-        return await asyncio.shield(late) if late else None
+    async def task_id(self, key: str) -> str:
+        found = self._task_ids.get(key)
+        return await asyncio.shield(found) if found else ""
 
-    def _forget(self, key: str, late: asyncio.Task[Json | None]) -> None:
-        if self._awaited.get(key) is late:
-            del self._awaited[key]
+    def _forget(self, key: str, found: asyncio.Task[str]) -> None:
+        found.cancel()
+        if self._task_ids.get(key) is found:
+            del self._task_ids[key]
 
 
 async def _next(events: AsyncGenerator[Json]) -> Json | None:
     return await anext(events, None)
 
 
-async def _finish(reading: asyncio.Task[Json | None], events: AsyncGenerator[Json]) -> Json | None:
+async def _task_id(reading: asyncio.Task[Json | None], unread: AsyncGenerator[Json] | None) -> str:
     with suppress(TenutoError, TimeoutError):
-        event = await asyncio.wait_for(reading, KEPT_SECONDS)
-        await events.aclose()
-        return event
-    return None
+        event = await asyncio.wait_for(reading, KEPT_SECONDS / 2) or {}
+        if unread:
+            await unread.aclose()
+        return str(event.get("id") or event.get("taskId") or "")
+    return ""
