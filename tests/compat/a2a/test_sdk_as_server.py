@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.handlers.agent.workers import worker
 from tests.support.api import by_ref, eventually, task
-from tests.support.servers import ServerProcess
+from tests.support.servers import Server, ServerProcess
 
 pytestmark = pytest.mark.full
 
@@ -92,6 +93,16 @@ async def test_the_remote_task_is_cancelled_with_its_workflow(server, peer, mode
         return (await peer.last("get", peer.url, task=remote))["state"] == "canceled"
 
     await eventually(cancelled)
+
+
+@each_mode
+async def test_under_a_worker(db, peer, mode):
+    async with Server(db, remote_tasks=["AGENT"]) as server, worker(server.url, server.url):
+        id = await server.start([call(peer, mode, text="Oslo", pollIntervalSeconds=1)])
+        await remote_id(server, id)
+        await peer.release()
+
+        assert (await outputs(server, id))["agent"]["text"] == "Rain in Oslo"
 
 
 async def test_a_remote_failure_gives_its_reason(server, peer):
