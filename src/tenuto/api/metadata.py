@@ -34,6 +34,32 @@ async def list_workflows(call: Call, classifier: Literal["workflow"] = "workflow
     return await call.services.metadata.workflows()
 
 
+@route("GET", "/workflow/latest-versions")
+async def latest_workflows(call: Call) -> list[Json]:
+    return await call.services.metadata.latest_workflows()
+
+
+@route("GET", "/workflow/names")
+async def workflow_names(call: Call) -> list[str]:
+    return list(await call.services.metadata.workflow_versions())
+
+
+@route("GET", "/workflow/names-and-versions")
+async def workflow_names_and_versions(call: Call) -> dict[str, list[Json]]:
+    return await call.services.metadata.workflow_versions()
+
+
+@route("GET", "/workflow/{name}/versions")
+async def workflow_versions(call: Call, name: str) -> list[Json]:
+    return (await call.services.metadata.workflow_versions()).get(name, [])
+
+
+@route("DELETE", "/workflow/{name}/{version}")
+async def remove_workflow(call: Call, name: str, version: Count) -> None:
+    """Its executions are kept, and those that are running carry on."""
+    await call.services.metadata.remove_workflow(name, version)
+
+
 @route("GET", "/workflow/{name}")
 async def get_workflow(call: Call, name: str, version: Count | None = None) -> Json:
     return await call.services.metadata.workflow(name, version)
@@ -57,6 +83,11 @@ async def update_task_def(call: Call, body: Json) -> None:
 @route("GET", "/taskdefs")
 async def list_task_defs(call: Call) -> list[Json]:
     return await call.services.metadata.task_defs()
+
+
+@route("DELETE", "/taskdefs/{name}")
+async def remove_task_def(call: Call, name: str) -> None:
+    await call.services.metadata.remove_task_def(name)
 
 
 @route("GET", "/taskdefs/{name}")

@@ -46,17 +46,17 @@ class Catalog:
         self.task_defs: dict[str, TaskDef] = {}
 
     async def refresh(self) -> None:
-        for entry in await self._store.catalog():
-            await self._note(entry)
+        async with self._refreshing:
+            await self._reload()
 
     async def catch_up(self) -> None:
-        """With what other nodes have registered."""
+        """With what other nodes have registered and removed."""
         if self._revisions is None:
             return
         stored = await self._revisions.of(THE_CATALOG)
         async with self._refreshing:
             if stored > self._revision:
-                await self.refresh()
+                await self._reload()
                 self._revision = stored
 
     async def find(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
@@ -90,6 +90,25 @@ class Catalog:
         entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
         # A caller may leave in mid-commit, but what is stored must still be noted here.
         return await asyncio.shield(self._register(entry, encode(source), overwrite))
+
+    async def remove(self, kind: str, name: str, version: int) -> bool:
+        """False if there is no such entry. Runs that have started keep their definition."""
+        return await asyncio.shield(self._remove(kind, name, version))
+
+    async def _remove(self, kind: str, name: str, version: int) -> bool:
+        removed = await self._store.unregister(kind, name, version)
+        await self.refresh()
+        return removed
+
+    async def _reload(self) -> None:
+        stored = await self._store.catalog()
+        for entry in stored:
+            await self._note(entry)
+        known = {entry for versions in self._versions.values() for entry in versions.values()}
+        for kind, name, version, *_ in known.difference(stored):
+            del self._versions[kind, name][version]
+            if kind == TASK:
+                del self.task_defs[name]
 
     async def _register(self, entry: CatalogEntry, body: bytes, overwrite: bool) -> bool:
         if not await self._store.register(entry, body, overwrite=overwrite):

@@ -66,6 +66,25 @@ class Metadata:
         entries = await self._catalog.entries(Kind.WORKFLOW)
         return [await self._workflow_view(entry) for entry in entries]
 
+    async def latest_workflows(self) -> list[Json]:
+        latest = {entry.name: entry for entry in await self._catalog.entries(Kind.WORKFLOW)}
+        return [await self._workflow_view(entry) for entry in latest.values()]
+
+    async def workflow_versions(self) -> dict[str, list[Json]]:
+        by_name: dict[str, list[Json]] = {}
+        for entry in await self._catalog.entries(Kind.WORKFLOW):
+            summary = {"name": entry.name, "version": entry.version} | _times(entry)
+            by_name.setdefault(entry.name, []).append(summary)
+        return by_name
+
+    async def remove_workflow(self, name: str, version: int) -> None:
+        if not await self._catalog.remove(Kind.WORKFLOW, name, version):
+            raise NotFoundError(f"No such workflow: {name}, version {version}")
+
+    async def remove_task_def(self, name: str) -> None:
+        if not await self._catalog.remove(TASK, name, 1):
+            raise NotFoundError(f"No such task definition: {name}")
+
     async def register_task_defs(self, sources: list[Json]) -> list[str]:
         """Either all are valid, or none is stored."""
         found = [check_task_def(source) for source in sources]
@@ -85,7 +104,9 @@ class Metadata:
         return await self._stored(entry, task_def_view(self._catalog.task_defs[name]))
 
     async def task_defs(self) -> list[Json]:
-        return [await self.task_def(entry.name) for entry in await self._catalog.entries(TASK)]
+        entries = await self._catalog.entries(TASK)
+        known = dict(self._catalog.task_defs)  # one may be removed while the others are read
+        return [await self._stored(entry, task_def_view(known[entry.name])) for entry in entries]
 
     async def _task_entry(self, name: str) -> CatalogEntry:
         entry = await self._catalog.find(TASK, name)
@@ -98,7 +119,11 @@ class Metadata:
 
     async def _stored(self, entry: CatalogEntry, defaults: Json) -> Json:
         source = without_nulls(await self._catalog.source(entry.hash))
-        return defaults | source | {"createTime": entry.created, "updateTime": entry.updated}
+        return defaults | source | _times(entry)
+
+
+def _times(entry: CatalogEntry) -> Json:
+    return {"createTime": entry.created, "updateTime": entry.updated}
 
 
 async def find_workflow(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:

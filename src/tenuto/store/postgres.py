@@ -96,6 +96,9 @@ class PostgresStore:
         await self._commits.rows(sql.INSERT_DEFINITION, entry.hash, body)
         return bool(await self._commits.rows(f"{statement} RETURNING 1", *entry))
 
+    async def unregister(self, kind: str, name: str, version: int) -> bool:
+        return bool(await self._commits.rows(f"{sql.UNREGISTER} RETURNING 1", kind, name, version))
+
     async def close(self) -> None:
         for link in (self._reads, self._searches, self._commits, self.peers):
             link.close()

@@ -132,4 +132,7 @@ class Store(Protocol):
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         """False if the name and version are taken and `overwrite` is off."""
 
+    async def unregister(self, kind: str, name: str, version: int) -> bool:
+        """False if there is no such entry. Its definition stays, for the runs that use it."""
+
     async def close(self) -> None: ...

@@ -32,6 +32,7 @@ QUEUED = """
 CATALOG = "SELECT kind, name, version, hash, created, updated FROM catalog"
 DEFINITION = "SELECT body FROM definitions WHERE hash = $1"
 INSERT_DEFINITION = "INSERT INTO definitions VALUES ($1, $2) ON CONFLICT DO NOTHING"
+UNREGISTER = "DELETE FROM catalog WHERE kind = $1 AND name = $2 AND version = $3"
 REGISTER_IF_NEW = "INSERT INTO catalog VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
 REGISTER = """
     INSERT INTO catalog VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (kind, name, version)

@@ -103,6 +103,10 @@ class SqliteStore:
             statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
             return db.execute(_local(statement), entry).rowcount == 1
 
+    async def unregister(self, kind: str, name: str, version: int) -> bool:
+        async with self._transaction() as db:
+            return db.execute(_local(sql.UNREGISTER), (kind, name, version)).rowcount == 1
+
     async def close(self) -> None:
         async with self._writing:
             self._resources.close()
