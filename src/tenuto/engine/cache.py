@@ -5,8 +5,11 @@ from collections import Counter, OrderedDict
 from tenuto.model.codec import encode
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_ROW_BYTES
-from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.records import Rows
+from tenuto.model.slots import CONCURRENCY, Permit
+from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.claims import queue_of
+from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change
 
@@ -45,6 +48,9 @@ class Cached:
             change.input, change.definition = _row(run.input), self.definition
             self.definition = None
             self._bytes += len(change.input)
+        elif changes.input:
+            change.input = _row(run.input)
+        change.forgot_messages = changes.forgot_messages
         if due != self._due:
             change.due = self._due = due
         self._add_tasks(change, changes)
@@ -63,7 +69,7 @@ class Cached:
         for seq, task in changes.tasks.items():
             change.tasks.append((seq, task.id, body := _row(task)))
             self._bytes += len(body)
-            self._note_holder(task)
+            self._note_holder(seq, task.node)
             queue = queue_of(task)
             if queue and seq not in self._queued:
                 self._queued.add(seq)
@@ -71,17 +77,34 @@ class Cached:
             elif not queue and seq in self._queued:
                 self._queued.remove(seq)
                 change.dequeued.append(seq)
+        change.dropped = changes.dropped
+        for seq in changes.dropped:  # it may have ended in this very step
+            self._note_holder(seq, "")
+            if seq in self._queued:
+                self._queued.remove(seq)
+                change.dequeued.append(seq)
         change.claimed = [node for node in self.nodes if node not in nodes_before]
         change.unclaimed = [node for node in nodes_before if node not in self.nodes]
 
-    def _note_holder(self, task: TaskRecord) -> None:
-        if former := self._holders.pop(task.seq, None):
+    def _note_holder(self, seq: int, node: str) -> None:
+        if former := self._holders.pop(seq, None):
             self.nodes[former] -= 1
             if not self.nodes[former]:
                 del self.nodes[former]
-        if task.node:
-            self._holders[task.seq] = task.node
-            self.nodes[task.node] += 1
+        if node:
+            self._holders[seq] = node
+            self.nodes[node] += 1
+
+
+def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> None:
+    change.limited[task.seq] = task.name
+    in_progress = task.status is TaskStatus.IN_PROGRESS
+    if task.started and (permit or not in_progress):
+        change.vacated.append((task.id, CONCURRENCY))
+    for limit, place in permit:
+        if limit.window_ms or in_progress:
+            until = limit.window_ms and now + limit.window_ms
+            change.occupied.append((task.id, limit.setting, limit.name, place, until))
 
 
 def _row(record: object) -> bytes:

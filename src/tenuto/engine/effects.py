@@ -6,8 +6,7 @@ dies in between, the task is claimed and run again, so an effect happens at leas
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 
 from msgspec.structs import replace
@@ -41,32 +40,40 @@ class Effects:
         self._hints = hints
         self._background = Background()
         self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
-        self._counts: Counter[str] = Counter()  # by execution id
+        self._tasks_of: dict[str, set[str]] = {}  # by execution id
 
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
         for task in tasks:
             ours = task.node == self._node.node and (task.doer is Doer.HANDLER or task.owes_cancel)
             claim = claims.claim_on(task) if ours else None
-            current, effect = self._running.get(task.id, (None, None))
+            current, _ = self._running.get(task.id, (None, None))
             if claim == current:
                 continue
-            if effect is not None:
-                del self._running[task.id]
-                effect.cancel()
-                self._counts[run.id] -= 1
-                if not self._counts[run.id]:
-                    del self._counts[run.id]
+            if current is not None:
+                self._stop(run.id, task.id)
             if claim is not None and not self._hints.closing:
                 self._running[task.id] = claim, self._start(run, task, claim)
-                self._counts[run.id] += 1
+                self._tasks_of.setdefault(run.id, set()).add(task.id)
+
+    def keep_only(self, execution_id: str, task_ids: Container[str]) -> None:
+        """Stop the effects of tasks that have been deleted."""
+        for task_id in list(self._tasks_of.get(execution_id, ())):
+            if task_id not in task_ids:
+                self._stop(execution_id, task_id)
+
+    def _stop(self, execution_id: str, task_id: str) -> None:
+        self._running.pop(task_id)[1].cancel()
+        self._tasks_of[execution_id].remove(task_id)
+        if not self._tasks_of[execution_id]:
+            del self._tasks_of[execution_id]
 
     def executions(self) -> set[str]:
         """Those that have an effect running here."""
-        return set(self._counts)
+        return set(self._tasks_of)
 
     def works_on(self, execution_id: str) -> bool:
-        return execution_id in self._counts
+        return execution_id in self._tasks_of
 
     async def close(self, grace_seconds: float) -> None:
         """Let calls in flight finish if they are quick, since they are paid for."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from tenuto.engine import hints
@@ -20,6 +20,7 @@ from tenuto.engine.timers import Timers
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import MB
 from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.tasks import queue_name
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change, Store
@@ -80,6 +81,19 @@ class Engine:
 
         return self._mailboxes.create(execution_id, build)
 
+    async def remove(self, execution_ids: Sequence[str]) -> list[str]:
+        """Delete runs that have ended, each root with its whole tree. Returns the ids deleted."""
+
+        async def remove_and_forget() -> list[str]:
+            removed = list(execution_ids)  # as far as we know, if the outcome is in doubt
+            try:
+                removed = await self.store.remove(execution_ids)
+            finally:
+                await asyncio.gather(*map(self._mailboxes.forget, removed))
+            return removed
+
+        return await asyncio.shield(remove_and_forget())
+
     @contextmanager
     def observed_by(self, observer: Observer) -> Iterator[None]:
         """Show `observer` each run that this node commits, with the tasks that changed."""
@@ -94,17 +108,24 @@ class Engine:
     async def load(self, execution_id: str) -> Cached | None:
         rows = await self.store.load(execution_id)
         if rows is None:
+            self._effects.keep_only(execution_id, ())
             return None
         pinned = await self.catalog.pinned(rows.execution.kind, rows.execution.definition)
         run = restore(rows, pinned.program, self.node)
+        self._effects.keep_only(run.id, run.by_id)
         self._effects.match(run, rows.tasks)
         return Cached(run, rows)
 
     def committed(self, run: Run, change: Change, changes: Changes) -> None:
+        if changes.dropped:
+            self._effects.keep_only(run.id, run.by_id)
         self._effects.match(run, changes.tasks.values())
         if change.due:
             self._timers.expect(change.due)
         topics = [hints.stepped(run.id), *{hints.task_queued(q) for _, q in change.enqueued}]
+        for task_id, _ in change.vacated:  # the next in its queue may have the slot
+            task = run.by_id[task_id]
+            topics.append(hints.task_queued(queue_name(task.type, task.domain)))
         if changes.pauses or not run.is_live:
             topics.append(hints.state_changed(run.id))
         self.hints.spread(topics)

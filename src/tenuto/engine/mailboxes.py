@@ -10,6 +10,7 @@ must do nothing else. It refuses by raising a `TenutoError` before it has change
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -18,7 +19,7 @@ from tenuto.engine.cache import Cache, Cached
 from tenuto.engine.committer import Committer
 from tenuto.engine.revisions import Revisions
 from tenuto.model.errors import NotFoundError, TenutoError, UnavailableError
-from tenuto.rules.step import advance
+from tenuto.rules.step import advance, rebuilt
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change, Store
 
@@ -41,6 +42,7 @@ class _Letter:
     reply: asyncio.Future[Any]
     command: Callable[[Run], Any] | None = None
     build: Callable[[], Cached] | None = None  # creates the execution, unless it exists
+    reloads: bool = False  # the cached copy is not to be trusted
     result: Any = None
     refusal: Exception | None = None
 
@@ -74,6 +76,12 @@ class Mailboxes:
         """Resolves to False if the execution exists already."""
         letter = _Letter(asyncio.get_running_loop().create_future(), build=build)
         return self._post(execution_id, letter)
+
+    async def forget(self, execution_id: str) -> None:
+        """Drop the cached copy, behind any step that is using it."""
+        letter = _Letter(asyncio.get_running_loop().create_future(), reloads=True)
+        with suppress(NotFoundError):
+            await self._post(execution_id, letter)
 
     async def read(self, execution_id: str, view: Callable[[Run], T]) -> T:
         # A run is out of the cache for as long as a step of it is uncommitted.
@@ -136,6 +144,8 @@ class Mailboxes:
     async def _step(self, execution_id: str, letters: list[_Letter], blind: bool) -> bool:
         """False after a conflict. Unless all goes well, the run does not return to the cache."""
         cached = self._cache.take(execution_id)
+        if any(letter.reloads for letter in letters):
+            cached = None
         may_be_stale = cached is not None and self._revisions is not None
         if cached is None and not blind:
             cached = await self._listener.load(execution_id)
@@ -181,6 +191,8 @@ def _open(letter: _Letter, execution_id: str, cached: Cached | None, now: int) -
             letter.result = letter.command(run)
         except TenutoError as refusal:
             letter.refusal = refusal
+    if run.changes.rewritten:
+        run = cached.run = rebuilt(run)
     if letter.build or run.changes:
         advance(run)
     return cached

@@ -37,6 +37,7 @@ class AgentProgress(Record):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     owner: Owner | None = None
+    stream_after: int = 0  # the last event from before a restart
 
 
 class Execution(Record):
@@ -51,7 +52,10 @@ class Execution(Record):
     updated: int = 0
     ended: int = 0
     deadline: int = 0
+    clock_started: int = 0  # when `deadline` began to count, if not at the creation
+    reopened: int = 0  # by an operator's latest retry, restart or rerun
     epoch: int = 0
+    tasks_dropped: int = 0  # their seqs are never used again
     output: Json = {}
     variables: Json = {}  # an agent run's shared context
     reason: str = ""
@@ -63,6 +67,7 @@ class Execution(Record):
     created_by: str = ""
     ended_by: str = ""
     agent: AgentProgress | None = None
+    inbox: list[Json] = []  # posted messages that no task has taken yet
 
 
 class Doer(StrEnum):
@@ -101,6 +106,7 @@ class TaskRecord(Record):
     policy: TaskDef | None = None
     reason: str = ""
     iteration: int = 0
+    epoch: int = 0  # the run's, when the first attempt was made
     domain: str = ""
     worker_id: str = ""
     sub_workflow_id: str = ""
@@ -122,6 +128,9 @@ class TaskRecord(Record):
     # Aftermath.
     fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end
+    overtaken: bool = False  # the run ended before the rules could act on it
+    ahead: bool = False  # it was skipped, and the run has yet to reach it
+    followed: bool = False  # what follows it started after an earlier, permissive failure
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent

@@ -1,7 +1,7 @@
 """The engine's whole view of the rules: rebuild a run from its rows, and move it on."""
 
 from tenuto.model.codec import Json
-from tenuto.model.records import Kind, Rows
+from tenuto.model.records import Kind, Rows, StoredMessage
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import loop
 from tenuto.rules.agents.agent import Agent
@@ -25,6 +25,21 @@ def restore(rows: Rows, program: Program, surroundings: Surroundings) -> Run:
     if isinstance(program, Agent):
         return AgentRun(rows, program, surroundings)
     return WorkflowRun(rows, program, surroundings)
+
+
+def rebuilt(run: Run) -> Run:
+    """The run as it would be loaded after its history was edited, with this step's changes."""
+    tasks, pauses = list(run.tasks.values()), list(run.pauses.values())
+    rows = Rows(run.execution, run.input, revision=1, tasks=tasks, pauses=pauses)
+    if isinstance(run, AgentRun):
+        rows.messages = [StoredMessage(message) for message in run.messages]
+        fresh = restore(rows, run.agent, run.surroundings)
+    else:
+        assert isinstance(run, WorkflowRun)
+        fresh = restore(rows, run.plan, run.surroundings)
+    fresh.now, fresh.changes, fresh.undispatched = run.now, run.changes, run.undispatched
+    fresh.changes.rewritten = False
+    return fresh
 
 
 def advance(run: Run) -> None:

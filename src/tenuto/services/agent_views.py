@@ -46,7 +46,7 @@ def _latest_text(run: AgentRun) -> str | None:
 
 
 def _backoff(run: AgentRun) -> Json | None:
-    task = run.tasks.get(len(run.tasks))
+    task = next(reversed(run.tasks.values()), None)
     if task is None or task.type != LLM_CHAT_COMPLETE or not task.not_before:
         return None
     return {"until": task.not_before, "reason": run.tasks[task.retry_of].reason}

@@ -71,7 +71,9 @@ class Agents:
         request = replace(request, version=version)
         rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
         if not await self._engine.create(execution_id, pinned, rows):
-            now = await self._engine.read(execution_id, lambda run: run.execution.created)
+            now = await self._engine.read(
+                execution_id, lambda run: run.execution.reopened or run.execution.created
+            )
         return AgentStarted(execution_id, name, agent.workers, now)
 
     async def status(self, execution_id: str) -> AgentStatus:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Self
 
 from tenuto.model.records import Event, Rows
-from tenuto.store import postgres_commit, sql
+from tenuto.store import postgres_commit, removal, sql
 from tenuto.store.postgres_format import migrate
 from tenuto.store.postgres_link import Link
 from tenuto.store.postgres_peers import PostgresPeers
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
-from tenuto.store.rows import decode_event, decode_rows
+from tenuto.store.rows import Row, decode_event, decode_rows
 
 _READERS = 4
 
@@ -51,6 +51,9 @@ class PostgresStore:
 
     async def commit(self, batch: Sequence[Change]) -> set[str]:
         return await postgres_commit.commit(self._commits, batch)
+
+    async def remove(self, execution_ids: Sequence[str]) -> list[str]:
+        return await removal.from_postgres(self._searches, execution_ids)
 
     async def load(self, execution_id: str) -> Rows | None:
         for row in await self._reads.rows(_LOAD, execution_id):
@@ -98,6 +101,12 @@ class PostgresStore:
 
     async def unregister(self, kind: str, name: str, version: int) -> bool:
         return bool(await self._commits.rows(f"{sql.UNREGISTER} RETURNING 1", kind, name, version))
+
+    async def select(self, statement: str, *values: object) -> list[Row]:
+        return [tuple(row) for row in await self._reads.rows(statement, *values)]
+
+    async def modify(self, statement: str, *values: object) -> list[Row]:
+        return [tuple(row) for row in await self._commits.rows(statement, *values)]
 
     async def close(self) -> None:
         for link in (self._reads, self._searches, self._commits, self.peers):

@@ -3,15 +3,18 @@
 One call is one round trip, and a node that freezes can never be left holding a lock. The function
 and its types belong to the connection, so nodes of different releases each have their own.
 
-Locks are taken in one order on every node: executions by id, definitions, then trees by root id.
+Locks are taken in one order on every node: limited task types, executions by id, definitions,
+then trees by root id.
 Other rows name their execution by its place in the batch. `numbers` turns that into its number,
 or into NULL if the step was left out.
 """
 
 from collections.abc import Sequence
 
+import asyncpg
+
 from tenuto.store.postgres_link import Connection, Link
-from tenuto.store.protocol import Change
+from tenuto.store.protocol import Change, SlotTakenError
 from tenuto.store.rows import Row
 from tenuto.store.writes import IDENTITY, STATE, WRITES, Write, Writes, identity_of, state_of
 
@@ -47,6 +50,11 @@ DECLARE
     numbers bigint[] := '{{}}';
     conflicts text[] := '{{}}';
 BEGIN
+    IF cardinality(occupy) > 0 THEN
+        PERFORM pg_advisory_xact_lock(1, key)
+        FROM (SELECT DISTINCT hashtext(name) AS key FROM unnest(occupy) ORDER BY 1) keys;
+    END IF;
+
     FOREACH step IN ARRAY steps LOOP
         IF step.revision = 1 THEN
             INSERT INTO executions ({", ".join(IDENTITY + STATE)}) VALUES (step.*)
@@ -54,6 +62,8 @@ BEGIN
             IF FOUND AND step.id = step.root_id THEN
                 INSERT INTO trees VALUES (landed, 0, 0, 0);
             END IF;
+            UPDATE executions e SET revision = r.revision + 1 FROM removed r
+            WHERE e.number = landed AND r.id = step.id;
         ELSE
             UPDATE executions SET {", ".join(f"{column} = step.{column}" for column in STATE)}
             WHERE id = step.id AND revision = step.revision - 1 RETURNING number INTO landed;
@@ -114,4 +124,9 @@ async def commit(link: Link, batch: Sequence[Change]) -> set[str]:
             tallies.append((place, run.root_id, *usage, change.events))
     tallies.sort(key=lambda tally: tally[1])
     rest = (writes[name] for name in WRITES)
-    return set(await link.value(_CALL, steps, sorted(definitions.items()), tallies, *rest))
+    try:
+        return set(await link.value(_CALL, steps, sorted(definitions.items()), tallies, *rest))
+    except asyncpg.UniqueViolationError as error:
+        if error.as_dict().get("table_name") == "slots":
+            raise SlotTakenError(str(error)) from error
+        raise

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from tenuto.model.errors import ConflictError
 from tenuto.model.records import Event, Execution, Kind, Rows
 
 LEASE_SECONDS = 5
 THE_CATALOG = ""  # no execution has this id
+
+
+class SlotTakenError(ConflictError):
+    """A step wanted a slot of a limit, and another task had it first."""
 
 
 @dataclass(slots=True)
@@ -17,7 +22,7 @@ class Change:
     execution: Execution
     revision: int  # the one that the step began from; 0 creates the execution
     body: bytes
-    input: bytes = b""
+    input: bytes = b""  # given when it is new or replaced
     definition: bytes | None = None  # given when it may not be stored yet
     tasks: list[tuple[int, str, bytes]] = field(default_factory=list)  # seq, id, body
     messages: list[tuple[int, bytes]] = field(default_factory=list)  # position, body
@@ -30,8 +35,14 @@ class Change:
     due: int | None = None  # None leaves the timer as it is, and 0 removes it
     enqueued: list[tuple[int, str]] = field(default_factory=list)  # seq, queue
     dequeued: list[int] = field(default_factory=list)
+    limited: dict[int, str] = field(default_factory=dict)  # by seq, the name that limits it
+    # Task id, setting, name, place, until.
+    occupied: list[tuple[str, str, str, int, int]] = field(default_factory=list)
+    vacated: list[tuple[str, str]] = field(default_factory=list)  # task id, setting
     claimed: list[str] = field(default_factory=list)  # nodes that now hold a task of it
     unclaimed: list[str] = field(default_factory=list)
+    dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete, with their pauses
+    forgot_messages: bool = False  # those stored before this step are deleted
 
 
 class CatalogEntry(NamedTuple):
@@ -103,6 +114,13 @@ class Store(Protocol):
         `UnavailableError` the outcome is unknown; after any other error nothing was written.
         """
 
+    async def remove(self, execution_ids: Sequence[str]) -> list[str]:
+        """Delete executions, and the trees of those that are roots, in one transaction.
+
+        A tree with a member that is live, or in which a node holds a claim, is left whole.
+        Returns the ids deleted. Call it through `Engine.remove`, which minds the cache.
+        """
+
     async def load(self, execution_id: str) -> Rows | None: ...
 
     async def execution_of_task(self, task_id: str) -> str | None: ...
@@ -134,5 +152,11 @@ class Store(Protocol):
 
     async def unregister(self, kind: str, name: str, version: int) -> bool:
         """False if there is no such entry. Its definition stays, for the runs that use it."""
+
+    async def select(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
+        """For this package's groups of queries, in SQL that both databases understand."""
+
+    async def modify(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
+        """Like `select`, for one statement that writes, durably."""
 
     async def close(self) -> None: ...

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Event, Rows
-from tenuto.store import sql
+from tenuto.store import removal, sql
 from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.rows import Row, decode_event, decode_rows
 from tenuto.store.sqlite_commit import Batches
@@ -51,6 +51,10 @@ class SqliteStore:
     async def commit(self, batch: Sequence[Change]) -> set[str]:
         async with self._transaction():
             return self._batches.write(batch)
+
+    async def remove(self, execution_ids: Sequence[str]) -> list[str]:
+        async with self._transaction() as db:
+            return removal.from_sqlite(db, execution_ids)
 
     async def load(self, execution_id: str) -> Rows | None:
         for number, *head in self._read(sql.HEAD, execution_id):
@@ -106,6 +110,13 @@ class SqliteStore:
     async def unregister(self, kind: str, name: str, version: int) -> bool:
         async with self._transaction() as db:
             return db.execute(_local(sql.UNREGISTER), (kind, name, version)).rowcount == 1
+
+    async def select(self, statement: str, *values: object) -> list[Row]:
+        return self._read(statement, *values)
+
+    async def modify(self, statement: str, *values: object) -> list[Row]:
+        async with self._transaction() as db:
+            return db.execute(_local(statement), values).fetchall()
 
     async def close(self) -> None:
         async with self._writing:

@@ -28,7 +28,10 @@ def _replacing(key: str, columns: str) -> str:
 
 # In the order in which a commit runs them.
 WRITES = {
-    "insert_input": Write("inputs", "body"),
+    "insert_input": Write("inputs", "body", _replacing("execution", "body")),
+    "delete_task": Write("tasks", "seq", deletes=True),
+    "delete_pause": Write("pauses", "task", deletes=True),
+    "delete_messages": Write("messages", deletes=True),
     "put_task": Write(
         "tasks", "seq id revision body", _replacing("execution, seq", "revision body")
     ),
@@ -39,7 +42,9 @@ WRITES = {
     "put_timer": Write("timers", "due", _replacing("execution", "due")),
     "delete_timer": Write("timers", deletes=True),
     "dequeue": Write("queued", "seq", deletes=True),
-    "enqueue": Write("queued", "seq queue priority since"),
+    "enqueue": Write("queued", "seq queue priority since limited"),
+    "vacate": Write("slots", "task setting", deletes=True),
+    "occupy": Write("slots", "task setting name place until"),
     "insert_claim": Write("claims", "node"),
     "delete_claim": Write("claims", "node", deletes=True),
 }
@@ -68,8 +73,13 @@ class Writes(defaultdict[str, list[Row]]):
 
     def add(self, change: Change, number: int) -> None:
         run, revision = change.execution, change.revision + 1
-        if not change.revision:
+        if change.input or not change.revision:
             self["insert_input"].append((number, change.input))
+        for seq in change.dropped:
+            self["delete_task"].append((number, seq))
+            self["delete_pause"].append((number, seq))
+        if change.forgot_messages:
+            self["delete_messages"].append((number,))
         for seq, task_id, body in change.tasks:
             self["put_task"].append((number, seq, task_id, revision, body))
         for message in change.messages:
@@ -84,7 +94,12 @@ class Writes(defaultdict[str, list[Row]]):
         for seq in change.dequeued:
             self["dequeue"].append((number, seq))
         for seq, queue in change.enqueued:
-            self["enqueue"].append((number, seq, queue, run.priority, run.updated))
+            limited = change.limited.get(seq, "")
+            self["enqueue"].append((number, seq, queue, run.priority, run.updated, limited))
+        for vacated in change.vacated:
+            self["vacate"].append((number, *vacated))
+        for occupied in change.occupied:
+            self["occupy"].append((number, *occupied))
         for node in change.claimed:
             self["insert_claim"].append((number, node))
         for node in change.unclaimed:

@@ -6,13 +6,14 @@ Each call is a task, so each is a checkpoint. A run is between turns whenever no
 from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
+from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import model_turn, pauses, tools
 from tenuto.rules.agents.outcome import MAX_TURNS, STOPPED, complete
 from tenuto.rules.agents.run import AgentRun
 
 
 def decide(run: AgentRun) -> None:
-    while run.is_live:
+    while run.execution.status is WorkflowStatus.RUNNING:
         if run.unhandled:
             _handle_ended_task(run)
         elif run.unfinished:

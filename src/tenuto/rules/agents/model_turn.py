@@ -56,7 +56,8 @@ def _back_off(run: AgentRun, task: TaskRecord) -> None:
 
 
 def _first_attempt(run: AgentRun, task: TaskRecord) -> TaskRecord:
-    while task.retry_of:
+    """An operator's retry gives the provider its whole allowance again."""
+    while task.retry_of and task.scheduled > run.execution.reopened:
         task = run.tasks[task.retry_of]
     return task
 

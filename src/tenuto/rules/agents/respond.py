@@ -14,7 +14,7 @@ from tenuto.rules.tasks.lifecycle import finish
 def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: str) -> int:
     """Record the answer and return its time. The key makes a repeat find that time again."""
     if key and (settled := next((p for p in run.pauses.values() if p.answer_key == key), None)):
-        return settled.closed
+        return max(settled.closed, run.execution.reopened)
     answer = dict(answer)
     pause = _addressed(run, answer.pop("pauseId", None))
     if not answer:

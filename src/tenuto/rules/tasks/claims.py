@@ -8,8 +8,10 @@ task's poll count, so whoever held an earlier one can no longer report.
 from typing import NamedTuple
 
 from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.slots import Permit
 from tenuto.model.tasks import UNFINISHED, TaskStatus, queue_name
 from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.limits import admits, limits_of
 from tenuto.rules.tasks.run import Run
 
 # A task that takes its server down this often is more likely the cause than a bystander.
@@ -41,7 +43,7 @@ def queue_of(task: TaskRecord) -> str | None:
 
 
 def dispatch(run: Run) -> None:
-    """Claim the ready tasks that this node has a handler for. The rest stay queued."""
+    """Claim the ready tasks that this node has a handler for. Limited ones and the rest queue."""
     ready, run.undispatched = run.undispatched, []
     for task in ready:
         runs_here = run.surroundings.has_handler(task.type) and not task.domain
@@ -49,7 +51,7 @@ def dispatch(run: Run) -> None:
             task.node = run.surroundings.node
         elif task.status is not TaskStatus.SCHEDULED:
             continue
-        elif runs_here:
+        elif runs_here and not limits_of(task):
             task.doer = Doer.HANDLER
             _take(run, task)
         else:
@@ -57,22 +59,44 @@ def dispatch(run: Run) -> None:
         run.touch(task)
 
 
-def adopt(run: Run, seq: int) -> None:
+def adopt(run: Run, seq: int, permit: Permit = ()) -> None:
     """Offer a queued task to this node's handlers."""
-    if queue_of(run.tasks[seq]):
-        run.undispatched.append(run.tasks[seq])
-        run.touch(run.tasks[seq])
+    if seq in run.tasks and queue_of(run.tasks[seq]):
+        task = run.tasks[seq]
+        if not limits_of(task):
+            run.undispatched.append(task)
+            run.touch(task)
+        elif admits(permit, task):
+            task.doer = Doer.HANDLER
+            _take(run, task, permit)
+            run.touch(task)
 
 
-def claim_for_worker(run: Run, seq: int, worker_id: str) -> TaskRecord | None:
-    task = run.tasks[seq]
-    if queue_of(task) is None:
+def claim_for_worker(run: Run, seq: int, worker_id: str, permit: Permit = ()) -> TaskRecord | None:
+    task = run.tasks.get(seq)
+    if task is None or queue_of(task) is None:
         return None
+    policy = task.policy
     run.on_poll(task)
+    if not admits(permit, task):
+        if task.policy != policy:
+            run.touch(task)
+        return None
     task.worker_id = worker_id
-    _take(run, task)
+    _take(run, task, permit)
     run.touch(task)
     return task
+
+
+def call_back_now(run: Run, task_type: str) -> int:
+    """End the delays that workers of this type asked for. Returns how many there were."""
+    tasks = run.unfinished.values()
+    resting = [t for t in tasks if t.type == task_type and t.not_before and t.callback_seconds]
+    for task in resting:
+        task.not_before = task.callback_seconds = 0
+        run.undispatched.append(task)
+        run.touch(task)
+    return len(resting)
 
 
 def discharge(run: Run, claim: Claim) -> None:
@@ -105,7 +129,9 @@ def release_node(run: Run, node: str) -> None:
             release(run, claim)
 
 
-def _take(run: Run, task: TaskRecord) -> None:
+def _take(run: Run, task: TaskRecord, permit: Permit = ()) -> None:
+    if permit:
+        run.changes.permits[task.seq] = permit
     task.status = TaskStatus.IN_PROGRESS
     task.node = run.surroundings.node
     task.poll_count += 1

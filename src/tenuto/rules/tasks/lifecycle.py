@@ -10,9 +10,9 @@ from tenuto.rules.tasks.run import Run
 
 def new_task(run: Run, ref: str, task_type: str, name: str, doer: Doer = Doer.WORKER) -> TaskRecord:
     """A task for the caller to fill in and `schedule`. Dispatch may hand it to a handler."""
-    task = TaskRecord(
-        len(run.tasks) + 1, run.surroundings.new_id(), ref, task_type, name, doer, run.now
-    )
+    seq = len(run.tasks) + run.execution.tasks_dropped + 1
+    task = TaskRecord(seq, run.surroundings.new_id(), ref, task_type, name, doer, run.now)
+    task.epoch = run.execution.epoch
     run.index(task)
     return task
 
@@ -71,7 +71,8 @@ def end(run: Run, status: WorkflowStatus, reason: str = "", output: Json | None 
         finish(run, task, TaskStatus.CANCELED)
     while run.unhandled:
         task = run.unhandled.popleft()
-        task.handled = True
+        task.handled = task.overtaken = True
+        run.touch(task)
         if task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT):
             run.on_abandoned(task)
     execution.output = run.closing_output() if output is None else output

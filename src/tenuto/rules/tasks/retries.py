@@ -40,6 +40,7 @@ def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     task.policy, task.domain, task.iteration = failed.policy, failed.domain, failed.iteration
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
+    task.epoch, task.followed = failed.epoch, failed.followed
     task.first_scheduled = failed.first_scheduled or failed.scheduled
     task.start_delay_ms = delay_ms
     return task

@@ -14,8 +14,9 @@ from typing import Protocol
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import Event, Pause, Rows, StoredMessage, TaskRecord
+from tenuto.model.slots import Permit
 from tenuto.model.tasks import UNFINISHED
-from tenuto.model.workflows import LIVE
+from tenuto.model.workflows import LIVE, WorkflowStatus
 from tenuto.rules.tasks.deadlines import next_alarm
 
 Secrets = Callable[[str], str | None]
@@ -47,8 +48,13 @@ class Changes:
     messages: dict[int, StoredMessage] = field(default_factory=dict)
     pauses: dict[str, Pause] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    permits: dict[int, Permit] = field(default_factory=dict)  # by the seq of the task that took it
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete
+    input: bool = False
+    forgot_messages: bool = False
+    rewritten: bool = False  # history was edited, so the indexes must be built anew
 
     def __bool__(self) -> bool:
         return bool(self.execution or self.tasks or self.messages or self.pauses or self.events)
@@ -86,6 +92,23 @@ class Run(ABC):
     def is_live(self) -> bool:
         return self.execution.status in LIVE
 
+    @property
+    def deadline(self) -> int:
+        """A paused run has none: its clock starts again when it is resumed."""
+        return self.execution.deadline if self.execution.status is WorkflowStatus.RUNNING else 0
+
+    def drop(self, task: TaskRecord) -> None:
+        """Delete a task that has ended, has been handled and is held by no node."""
+        del self.tasks[task.seq], self.by_id[task.id]
+        if self.latest.get(task.ref) is task:
+            del self.latest[task.ref]
+        self.pauses.pop(task.id, None)
+        self.changes.pauses.pop(task.id, None)
+        self.changes.tasks.pop(task.seq, None)
+        self.changes.dropped.append(task.seq)
+        self.execution.tasks_dropped += 1
+        self.changes.execution = True
+
     def index(self, task: TaskRecord) -> None:
         self.tasks[task.seq] = self.by_id[task.id] = self.latest[task.ref] = task
 
@@ -116,7 +139,7 @@ class Run(ABC):
         if not self.is_live:
             return 0
         alarm = self.earliest_alarm()
-        times = (alarm[0] if alarm else 0, self.execution.deadline)
+        times = (alarm[0] if alarm else 0, self.deadline)
         return min(filter(None, times), default=0)
 
     @abstractmethod

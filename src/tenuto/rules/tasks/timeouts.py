@@ -9,8 +9,8 @@ from tenuto.rules.tasks.run import Run
 
 def ring_alarms(run: Run) -> None:
     execution = run.execution
-    if run.is_live and 0 < execution.deadline <= run.now:
-        seconds = (execution.deadline - execution.created) // 1000
+    if 0 < run.deadline <= run.now:
+        seconds = (execution.deadline - (execution.clock_started or execution.created)) // 1000
         end(run, WorkflowStatus.TIMED_OUT, f"Timed out after {seconds} s (timeoutSeconds)")
     while (alarm := run.earliest_alarm()) and alarm[0] <= run.now:
         task = alarm[1]

@@ -33,6 +33,7 @@ CREATE TABLE executions (
     ended          INTEGER NOT NULL,
     body           BLOB    NOT NULL
 );
+CREATE INDEX executions_by_root ON executions (root_id) WHERE root_id != id;
 CREATE INDEX executions_by_session ON executions (session_id) WHERE session_id IS NOT NULL;
 CREATE INDEX executions_by_start_key ON executions (start_key, name) WHERE start_key IS NOT NULL;
 
@@ -81,6 +82,60 @@ CREATE TABLE events (
     PRIMARY KEY (root, id)
 ) WITHOUT ROWID;
 
+-- A limit of N is N places. A claim takes one in its own commit, so the key keeps nodes apart.
+CREATE TABLE slots (
+    execution INTEGER NOT NULL,
+    task      TEXT NOT NULL,
+    setting   TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    place     INTEGER NOT NULL,
+    until     INTEGER NOT NULL,  -- 0 is for as long as the task is in progress
+    PRIMARY KEY (name, setting, place)
+);
+CREATE INDEX slots_by_task ON slots (task);
+
+CREATE TABLE polls (
+    task_type TEXT NOT NULL,
+    domain    TEXT NOT NULL,
+    worker    TEXT NOT NULL,
+    polled    INTEGER NOT NULL,
+    PRIMARY KEY (task_type, domain, worker)
+);
+
+CREATE TABLE task_logs (
+    number  INTEGER PRIMARY KEY,
+    task    TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    line    BLOB NOT NULL
+);
+CREATE INDEX task_logs_by_task ON task_logs (task);
+
+CREATE TABLE schedules (
+    name     TEXT PRIMARY KEY,
+    revision TEXT NOT NULL,
+    due      INTEGER,
+    body     BLOB NOT NULL
+);
+CREATE INDEX schedules_by_due ON schedules (due);
+
+-- It has a row while all schedules are paused.
+CREATE TABLE scheduler_pause (
+    paused INTEGER PRIMARY KEY
+);
+
+CREATE TABLE firings (
+    id            TEXT PRIMARY KEY,
+    schedule      TEXT NOT NULL,
+    scheduled     INTEGER NOT NULL,
+    executed      INTEGER NOT NULL,
+    workflow_name TEXT NOT NULL,
+    workflow_id   TEXT NOT NULL,
+    state         TEXT NOT NULL,
+    body          BLOB NOT NULL
+);
+CREATE INDEX firings_by_schedule ON firings (schedule, scheduled);
+CREATE INDEX firings_by_time ON firings (scheduled);
+
 -- The last three hold live work only, and are derived from the rows above.
 
 CREATE TABLE timers (
@@ -95,6 +150,7 @@ CREATE TABLE queued (
     queue     TEXT    NOT NULL,
     priority  INTEGER NOT NULL,
     since     INTEGER NOT NULL,
+    limited   TEXT    NOT NULL,  -- the name under which it is limited, or ''
     PRIMARY KEY (execution, seq)
 ) WITHOUT ROWID;
 CREATE INDEX queued_in_order ON queued (queue, priority DESC, since);
