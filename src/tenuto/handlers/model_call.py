@@ -1,9 +1,11 @@
-"""One call to a model."""
+"""One call to a model, for an agent's turn or a workflow's task."""
 
 import msgspec
 
 from tenuto.clients.models import ModelError, Models
-from tenuto.model.chat import ChatRequest
+from tenuto.handlers import chat_task
+from tenuto.model.chat import ChatRequest, Message
+from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
@@ -13,17 +15,37 @@ class ModelCall:
         self._models = models
 
     async def run(self, task: Task, context: Context) -> TaskResult:
+        ask = self._for_agent if _is_agent_turn(task) else self._for_workflow
         try:
-            request = msgspec.convert(task.input_data, ChatRequest)
-        except msgspec.ValidationError as error:
+            return await ask(task, context.idempotency_key)
+        except (msgspec.ValidationError, InvalidError) as error:
             reason = f"Invalid model request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
-        try:
-            reply = await self._models.complete(request, context.idempotency_key)
         except ModelError as error:
             if not error.retry:
                 return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=error.message)
             result = task.result(TaskStatus.FAILED, reason=error.message)
             result.callback_after_seconds = error.retry_after
             return result
+
+    async def _for_agent(self, task: Task, key: str) -> TaskResult:
+        reply = await self._models.complete(msgspec.convert(task.input_data, ChatRequest), key)
         return task.result(TaskStatus.COMPLETED, {"reply": reply})
+
+    async def _for_workflow(self, task: Task, key: str) -> TaskResult:
+        chat = chat_task.read_task(task.input_data)
+        reply = await self._models.complete(chat_task.request_for(chat), key)
+        usage = chat_task.usage_of(reply)
+        try:
+            return task.result(TaskStatus.COMPLETED, chat_task.answer_of(chat, reply) | usage)
+        except ModelError as error:  # it was paid for all the same
+            output = {"result": reply.message.message} | usage
+            return task.result(TaskStatus.FAILED, output, error.message)
+
+
+def _is_agent_turn(task: Task) -> bool:
+    """An agent hands over its stored messages as they are. A workflow has only JSON."""
+    match task.input_data:
+        case {"messages": [*_, Message()]}:
+            return True
+    return False

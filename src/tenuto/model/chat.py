@@ -43,6 +43,13 @@ class ChatRequest(Wire):
     temperature: float | None = None
     max_tokens: int | None = None
     reasoning_effort: str | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    stop_words: list[str] = []
+    json_output: bool = False
+    output_schema: Json = {}
 
 
 class ChatReply(Wire):

@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, read_capped
+from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.limits import MB
@@ -65,7 +66,7 @@ class Transport:
             if response.content_type != "text/event-stream":
                 yield self._result(self._object(await read_capped(response, MAX_REPLY_BYTES)))
                 return
-            async for data in _event_data(response):
+            async for data in event_data(response, MAX_REPLY_BYTES, MAX_STREAM_BYTES):
                 try:
                     reply = self._object(data)
                 except UnavailableError:
@@ -125,24 +126,3 @@ class Transport:
 
     def _excerpt(self, body: bytes) -> str:
         return excerpt(body.decode(errors="replace"), self._secrets)
-
-
-async def _event_data(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """Each server-sent event's data. aiohttp's own line reader refuses long lines."""
-    pending, data, size = bytearray(), bytearray(), 0
-    while chunk := await response.content.readany():
-        size += len(chunk)
-        if size > MAX_STREAM_BYTES:
-            raise TooLargeError(size, MAX_STREAM_BYTES)
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            line = (pending + end).removesuffix(b"\r")
-            pending.clear()
-            if line.startswith(b"data:"):
-                data += line[5:] + b"\n"
-            elif not line and data:
-                yield bytes(data)
-                data.clear()
-        pending += rest
-        if len(pending) + len(data) > MAX_REPLY_BYTES:
-            raise TooLargeError(len(pending) + len(data), MAX_REPLY_BYTES)

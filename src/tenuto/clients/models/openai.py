@@ -129,10 +129,23 @@ def request_body(request: ChatRequest, host: str | None) -> Json:
         "temperature": request.temperature,
         token_limit: request.max_tokens,
         "reasoning_effort": request.reasoning_effort,
+        "top_p": request.top_p,
+        "top_k": request.top_k,
+        "frequency_penalty": request.frequency_penalty,
+        "presence_penalty": request.presence_penalty,
+        "stop": request.stop_words or None,
+        "response_format": _response_format(request),
         "stream": True,
         "stream_options": {"include_usage": True},
     }
     return {name: value for name, value in body.items() if value is not None}
+
+
+def _response_format(request: ChatRequest) -> Json | None:
+    if request.output_schema:
+        schema = {"name": "output", "schema": request.output_schema}
+        return {"type": "json_schema", "json_schema": schema}
+    return {"type": "json_object"} if request.json_output else None
 
 
 def _message(message: Message) -> Json:

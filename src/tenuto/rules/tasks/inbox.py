@@ -1,0 +1,61 @@
+"""Messages posted to a run, and the tasks that take them.
+
+A message leaves the inbox in the commit that completes its task, so it is taken exactly once.
+"""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from tenuto.model.codec import Json, encode, iso_time
+from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.model.limits import MAX_INBOX_BYTES, MAX_INBOX_MESSAGES
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.model.wire import Wire, convert
+from tenuto.rules.tasks.lifecycle import finish, schedule
+from tenuto.rules.tasks.run import Run
+
+
+class _Pull(Wire):
+    batch_size: Annotated[int, Meta(ge=1)] = 1
+
+
+def post(run: Run, payload: Json) -> str:
+    if not run.is_live:
+        raise ConflictError(f"Run {run.id} is {run.execution.status}, and takes no messages")
+    message_id = run.surroundings.new_id()
+    message = {
+        "id": message_id,
+        "workflowId": run.id,
+        "payload": payload,
+        "receivedAt": iso_time(run.now),
+    }
+    if len(encode(message)) > MAX_INBOX_BYTES:
+        raise InvalidError(f"A message cannot be over {MAX_INBOX_BYTES} bytes")
+    inbox = [*run.execution.inbox, message]
+    if len(inbox) > MAX_INBOX_MESSAGES or len(encode(inbox)) > MAX_INBOX_BYTES:
+        raise ConflictError(
+            f"Run {run.id} has too many unread messages: "
+            f"the limits are {MAX_INBOX_MESSAGES} messages and {MAX_INBOX_BYTES} bytes"
+        )
+    run.execution.inbox = inbox
+    run.changes.execution = True
+    for task in [task for task in run.unfinished.values() if task.type == PULL_WORKFLOW_MESSAGES]:
+        _pull(run, task)
+    return message_id
+
+
+def begin_pull(run: Run, task: TaskRecord) -> None:
+    """Raises `InvalidError` if the task's input is wrong."""
+    task.doer = Doer.RULES
+    schedule(run, task)
+    _pull(run, task)
+
+
+def _pull(run: Run, task: TaskRecord) -> None:
+    size = convert(task.input, _Pull).batch_size
+    if batch := run.execution.inbox[:size]:
+        run.execution.inbox = run.execution.inbox[size:]
+        run.changes.execution = True
+        finish(run, task, TaskStatus.COMPLETED, {"messages": batch, "count": len(batch)})
