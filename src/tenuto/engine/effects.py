@@ -25,6 +25,7 @@ from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.run import WorkflowRun
 
 log = logging.getLogger(__name__)
@@ -81,12 +82,18 @@ class Effects:
 
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
         try:
-            task = public_task(run, record, run.task_input(record, self._node.secret))
-            if isinstance(run, WorkflowRun):
-                task.workflow_task = run.plan.nodes[record.ref].source
+            task = self._as_handed_over(run, record)
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
         return self._background.spawn(self._work(task, claim))
+
+    def _as_handed_over(self, run: Run, record: TaskRecord) -> Task:
+        if isinstance(run, WorkflowRun) and record.asking:
+            return script_task(run, record)
+        task = public_task(run, record, run.task_input(record, self._node.secret))
+        if isinstance(run, WorkflowRun):
+            task.workflow_task = run.node_of(record).source
+        return task
 
     async def _work(self, task: Task, claim: Claim) -> None:
         """However a handler breaks its contract, its claim must come to an end."""

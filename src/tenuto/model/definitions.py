@@ -21,6 +21,9 @@ class TaskDef(Wire):
     timeout_policy: Literal["RETRY", "TIME_OUT_WF", "ALERT_ONLY"] = "TIME_OUT_WF"
     input_template: Json = {}
     runtime_metadata: list[str] = []
+    concurrent_exec_limit: Count = 0
+    rate_limit_per_frequency: Count = 0
+    rate_limit_frequency_in_seconds: Count = 1
 
 
 class WorkflowTask(Wire):
@@ -39,6 +42,15 @@ class WorkflowTask(Wire):
     default_case: list["WorkflowTask"] = []
     fork_tasks: list[list["WorkflowTask"]] = []
     join_on: list[str] = []
+    case_value_param: str = ""
+    case_expression: str = ""
+    loop_condition: Text = ""
+    items: str = ""
+    dynamic_task_name_param: str = ""
+    dynamic_fork_tasks_param: str = ""
+    dynamic_fork_tasks_input_param_name: str = ""
+    dynamic_fork_join_tasks_param: str = ""
+    default_exclusive_join_task: list[str] = []
     loop_over: list["WorkflowTask"] = []
 
 

@@ -135,6 +135,14 @@ class TaskRecord(Record):
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     reply: int | None = None
+    # An operator that needs a script's result.
+    asking: bool = False
+    answer: Json | None = None
+
+    @property
+    def plain_ref(self) -> str:
+        """The reference as the definition has it, without the number of a loop's pass."""
+        return self.ref.removesuffix(f"__{self.iteration}") if self.iteration else self.ref
 
 
 class StoredMessage(Record):

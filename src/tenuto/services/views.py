@@ -70,7 +70,7 @@ def task_view(run: Run, task: TaskRecord, secrets: Secrets | None = None) -> Tas
     """Give `secrets` only for the worker that is to do the task."""
     view = public_task(run, task, run.task_input(task, secrets))
     if isinstance(run, WorkflowRun):
-        view.workflow_task = {"type": "SIMPLE"} | run.plan.nodes[task.ref].source
+        view.workflow_task = {"type": "SIMPLE"} | run.node_of(task).source
     if task.policy:
         view.task_definition = task_def_view(task.policy) | {"name": task.policy.name or task.name}
     if secrets and task.policy:

@@ -8,7 +8,7 @@ from tenuto.model.wire import Name, convert
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.expressions import Template
 from tenuto.rules.workflows import switch, terminate
-from tenuto.rules.workflows.interpreter import OPERATORS, UNSUPPORTED
+from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import FORK_JOIN, SIMPLE, SWITCH, TERMINATE, Plan
 from tenuto.rules.workflows.scope import TASK_ID
 
@@ -83,8 +83,6 @@ def _check_template(policy: TaskDef) -> None:
 
 
 def _task_warning(task: WorkflowTask) -> str | None:
-    if task.type in UNSUPPORTED:
-        return f"the type {task.type} is not supported, and will fail"
     if task.type == SWITCH and task.evaluator_type != switch.EVALUATOR:
         return f"the evaluator '{task.evaluator_type}' is not supported, and will fail"
     if task.type == SWITCH and task.expression not in task.input_parameters:

@@ -8,11 +8,14 @@ from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.run import Run
 
 
-def new_task(run: Run, ref: str, task_type: str, name: str, doer: Doer = Doer.WORKER) -> TaskRecord:
+def new_task(
+    run: Run, ref: str, task_type: str, name: str, doer: Doer = Doer.WORKER, iteration: int = 0
+) -> TaskRecord:
     """A task for the caller to fill in and `schedule`. Dispatch may hand it to a handler."""
     seq = len(run.tasks) + run.execution.tasks_dropped + 1
     task = TaskRecord(seq, run.surroundings.new_id(), ref, task_type, name, doer, run.now)
     task.epoch = run.execution.epoch
+    task.iteration = iteration
     run.index(task)
     return task
 
@@ -44,6 +47,7 @@ def finish(
     task.reason = reason[:MAX_REASON_CHARS]
     task.node = ""
     task.not_before = task.callback_seconds = 0
+    task.asking, task.answer = False, None
     if output is not None:
         task.output = output
     if pause := run.open_pauses.pop(task.id, None):

@@ -14,7 +14,7 @@ def from_handler(run: Run, claim: Claim, result: TaskResult) -> bool:
     task = held(run, claim)
     if task is None:
         return False
-    _record(run, task, result)
+    (_note_answer if task.asking else _record)(run, task, result)
     return True
 
 
@@ -48,7 +48,7 @@ def by_reference(
     run: Run, ref: str, status: TaskStatus, output: Json, worker_id: str
 ) -> TaskResult:
     """The result that an update by reference stands for. It adds to the output so far."""
-    task = run.latest.get(ref)
+    task = run.latest.get(ref) or run.current.get(ref)
     if task is None:
         waiting = ", ".join(task.ref for task in run.unfinished.values()) or "none"
         raise NotFoundError(f"No task '{ref}' has started in {run.id} (unfinished: {waiting})")
@@ -65,6 +65,14 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
         finish(run, task, result.status, reason=result.reason_for_incompletion)
     if result.status in (TaskStatus.IN_PROGRESS, TaskStatus.FAILED):
         task.callback_seconds = result.callback_after_seconds
+    run.touch(task)
+
+
+def _note_answer(run: Run, task: TaskRecord, result: TaskResult) -> None:
+    """A script has run for an operator, which now goes back to the rules."""
+    ran = result.status is TaskStatus.COMPLETED
+    task.answer = result.output_data if ran else {"error": result.reason_for_incompletion}
+    task.asking, task.doer, task.node = False, Doer.RULES, ""
     run.touch(task)
 
 

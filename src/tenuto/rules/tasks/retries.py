@@ -35,9 +35,9 @@ def jitter(task: TaskRecord, most: int) -> int:
 def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     """A new attempt with the same input and no output, for the caller to `schedule`."""
     failed.retried = True
-    task = new_task(run, failed.ref, failed.type, failed.name, failed.doer)
+    task = new_task(run, failed.ref, failed.type, failed.name, failed.doer, failed.iteration)
     task.input, task.secrets, task.history = failed.input, failed.secrets, failed.history
-    task.policy, task.domain, task.iteration = failed.policy, failed.domain, failed.iteration
+    task.policy, task.domain = failed.policy, failed.domain
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
     task.epoch, task.followed = failed.epoch, failed.followed

@@ -71,6 +71,7 @@ class Run(ABC):
         self.tasks: dict[int, TaskRecord] = {}
         self.by_id: dict[str, TaskRecord] = {}
         self.latest: dict[str, TaskRecord] = {}  # by reference
+        self.current: dict[str, TaskRecord] = {}  # by plain reference: a loop's latest pass
         self.unfinished: dict[int, TaskRecord] = {}
         self.unhandled: deque[TaskRecord] = deque()
         self.undispatched: list[TaskRecord] = []
@@ -111,6 +112,7 @@ class Run(ABC):
 
     def index(self, task: TaskRecord) -> None:
         self.tasks[task.seq] = self.by_id[task.id] = self.latest[task.ref] = task
+        self.current[task.plain_ref] = task
 
     def touch(self, task: TaskRecord) -> None:
         task.updated = self.now
@@ -147,6 +149,10 @@ class Run(ABC):
         """A task's whole input. Secrets are filled in only on its way to whoever does it."""
 
     def task_output(self, task: TaskRecord) -> Json:
+        return task.output
+
+    def readable_output(self, task: TaskRecord) -> Json:
+        """The output for an expression to read. A loop's goes on changing: copy what is kept."""
         return task.output
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """What happens when a run's time comes. An early or repeated look finds nothing to do."""
 
+from tenuto.model.records import Doer
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.deadlines import first_deadline
@@ -19,6 +20,8 @@ def ring_alarms(run: Run) -> None:
             task.fatal = deadline.fatal
             reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
             finish(run, task, TaskStatus.TIMED_OUT, reason=reason)
+        elif task.doer is Doer.RULES:  # a WAIT
+            finish(run, task, TaskStatus.COMPLETED)
         else:
             task.not_before = 0
             run.undispatched.append(task)

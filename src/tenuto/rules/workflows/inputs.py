@@ -1,10 +1,10 @@
 """Working out a task's input, when it is scheduled and again for each retry."""
 
-from tenuto.model.codec import within_limits
+from tenuto.model.codec import storable, within_limits
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import AGENT
+from tenuto.model.tasks import AGENT, TaskStatus
 from tenuto.rules.expressions import Template
-from tenuto.rules.tasks.lifecycle import new_task, schedule
+from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
 from tenuto.rules.workflows.plan import Node
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
@@ -14,20 +14,33 @@ def fill_input(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     """Raises `InvalidError`, and leaves the task as it was, if the input is beyond the limits."""
     scope = RunScope(run, task)
     given, slots = node.input.evaluate(scope)
+    slots += node.secrets
     if task.policy and task.policy.input_template:
         # A value that holds a secret is never null, so no default displaces a slot.
         template = task.policy.input_template
         missing = {key: value for key, value in template.items() if given.get(key) is None}
         defaults, default_slots = Template(missing).evaluate(scope)
         given, slots = given | defaults, slots + default_slots
+    if scope.read_a_loop:
+        given = storable(given)  # a copy
     task.input, task.secrets = within_limits(given), slots
     if task.type == AGENT:
         _aim_at_pause(run, task)
 
 
+def begin(run: WorkflowRun, node: Node, task_type: str, doer: Doer) -> TaskRecord:
+    """A node's task, named for the pass that its loop is in."""
+    ref, iteration = run.place_of(node)
+    return new_task(run, ref, task_type, node.task.name, doer, iteration)
+
+
+def refuse(run: WorkflowRun, task: TaskRecord, reason: str) -> None:
+    finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+
+
 def control_task(run: WorkflowRun, node: Node, task_type: str) -> TaskRecord:
     """Begin a task that the interpreter itself will finish."""
-    task = new_task(run, node.ref, task_type, node.task.name, Doer.RULES)
+    task = begin(run, node, task_type, Doer.RULES)
     fill_input(run, node, task)
     schedule(run, task)
     return task

@@ -4,31 +4,61 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import SUCCESSFUL, TaskStatus
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import CONDITION, SUCCESSFUL, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.tasks.lifecycle import end, finish
+from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.retries import retry_delay_ms
-from tenuto.rules.workflows import fork, switch, terminate, work
-from tenuto.rules.workflows.inputs import control_task
-from tenuto.rules.workflows.plan import FORK_JOIN, JOIN, SWITCH, TERMINATE, Node
+from tenuto.rules.workflows import (
+    dynamic,
+    dynamic_fork,
+    fork,
+    join,
+    loop,
+    state,
+    switch,
+    terminate,
+    wait,
+    work,
+)
+from tenuto.rules.workflows.inputs import begin, refuse
+from tenuto.rules.workflows.plan import (
+    DECISION,
+    DO_WHILE,
+    DYNAMIC,
+    EXCLUSIVE_JOIN,
+    FORK_JOIN,
+    FORK_JOIN_DYNAMIC,
+    FORKS,
+    JOIN,
+    NOOP,
+    SET_VARIABLE,
+    SWITCH,
+    SWITCHES,
+    TERMINATE,
+    WAIT,
+    Node,
+)
 from tenuto.rules.workflows.run import WorkflowRun
 
 # Each starts a node's task, and returns the nodes that start along with it.
 OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
     SWITCH: switch.start,
+    DECISION: switch.start,
+    DO_WHILE: loop.start,
+    DYNAMIC: dynamic.start,
+    FORK_JOIN_DYNAMIC: dynamic_fork.start,
+    EXCLUSIVE_JOIN: join.start,
+    SET_VARIABLE: state.set_variable,
+    NOOP: state.noop,
+    WAIT: wait.start,
     FORK_JOIN: fork.start,
-    JOIN: fork.start_join,
+    JOIN: join.start,
     TERMINATE: terminate.start,
 }
 
-# Conductor's server runs these itself, so no worker would ever come for them.
-UNSUPPORTED = frozenset({
-    "CALL_MCP_TOOL", "DECISION", "DO_WHILE", "DYNAMIC", "EXCLUSIVE_JOIN",
-    "FORK_JOIN_DYNAMIC", "HTTP", "INLINE", "JSON_JQ_TRANSFORM", "LIST_MCP_TOOLS",
-    "LLM_CHAT_COMPLETE", "LLM_TEXT_COMPLETE", "NOOP", "PULL_WORKFLOW_MESSAGES", "SET_VARIABLE",
-    "START_WORKFLOW", "SUB_WORKFLOW", "WAIT",
-})  # fmt: skip
+# After this many moves a run commits and lets others have a turn. Its timer brings it back.
+MOVES_PER_TURN = 100
 
 _ENDS_AS = {
     TaskStatus.TIMED_OUT: WorkflowStatus.TIMED_OUT,
@@ -37,31 +67,51 @@ _ENDS_AS = {
 
 
 def decide(run: WorkflowRun) -> None:
-    if run.is_live and not run.tasks and run.plan.first:
-        _start(run, run.plan.first)
-    while run.is_live:
-        if run.unhandled:
-            _handle(run, run.unhandled.popleft())
-        elif not run.unfinished:
-            _conclude(run)
-        elif len(run.unfinished) == len(run.outstanding):
-            fork.fail_stuck_join(run)
-        else:
+    """A paused run keeps its ended tasks unhandled, so nothing new starts."""
+    for _ in range(MOVES_PER_TURN):
+        if run.execution.status is not WorkflowStatus.RUNNING or not _move(run):
             break
 
 
+def script_task(run: WorkflowRun, task: TaskRecord) -> Task:
+    """What an operator that is asking wants to have run. It sees no secret's value."""
+    node = run.node_of(task)
+    question = loop.question if node.task.type == DO_WHILE else switch.question
+    return Task(task.id, CONDITION, run.id, task.ref, input_data=question(run, node, task))
+
+
+def _move(run: WorkflowRun) -> bool:
+    """False if only news from outside can move the run."""
+    if not run.tasks and run.plan.first:
+        _start(run, run.plan.first)
+    elif run.unhandled:
+        _handle(run, run.unhandled.popleft())
+    elif task := next(iter(run.answered.values()), None):
+        _continue(run, task, loop.answered if task.type == DO_WHILE else switch.answered)
+    elif task := run.loop_with_ended_pass():
+        _continue(run, task, loop.pass_ended)
+    elif not run.unfinished:
+        _conclude(run)
+    elif run.only_joins_are_open():
+        join.fail_stuck(run)
+    else:
+        return False
+    return True
+
+
 def _start(run: WorkflowRun, node: Node) -> None:
-    start = _refuse if node.task.type in UNSUPPORTED else OPERATORS.get(node.task.type, work.start)
     with _failing_on_bad_input(run, node):
-        for companion in start(run, node):
+        for companion in OPERATORS.get(node.task.type, work.start)(run, node):
             _start(run, companion)
 
 
-def _refuse(run: WorkflowRun, node: Node) -> list[Node]:
-    reason = f"The task type {node.task.type} is not supported"
-    task = control_task(run, node, node.task.type)
-    finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
-    return []
+def _continue(
+    run: WorkflowRun, task: TaskRecord, rule: Callable[[WorkflowRun, Node, TaskRecord], list[Node]]
+) -> None:
+    node = run.node_of(task)
+    with _failing_on_bad_input(run, node):
+        for first in rule(run, node, task):
+            _start(run, first)
 
 
 @contextmanager
@@ -70,12 +120,12 @@ def _failing_on_bad_input(run: WorkflowRun, node: Node) -> Iterator[None]:
     try:
         yield
     except InvalidError as error:
-        reason = f"The input of task '{node.ref}': {error}"
-        finish(run, run.latest[node.ref], TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+        task = run.latest.get(run.place_of(node)[0]) or begin(run, node, node.task.type, Doer.RULES)
+        refuse(run, task, f"The input of task '{node.ref}': {error}")
 
 
 def _handle(run: WorkflowRun, task: TaskRecord) -> None:
-    node = run.plan.nodes[task.ref]
+    node = run.node_of(task)
     task.handled = True
     run.touch(task)
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
@@ -83,15 +133,15 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
     if node.task.type == TERMINATE and task.status is TaskStatus.COMPLETED:
         terminate.end_workflow(run, task)
         return
-    fork.member_settled(run, task.ref)
+    join.member_settled(run, task)
     if node.next and _leads_on(node, task):
         _start(run, node.next)
 
 
 def _leads_on(node: Node, task: TaskRecord) -> bool:
-    if node.task.type == SWITCH:
-        return not switch.took_branch(node, task)
-    forked = node.task.type == FORK_JOIN and task.status is TaskStatus.COMPLETED
+    if node.task.type in SWITCHES:
+        return not switch.took_branch(task)
+    forked = node.task.type in FORKS and task.status is TaskStatus.COMPLETED
     return not forked  # or its JOIN started with it
 
 

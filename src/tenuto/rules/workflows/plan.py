@@ -1,11 +1,11 @@
 """A workflow definition, compiled once: every task knows what follows it."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tenuto.model.codec import Json
 from tenuto.model.definitions import WorkflowDef, WorkflowTask
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.records import SecretSlot
 from tenuto.model.wire import convert
 from tenuto.rules.expressions import Template
 
@@ -14,6 +14,20 @@ FORK_JOIN = "FORK_JOIN"
 JOIN = "JOIN"
 TERMINATE = "TERMINATE"
 SIMPLE = "SIMPLE"
+DECISION = "DECISION"
+DO_WHILE = "DO_WHILE"
+DYNAMIC = "DYNAMIC"
+EXCLUSIVE_JOIN = "EXCLUSIVE_JOIN"
+FORK = "FORK"  # what either kind of fork is recorded as
+FORK_JOIN_DYNAMIC = "FORK_JOIN_DYNAMIC"
+NOOP = "NOOP"
+SET_VARIABLE = "SET_VARIABLE"
+WAIT = "WAIT"
+
+FORKS = (FORK_JOIN, FORK_JOIN_DYNAMIC)
+JOINS = (JOIN, EXCLUSIVE_JOIN)
+SWITCHES = (SWITCH, DECISION)
+STRUCTURAL = (*FORKS, *JOINS, *SWITCHES, DO_WHILE, DYNAMIC, TERMINATE)
 
 
 @dataclass(eq=False, slots=True)
@@ -21,48 +35,71 @@ class Node:
     task: WorkflowTask
     source: Json  # as its author wrote it
     input: Template
-    next: "Node | None"  # None at the end of the workflow, or of a fork's branch
+    next: "Node | None"  # None at the end of the workflow, a fork's branch or a loop's body
     cases: "dict[str, Node | None]" = field(default_factory=dict)
     default: "Node | None" = None
     branches: "list[Node]" = field(default_factory=list)
+    loop: "Node | None" = None  # the loop that it is in
+    body: "Node | None" = None
+    body_refs: list[str] = field(default_factory=list)
+    items: Template | None = None
+    dynamic_fork: str = ""  # on a JOIN, the fork that gives it its members
+    secrets: list[SecretSlot] = field(default_factory=list)  # handed down by a dynamic fork
 
     @property
     def ref(self) -> str:
         return self.task.task_reference_name
 
 
-class Plan:
-    def __init__(self, source: Json) -> None:
-        self.source = source
-        self.definition = convert(source, WorkflowDef)
-        self.nodes: dict[str, Node] = {}
-        self.joins_of: dict[str, list[str]] = defaultdict(list)
-        self.first = self._link(self.definition.tasks, source["tasks"], None)
-        with located("outputParameters"):
-            self.output = Template(self.definition.output_parameters)
+class Graph:
+    """Tasks by reference, linked to one another."""
 
-    def _link(
-        self, tasks: list[WorkflowTask], sources: list[Json], after: Node | None
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+
+    def link(
+        self,
+        tasks: list[WorkflowTask],
+        sources: list[Json],
+        after: Node | None = None,
+        loop: Node | None = None,
     ) -> Node | None:
         """Chain a sequence so that it leads to `after`, and return its first node."""
         for task, source in zip(reversed(tasks), reversed(sources), strict=True):
-            after = self._node(task, source, after)
+            after = self._node(task, source, after, loop)
         return after if tasks else None
 
-    def _node(self, task: WorkflowTask, source: Json, after: Node | None) -> Node:
+    def _node(
+        self, task: WorkflowTask, source: Json, after: Node | None, loop: Node | None
+    ) -> Node:
         ref = task.task_reference_name
         if ref in self.nodes:
             raise InvalidError(f"taskReferenceName '{ref}' is used more than once")
         with located(f"The inputParameters of task '{ref}'"):
-            node = self.nodes[ref] = Node(task, source, Template(task.input_parameters), after)
+            node = Node(task, source, Template(task.input_parameters), after, loop=loop)
+        self.nodes[ref] = node
         for case, tasks in task.decision_cases.items():
-            node.cases[case] = self._link(tasks, source["decisionCases"][case], after)
-        node.default = self._link(task.default_case, source.get("defaultCase") or [], after)
+            node.cases[case] = self.link(tasks, source["decisionCases"][case], after, loop)
+        node.default = self.link(task.default_case, source.get("defaultCase") or [], after, loop)
         for position, tasks in enumerate(task.fork_tasks):
-            if first := self._link(tasks, source["forkTasks"][position], None):
+            if first := self.link(tasks, source["forkTasks"][position], None, loop):
                 node.branches.append(first)
-        self._link(task.loop_over, source.get("loopOver") or [], None)
-        if task.type == JOIN:
-            for member in set(task.join_on):
-                self.joins_of[member].append(ref)
+        if task.loop_over:
+            node.body = self.link(task.loop_over, source["loopOver"], None, node)
+            node.body_refs = [inner.ref for inner in self.nodes.values() if inner.loop is node]
+        if task.items:
+            with located(f"The `items` of task '{ref}'"):
+                node.items = Template(task.items)
+        if task.type == FORK_JOIN_DYNAMIC and after:
+            after.dynamic_fork = ref
         return node
+
+
+class Plan(Graph):
+    def __init__(self, source: Json) -> None:
+        super().__init__()
+        self.source = source
+        self.definition = convert(source, WorkflowDef)
+        self.first = self.link(self.definition.tasks, source["tasks"])
+        with located("outputParameters"):
+            self.output = Template(self.definition.output_parameters)

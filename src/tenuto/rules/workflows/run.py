@@ -1,14 +1,17 @@
 """A workflow's run."""
 
+from collections import defaultdict
+
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, Rows, TaskRecord
-from tenuto.model.tasks import AGENT, TaskStatus
+from tenuto.model.tasks import AGENT, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
-from tenuto.rules.workflows.plan import JOIN, Plan
+from tenuto.rules.workflows.generated import graph_of
+from tenuto.rules.workflows.plan import DO_WHILE, FORK_JOIN_DYNAMIC, JOINS, WAIT, Node, Plan
 from tenuto.rules.workflows.scope import RunScope
 
 
@@ -16,15 +19,105 @@ class WorkflowRun(Run):
     def __init__(self, rows: Rows, plan: Plan, surroundings: Surroundings) -> None:
         super().__init__(rows, surroundings)
         self.plan = plan
-        # For each open JOIN, the members that it still waits for.
-        self.outstanding = {
-            task.ref: self.unsettled(plan.nodes[task.ref].task.join_on)
-            for task in self.unfinished.values()
-            if task.type == JOIN and task.doer is Doer.RULES
-        }
+        self.generated: dict[str, Node] = {}  # by dynamic forks, under their tasks' references
+        self.has_forked = False
+        self.outstanding: dict[str, set[str]] = {}  # the members that each open join waits for
+        self.answered: dict[int, TaskRecord] = {}  # operators whose script has run
+        self.loops: dict[int, TaskRecord] = {}  # those that are in a pass
+        self._in_pass: dict[str, set[int]] = defaultdict(set)  # each loop's unhandled tasks
+        self._loop_outputs: dict[str, Json] = defaultdict(dict)
+        for task in self.tasks.values():
+            if self.node_of(task).task.type == FORK_JOIN_DYNAMIC and _has_generated(task):
+                self.generate(task)
+            self._note(task)
+        for task in self.unfinished.values():
+            if self.node_of(task).task.type in JOINS:
+                self.outstanding[task.ref] = self.unsettled(task)
 
-    def unsettled(self, refs: list[str]) -> set[str]:
-        return {ref for ref in refs if ref not in self.latest or not self.latest[ref].handled}
+    def node_of(self, task: TaskRecord) -> Node:
+        nodes = self.plan.nodes
+        return self.generated.get(task.ref) or nodes.get(task.plain_ref) or nodes[task.ref]
+
+    def place_of(self, node: Node) -> tuple[str, int]:
+        """The reference and the iteration that this node's task gets if it starts now."""
+        iteration = self.latest[node.loop.ref].iteration if node.loop else 0
+        return (f"{node.ref}__{iteration}" if iteration else node.ref), iteration
+
+    def generate(self, fork: TaskRecord) -> list[Node]:
+        """Take in a dynamic fork's tasks, all or none. Returns the first node of each branch."""
+        graph, firsts = graph_of(fork, self.node_of(fork).loop)
+        suffix = f"__{fork.iteration}" if fork.iteration else ""
+        for ref, node in graph.nodes.items():
+            if ref in self.plan.nodes or ref + suffix in self.generated:
+                raise InvalidError(f"taskReferenceName '{ref}' is used more than once")
+            if node.task.type == DO_WHILE:
+                raise InvalidError(f"the DO_WHILE '{ref}' must be forked in a SUB_WORKFLOW")
+        self.generated |= {ref + suffix: node for ref, node in graph.nodes.items()}
+        self.has_forked = True
+        return firsts
+
+    def touch(self, task: TaskRecord) -> None:
+        super().touch(task)
+        self._note(task)
+
+    def _note(self, task: TaskRecord) -> None:
+        _keep_if(task.answer is not None, self.answered, task)
+        if task.status not in UNFINISHED:
+            self.outstanding.pop(task.ref, None)
+        if not task.iteration:
+            return
+        node = self.node_of(task)
+        if node.loop is None:
+            in_pass = task.status in UNFINISHED and not task.asking and task.answer is None
+            _keep_if(in_pass, self.loops, task)
+            self._loop_outputs[task.ref] |= task.output
+        elif not task.handled:
+            self._in_pass[node.loop.ref].add(task.seq)
+        else:
+            self._in_pass[node.loop.ref].discard(task.seq)
+            if task.ref not in self.generated:
+                self._add_to_pass(self.latest[node.loop.ref], task)
+
+    def _add_to_pass(self, loop: TaskRecord, task: TaskRecord) -> None:
+        passes, key = self._loop_outputs[loop.ref], str(task.iteration)
+        passes[key] = passes.get(key, {}) | {task.plain_ref: task.output}
+        if (keep := str(loop.input.get("keepLastN"))).isdecimal() and int(keep):
+            passes.pop(str(task.iteration - int(keep)), None)
+
+    def loop_with_ended_pass(self) -> TaskRecord | None:
+        return next((loop for loop in self.loops.values() if not self._in_pass[loop.ref]), None)
+
+    def member_refs(self, join: TaskRecord) -> list[str]:
+        return [*join.input.get("joinOn", ()), *join.input.get("defaultExclusiveJoinTask", ())]
+
+    def member(self, join: TaskRecord, ref: str) -> TaskRecord | None:
+        """What an earlier pass of the join's own loop left behind does not count."""
+        task = self.current.get(ref)
+        if task is None or task.iteration == join.iteration or not join.iteration:
+            return task
+        return None if self.node_of(task).loop is self.node_of(join).loop else task
+
+    def unsettled(self, join: TaskRecord) -> set[str]:
+        members = ((ref, self.member(join, ref)) for ref in self.member_refs(join))
+        return {ref for ref, task in members if task is None or not task.handled}
+
+    def due(self) -> int:
+        """A run that used up its turn with moves left is due at once."""
+        running = self.execution.status is WorkflowStatus.RUNNING
+        if running and (self.unhandled or self.answered or self.loop_with_ended_pass()):
+            return self.now
+        stalled = running and self.tasks and self.only_joins_are_open()
+        return self.now if stalled else super().due()
+
+    def only_joins_are_open(self) -> bool:
+        return len(self.unfinished) == len(self.outstanding) + len(self.loops)
+
+    def readable_output(self, task: TaskRecord) -> Json:
+        return self._loop_outputs.get(task.ref) or task.output
+
+    def task_output(self, task: TaskRecord) -> Json:
+        output = self.readable_output(task)
+        return output if output is task.output else dict(output)
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if secrets is None or not task.secrets:
@@ -34,7 +127,7 @@ class WorkflowRun(Run):
     def closing_output(self) -> Json:
         """A workflow whose output is beyond the limits has none, and so cannot complete."""
         if not self.plan.definition.output_parameters:
-            return next(reversed(self.tasks.values())).output if self.tasks else {}
+            return self.task_output(next(reversed(self.tasks.values()))) if self.tasks else {}
         try:
             return within_limits(self.plan.output.evaluate(RunScope(self))[0])
         except InvalidError as error:
@@ -44,7 +137,7 @@ class WorkflowRun(Run):
             return {}
 
     def takes_updates(self, task: TaskRecord) -> bool:
-        return task.doer is not Doer.RULES
+        return task.type == WAIT or not (task.doer is Doer.RULES or task.asking)
 
     def on_poll(self, task: TaskRecord) -> None:
         """A workflow's task keeps the definition that it was scheduled with."""
@@ -60,6 +153,17 @@ class WorkflowRun(Run):
             for task in self.tasks.values():
                 if left_waiting(task):
                     owe_cancel(self, task)
+
+
+def _has_generated(fork: TaskRecord) -> bool:
+    return fork.status is TaskStatus.COMPLETED
+
+
+def _keep_if(condition: bool, index: dict[int, TaskRecord], task: TaskRecord) -> None:
+    if condition:
+        index[task.seq] = task
+    else:
+        index.pop(task.seq, None)
 
 
 def left_waiting(task: TaskRecord) -> bool:

@@ -15,19 +15,20 @@ TASK_ID = "CPEWF_TASK_ID"
 class RunScope:
     run: Run
     task: TaskRecord | None = None  # the one whose input is being worked out
+    read_a_loop: bool = False  # so what was read may yet change
 
     def root(self, name: str) -> Any:
         if name == "workflow":
             return self._workflow()
         if name == TASK_ID and self.task is not None:
             return self.task.id
-        task = self.run.latest.get(name)
-        if task is not None and task is self.task:
+        task = self.run.current.get(name)
+        if task is not None and task is self.task and task.type != "DO_WHILE":
             task = self.run.tasks.get(task.retry_of)  # a retry sees the attempt before it
         return None if task is None else self._task(task)
 
     def names(self) -> Iterable[str]:
-        return ("workflow", *self.run.latest)
+        return ("workflow", *self.run.current)
 
     def env(self, name: str) -> str | None:
         return self.run.surroundings.env(name)
@@ -48,9 +49,11 @@ class RunScope:
         }
 
     def _task(self, task: TaskRecord) -> Json:
+        output = self.run.readable_output(task)
+        self.read_a_loop |= output is not task.output
         return {
             "input": task.input,
-            "output": task.output,
+            "output": output,
             "status": task.status.value,
             "taskId": task.id,
             "taskType": task.type,

@@ -1,30 +1,65 @@
-"""SWITCH: run the branch that an input names."""
+"""SWITCH, and its forerunner DECISION: run the branch that an input or a script names."""
 
-from tenuto.model.codec import as_text
+from typing import Any
+
+from tenuto.model.codec import Json, as_text
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.workflows.inputs import control_task
-from tenuto.rules.workflows.plan import SWITCH, Node
+from tenuto.rules.workflows.conditions import JAVASCRIPT, ask, take_answer
+from tenuto.rules.workflows.inputs import control_task, refuse
+from tenuto.rules.workflows.plan import DECISION, Node
 from tenuto.rules.workflows.run import WorkflowRun
 
 EVALUATOR = "value-param"
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
-    task = control_task(run, node, SWITCH)
-    if node.task.evaluator_type != EVALUATOR:
-        reason = f"The evaluator '{node.task.evaluator_type}' is not supported: use '{EVALUATOR}'"
-        finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
-        return []
-    case = as_text(task.input.get(node.task.expression))
-    branch = node.cases.get(case, node.default)
-    task.input = task.input | {"case": case} | ({"hasChildren": "true"} if branch else {})
-    finish(run, task, TaskStatus.COMPLETED, {"evaluationResult": [case], "selectedCase": case})
-    return [branch] if branch else []
+    spec = node.task
+    task = control_task(run, node, spec.type)
+    if spec.type == DECISION:
+        evaluator = JAVASCRIPT[0] if spec.case_expression else EVALUATOR
+    else:
+        evaluator = spec.evaluator_type
+    if evaluator == EVALUATOR:
+        key = spec.case_value_param if spec.type == DECISION else spec.expression
+        return _choose(run, node, task, task.input.get(key))
+    if evaluator in JAVASCRIPT:
+        ask(run, task)
+    else:
+        reason = f"The evaluator '{evaluator}' is not supported: use '{EVALUATOR}' or 'javascript'"
+        refuse(run, task, reason)
+    return []
 
 
-def took_branch(node: Node, task: TaskRecord) -> bool:
+def question(run: WorkflowRun, node: Node, task: TaskRecord) -> Json:
+    source = node.task.case_expression if node.task.type == DECISION else node.task.expression
+    return {"source": source, "bindings": task.input}
+
+
+def answered(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
+    answer = take_answer(run, task)
+    if "error" not in answer:
+        return _choose(run, node, task, answer.get("result"))
+    finish(run, task, TaskStatus.FAILED, reason=answer["error"])
+    return []
+
+
+def took_branch(task: TaskRecord) -> bool:
     """If so, it is the branch's last task that leads on."""
-    case = task.output.get("selectedCase")
-    return case is not None and node.cases.get(case, node.default) is not None
+    return bool(task.output) and "hasChildren" in task.input
+
+
+def _choose(run: WorkflowRun, node: Node, task: TaskRecord, value: Any) -> list[Node]:
+    case = as_text(value)
+    output: Json
+    if node.task.type == DECISION:
+        branch, output = node.cases.get(case) or node.default, {"caseOutput": [case]}
+    else:
+        branch = node.cases.get(case, node.default)
+        output = {"evaluationResult": [case], "selectedCase": case}
+    given = {key: item for key, item in task.input.items() if key != "hasChildren"}
+    task.input = given | {"case": case} | ({"hasChildren": "true"} if branch else {})
+    task.secrets = [slot for slot in task.secrets if slot.path[0] not in ("case", "hasChildren")]
+    finish(run, task, TaskStatus.COMPLETED, output)
+    return [branch] if branch else []

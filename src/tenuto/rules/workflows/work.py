@@ -4,24 +4,37 @@ from msgspec.structs import replace
 
 from tenuto.model.definitions import TaskDef, WorkflowTask
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import AGENT, AGENT_TYPES, HUMAN, queue_name
-from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
+from tenuto.model.tasks import (
+    AGENT,
+    AGENT_TYPES,
+    HUMAN,
+    LLM_CHAT_COMPLETE,
+    MODEL_AND_MCP_TYPES,
+    PULL_WORKFLOW_MESSAGES,
+    queue_name,
+)
+from tenuto.rules.tasks import inbox
+from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.retries import next_attempt
-from tenuto.rules.workflows.inputs import fill_input
+from tenuto.rules.workflows.chat_history import add_history
+from tenuto.rules.workflows.inputs import begin, fill_input
 from tenuto.rules.workflows.plan import SIMPLE, Node
 from tenuto.rules.workflows.run import WorkflowRun
 
 DEFAULT_POLICIES = {
     SIMPLE: TaskDef(),
-    AGENT: TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2),
+    **dict.fromkeys(
+        (AGENT, *MODEL_AND_MCP_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
+    ),
 }
+_SERVER_TYPES = (*AGENT_TYPES, *MODEL_AND_MCP_TYPES)
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     spec = node.task
     doer = Doer.PERSON if spec.type == HUMAN else Doer.WORKER
-    task = new_task(run, node.ref, spec.name if spec.type == SIMPLE else spec.type, spec.name, doer)
+    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, doer)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
     _hand_out(run, node, task)
@@ -34,9 +47,14 @@ def retry(run: WorkflowRun, node: Node, failed: TaskRecord, delay_ms: int) -> No
 
 def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     fill_input(run, node, task)
+    if node.task.type == LLM_CHAT_COMPLETE:
+        add_history(run, task)
+    if node.task.type == PULL_WORKFLOW_MESSAGES:
+        inbox.begin_pull(run, task)
+        return
     if task.doer is Doer.PERSON:
         open_pause(run, task)
-    elif node.task.type not in AGENT_TYPES or not run.surroundings.has_handler(task.type):
+    elif node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
 

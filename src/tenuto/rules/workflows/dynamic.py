@@ -1,0 +1,29 @@
+"""DYNAMIC: a task whose type one of its inputs names."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.tasks import HUMAN
+from tenuto.model.wire import Name, convert
+from tenuto.rules.workflows.plan import NOOP, SET_VARIABLE, SIMPLE, STRUCTURAL, WAIT, Node
+from tenuto.rules.workflows.run import WorkflowRun
+from tenuto.rules.workflows.scope import RunScope
+
+_RUN_BY_RULES = (HUMAN, NOOP, SET_VARIABLE, WAIT, "SUB_WORKFLOW", "START_WORKFLOW")
+
+
+def start(run: WorkflowRun, node: Node) -> list[Node]:
+    """Has no task of its own: it hands over to a copy of its node that has the type."""
+    spec, key = node.task, node.task.dynamic_task_name_param
+    with located(f"`{key}`, which names the task to run"):
+        name = convert(node.input.evaluate(RunScope(run))[0].get(key), Name)
+    if name in STRUCTURAL:
+        raise InvalidError(f"a DYNAMIC task cannot be a {name}")
+    if name in _RUN_BY_RULES or run.surroundings.has_handler(name):
+        spec = replace(spec, type=name)
+    else:
+        policy = spec.task_definition or run.surroundings.task_def(spec.name)
+        spec = replace(spec, type=SIMPLE, name=name, task_definition=policy)
+    return [dataclasses.replace(node, task=spec)]
