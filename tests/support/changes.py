@@ -14,7 +14,8 @@ def change(id, revision=0, *, root=None, priority=0, at=1, given=None, run=None,
 
 
 def task(seq, id, **fields):
-    return seq, id, encode(TaskRecord(seq, id, "ref", "work", "work", Doer.WORKER, 1, **fields))
+    record = TaskRecord(seq, id, "ref", "work", "work", Doer.WORKER, 1, **fields)
+    return record, encode(record)
 
 
 def events(*types):

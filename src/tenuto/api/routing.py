@@ -2,14 +2,16 @@
 
 A route's first parameter is the `Call`. One named `body` takes the request's JSON, whatever its
 content type says. The others come from the path, or from the query under their camelCase names.
+A `Sequence` is given by repeating its name, or with commas.
 Returning text sends plain text, None an empty 200, and anything else JSON.
 A parameter or field that the route has no place for is named in a warning.
 """
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_type_hints
+from functools import wraps
+from typing import Any, TypeVar, get_origin, get_type_hints
 from urllib.parse import quote
 
 import msgspec
@@ -65,7 +67,8 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=encode(value), status=status, content_type="application/json")
 
 
-def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+def address_of(route: Route) -> type[msgspec.Struct]:
+    """What a route takes from its path and query."""
     hints = get_type_hints(route, include_extras=True)
     _, *parameters = inspect.signature(route).parameters.values()
     fields = [
@@ -73,16 +76,28 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
         for p in parameters
         if p.name != "body"
     ]
-    address = msgspec.defstruct(route.__name__, fields, rename="camel", kw_only=True)
+    return msgspec.defstruct(route.__name__, fields, rename="camel", kw_only=True)
 
+
+def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+    hints = get_type_hints(route, include_extras=True)
+    address = address_of(route)
+    repeatable = [name for name, hint in hints.items() if get_origin(hint) is Sequence]
+
+    @wraps(route)  # which is how the OpenAPI document finds the route
     async def handle(request: web.Request) -> web.StreamResponse:
         given = {key: value for key, value in request.query.items() if value} | request.match_info
         if any("\0" in value for value in given.values()):
             raise InvalidError("An address cannot hold a NUL character")
+        lists = {
+            key: [item for value in request.query.getall(key) for item in value.split(",") if item]
+            for key in repeatable
+            if key in given
+        }
         call = Call(request, request.app[SERVICES])
         unknown: list[str] = []
         with located("In the path or query"):
-            arguments = msgspec.structs.asdict(convert(storable(given), address, unknown))
+            arguments = msgspec.structs.asdict(convert(storable(given | lists), address, unknown))
         if "body" in hints:
             arguments["body"] = convert(
                 parse(await request.read() or b"{}"), hints["body"], unknown

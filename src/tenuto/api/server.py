@@ -6,7 +6,19 @@ from importlib.metadata import version
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tenuto.api import a2a_push, agents, metadata, tasks, workflows
+from tenuto.api import (
+    a2a_push,
+    agents,
+    blocking,
+    environment,
+    metadata,
+    queues,
+    search,
+    tasks,
+    workflows,
+)
+from tenuto.api.a2a import lookup
+from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import TenutoError
@@ -32,7 +44,11 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
+    app.add_routes(blocking.route.table)  # first, since broader paths would match these too
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
+        app.add_routes(routes.table)
+    app.add_routes(queues.route.table)
+    for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)
     if with_agents:
         app.add_routes(agents.route.table)

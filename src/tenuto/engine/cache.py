@@ -5,7 +5,7 @@ from collections import Counter, OrderedDict
 from tenuto.model.codec import encode
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_ROW_BYTES
-from tenuto.model.records import Rows
+from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.claims import queue_of
@@ -67,7 +67,7 @@ class Cached:
     def _add_tasks(self, change: Change, changes: Changes) -> None:
         nodes_before = set(self.nodes)
         for seq, task in changes.tasks.items():
-            change.tasks.append((seq, task.id, body := _row(task)))
+            change.tasks.append((task, body := _row(task)))
             self._bytes += len(body)
             self._note_holder(seq, task.node)
             queue = queue_of(task)

@@ -1,7 +1,7 @@
 """This server, as the rules see it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from uuid import uuid4
 from zlib import crc32
 
@@ -16,6 +16,7 @@ class Node:
     def __init__(self, catalog: Catalog, environ: Mapping[str, str]) -> None:
         self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
         self.handlers: dict[str, Handler] = {}
+        self.start_failure_workflow: Callable[[str, str], Awaitable[None]]  # set by the services
         self.live_nodes = [self.node]
         self._catalog = catalog
         self._environ = environ
@@ -52,6 +53,9 @@ class Node:
 
     def env(self, name: str) -> str | None:
         return self._environ.get(f"CONDUCTOR_ENV_{name}")
+
+    def names_after(self, prefix: str) -> list[str]:
+        return sorted(key.removeprefix(prefix) for key in self._environ if key.startswith(prefix))
 
     def secret(self, name: str) -> str | None:
         return self._environ.get(f"CONDUCTOR_SECRET_{name}")

@@ -17,6 +17,12 @@ class InvalidError(TenutoError):
     status = 400
 
 
+class ForbiddenError(TenutoError):
+    """The request is not allowed."""
+
+    status = 403
+
+
 class NotFoundError(TenutoError):
     """The request names something that does not exist."""
 
@@ -27,6 +33,12 @@ class ConflictError(TenutoError):
     """The present state forbids the request."""
 
     status = 409
+
+
+class UnsupportedError(TenutoError):
+    """This server does not do that."""
+
+    status = 501
 
 
 class UnavailableError(TenutoError):

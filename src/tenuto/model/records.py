@@ -13,6 +13,7 @@ from tenuto.model.agent_client import Owner
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
+from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 
@@ -66,6 +67,11 @@ class Execution(Record):
     task_to_domain: dict[str, str] = {}
     created_by: str = ""
     ended_by: str = ""
+    parent_id: str = ""
+    parent_task_id: str = ""
+    depth: int = 0  # how many parents and failed runs led to it
+    starter: str = ""  # the START_WORKFLOW attempt that used its `start_key`
+    test: WorkflowTestRequest | None = None  # the mocks that it has yet to use
     agent: AgentProgress | None = None
     inbox: list[Json] = []  # posted messages that no task has taken yet
 
@@ -76,6 +82,7 @@ class Doer(StrEnum):
     HANDLER = "handler"  # code in a server's own process
     WORKER = "worker"  # whoever polls its queue
     PERSON = "person"
+    CALLEE = "callee"  # whoever a task with `asyncComplete` has called
     RULES = "rules"  # the interpreter itself
 
 
@@ -132,6 +139,7 @@ class TaskRecord(Record):
     ahead: bool = False  # it was skipped, and the run has yet to reach it
     followed: bool = False  # what follows it started after an earlier, permissive failure
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
+    owes_failure_workflow: str = ""  # the id of the run that must follow this one's failure
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     reply: int | None = None

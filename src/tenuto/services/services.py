@@ -1,20 +1,40 @@
 """All the use cases, over one engine."""
 
+from functools import partial
+
 from tenuto.engine.engine import Engine
+from tenuto.model.scripts import SyntaxChecker
+from tenuto.model.codec import Json
+from tenuto.services.a2a.lookup import look_up_card
 from tenuto.services.agents import Agents
+from tenuto.services.blocking import Blocking
+from tenuto.services.environment import Environment
+from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.metadata import Metadata
+from tenuto.services.queues import QueueReports
+from tenuto.services.search.searches import Searches
+from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
 from tenuto.services.workflows import Workflows
 
 
 class Services:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, syntax: SyntaxChecker) -> None:
         self._engine = engine
-        self.metadata = Metadata(engine.catalog)
+        self.metadata = Metadata(engine.catalog, syntax)
+        engine.node.start_failure_workflow = partial(start_failure_workflow, engine)
+        self.blocking = Blocking(engine)
         self.workflows = Workflows(engine)
+        self.searches = Searches(engine)
+        self.environment = Environment(engine.node)
         self.tasks = Tasks(engine)
+        self.task_logs = TaskLogs(engine.store)
+        self.queues = QueueReports(engine)
         self.tool_specs = ToolSpecs(engine.catalog)
+
+    async def look_up_card(self, agent_url: str, headers: dict[str, str]) -> Json:
+        return await look_up_card(self._engine.node, agent_url, headers)
 
     def agents(self, actor: str) -> Agents:
         """The agent runtime, for the one whose name its commands will record."""

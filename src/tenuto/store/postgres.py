@@ -6,9 +6,10 @@ from typing import Self
 from tenuto.model.records import Event, Rows
 from tenuto.store import postgres_commit, removal, sql
 from tenuto.store.postgres_format import migrate
-from tenuto.store.postgres_link import Link
+from tenuto.store.postgres_link import Connection, Link
 from tenuto.store.postgres_peers import PostgresPeers
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.queries import POSTGRES, Finder
 from tenuto.store.rows import Row, decode_event, decode_rows
 
 _READERS = 4
@@ -32,11 +33,17 @@ _PROMPT_CONTAINS = r"""strpos(lower((
 )), lower({})) > 0"""
 
 
+async def _plan_each_time(connection: Connection) -> None:
+    """The best index for a search depends on its values: FAILED is rare, and COMPLETED is not."""
+    await connection.execute("SET plan_cache_mode = force_custom_plan")
+
+
 class PostgresStore:
     def __init__(self, url: str) -> None:
         self._reads = Link(url, _READERS)
-        self._searches = Link(url)  # they may be slow, and must hold up no step
+        self._searches = Link(url, prepare=_plan_each_time)  # may be slow, and must delay no step
         self._commits = Link(url, prepare=postgres_commit.prepare)
+        self.finder = Finder(lambda text, values: self._searches.rows(text, *values), POSTGRES)
         self.peers = PostgresPeers(url, self._reads)
 
     @classmethod

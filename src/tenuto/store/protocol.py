@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from tenuto.model.errors import ConflictError
-from tenuto.model.records import Event, Execution, Kind, Rows
+from tenuto.model.records import Event, Execution, Kind, Rows, TaskRecord
+from tenuto.store.queries import Finder
 
 LEASE_SECONDS = 5
 THE_CATALOG = ""  # no execution has this id
@@ -24,7 +25,7 @@ class Change:
     body: bytes
     input: bytes = b""  # given when it is new or replaced
     definition: bytes | None = None  # given when it may not be stored yet
-    tasks: list[tuple[int, str, bytes]] = field(default_factory=list)  # seq, id, body
+    tasks: list[tuple[TaskRecord, bytes]] = field(default_factory=list)
     messages: list[tuple[int, bytes]] = field(default_factory=list)  # position, body
     pauses: list[tuple[int, str, int, bytes]] = field(
         default_factory=list
@@ -103,6 +104,9 @@ class Store(Protocol):
     @property
     def peers(self) -> Peers | None:
         """None if no other process can have this database open."""
+
+    @property
+    def finder(self) -> Finder: ...
 
     def now(self) -> int:
         """Epoch milliseconds, on the clock that all users of this database share."""

@@ -10,9 +10,9 @@ from tenuto.model.records import Event, Execution, Pause, Rows, StoredMessage, T
 Row = tuple[Any, ...]
 
 decode_event = Decoder(Event).decode
-_decode_execution = Decoder(Execution).decode
+decode_execution = Decoder(Execution).decode
 _decode_input = Decoder(dict[str, Any]).decode
-_decode_task = Decoder(TaskRecord).decode
+decode_task = Decoder(TaskRecord).decode
 _decode_message = Decoder(StoredMessage).decode
 _decode_pause = Decoder(Pause).decode
 
@@ -26,10 +26,10 @@ def decode_rows(
     revision, body, given, due = head
     tasks, messages, pauses = list(tasks), list(messages), list(pauses)
     return Rows(
-        execution=_decode_execution(body),
+        execution=decode_execution(body),
         input=_decode_input(given),
         revision=revision,
-        tasks=[_decode_task(task) for task in tasks],
+        tasks=[decode_task(task) for task in tasks],
         messages=[_decode_message(message) for message in messages],
         pauses=[_decode_pause(pause) for pause in pauses],
         due=due or 0,

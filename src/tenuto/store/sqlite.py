@@ -20,6 +20,7 @@ from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Event, Rows
 from tenuto.store import removal, sql
 from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.queries import SQLITE, Finder
 from tenuto.store.rows import Row, decode_event, decode_rows
 from tenuto.store.sqlite_commit import Batches
 from tenuto.store.sqlite_file import connect, open_for_writing
@@ -44,6 +45,7 @@ class SqliteStore:
             self._resources = stack.pop_all()
         self._writing = asyncio.Lock()
         self._batches = Batches(self._writer)
+        self.finder = Finder(self._read_on_a_thread, SQLITE)
 
     def now(self) -> int:
         return time.time_ns() // 1_000_000
@@ -125,6 +127,13 @@ class SqliteStore:
     def _read(self, statement: str, *values: object) -> list[Row]:
         with _unavailable_on_failure():
             return self._reader.execute(_local(statement), values).fetchall()
+
+    async def _read_on_a_thread(self, statement: str, values: Sequence[object]) -> list[Row]:
+        def read() -> list[Row]:
+            with _unavailable_on_failure(), closing(connect(self._path)) as db:
+                return db.execute(_local(statement), values).fetchall()
+
+        return await asyncio.to_thread(read)
 
     @asynccontextmanager
     async def _transaction(self) -> AsyncIterator[sqlite3.Connection]:

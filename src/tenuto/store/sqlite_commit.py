@@ -4,8 +4,18 @@ import sqlite3
 from collections.abc import Sequence
 
 from tenuto.model.codec import as_text
-from tenuto.store.protocol import Change
-from tenuto.store.writes import IDENTITY, STATE, WRITES, Write, Writes, identity_of, state_of
+from tenuto.store.protocol import Change, SlotTakenError
+from tenuto.store.writes import (
+    IDENTITY,
+    INDEXED_STATE,
+    PLAIN_STATE,
+    STATE,
+    WRITES,
+    Write,
+    Writes,
+    identity_of,
+    state_of,
+)
 
 _REVISIONS = """
     SELECT e.id, e.number, e.revision, t.last_event
@@ -26,7 +36,11 @@ def _insert(table: str, names: list[str]) -> str:
 _STATEMENTS = {
     "insert_definition": "INSERT INTO definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
     "insert_execution": _insert("executions", ["number", *IDENTITY, *STATE]),
-    "update_execution": f"UPDATE executions SET {' = ?, '.join(STATE)} = ? WHERE number = ?",
+    "update_execution": f"UPDATE executions SET {' = ?, '.join(PLAIN_STATE)} = ? WHERE number = ?",
+    # Apart, because SQLite rewrites a column's indexes even when it is set to what it was.
+    "update_indexed": f"""
+        UPDATE executions SET ({", ".join(INDEXED_STATE)}) = (?1, ?2, ?3)
+        WHERE number = ?4 AND ({", ".join(INDEXED_STATE)}) IS NOT (?1, ?2, ?3)""",
     **{name: _statement(write) for name, write in WRITES.items()},
     "insert_tree": "INSERT INTO trees VALUES (?, 0, 0, 0)",
     "insert_event": "INSERT INTO events VALUES (?, ?, ?)",
@@ -66,14 +80,21 @@ class Batches:
             last_events[root] = _add_events(writes, change, root, last_events.get(root, 0))
         for name, statement in _STATEMENTS.items():
             if name in writes:
-                self._db.executemany(statement, writes[name])
+                try:
+                    self._db.executemany(statement, writes[name])
+                except sqlite3.IntegrityError as error:
+                    if name == "occupy":
+                        raise SlotTakenError(str(error)) from error
+                    raise
         return conflicts
 
 
 def _add_execution(writes: Writes, change: Change, number: int) -> None:
     run = change.execution
     if change.revision:
-        writes["update_execution"].append((*state_of(change), number))
+        state, split = state_of(change), len(INDEXED_STATE)
+        writes["update_indexed"].append((*state[:split], number))
+        writes["update_execution"].append((*state[split:], number))
     else:
         writes["insert_execution"].append((number, *identity_of(change), *state_of(change)))
         if run.id == run.root_id:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tenuto.model.records import TaskRecord
 from tenuto.store.protocol import Change
 from tenuto.store.rows import Row
 
@@ -33,7 +34,9 @@ WRITES = {
     "delete_pause": Write("pauses", "task", deletes=True),
     "delete_messages": Write("messages", deletes=True),
     "put_task": Write(
-        "tasks", "seq id revision body", _replacing("execution, seq", "revision body")
+        "tasks",
+        "seq id type name status started updated ended revision body",
+        _replacing("execution, seq", "status started updated ended revision body"),
     ),
     "insert_message": Write("messages", "position body"),
     "put_pause": Write(
@@ -49,20 +52,30 @@ WRITES = {
     "delete_claim": Write("claims", "node", deletes=True),
 }
 
-# The columns of `executions`: those set once, and those that every step sets.
-IDENTITY = ["id", "root_id", "kind", "name", "correlation_id", "session_id", "start_key", "created"]
-STATE = ["revision", "status", "updated", "ended", "body"]
+# The columns of `executions`: those set once, and those that a step sets. Few steps change the
+# indexed ones.
+IDENTITY = ["id", "root_id", "kind", "name", "parent_id", "session_id", "start_key", "created"]
+INDEXED_STATE = ["status", "ended", "correlation_id"]
+PLAIN_STATE = ["revision", "version", "updated", "body"]
+STATE = INDEXED_STATE + PLAIN_STATE
 
 
 def identity_of(change: Change) -> Row:
     run = change.execution
-    keys = (run.correlation_id or None, run.session_id or None, run.start_key or None)
+    keys = (run.parent_id or None, run.session_id or None, run.start_key or None)
     return (run.id, run.root_id, run.kind.value, run.name, *keys, run.created)
 
 
 def state_of(change: Change) -> Row:
     run = change.execution
-    return (change.revision + 1, run.status.value, run.updated, run.ended, change.body)
+    indexed = (run.status.value, run.ended, run.correlation_id or None)
+    return (*indexed, change.revision + 1, run.version, run.updated, change.body)
+
+
+def _columns_of(task: TaskRecord) -> Row:
+    # A model or a script may have chosen these, and an index cannot hold just any text.
+    labels = (text[:500].replace("\0", "\ufffd") for text in (task.type, task.name))
+    return (task.seq, task.id, *labels, task.status.value, task.started, task.updated, task.ended)
 
 
 class Writes(defaultdict[str, list[Row]]):
@@ -80,8 +93,8 @@ class Writes(defaultdict[str, list[Row]]):
             self["delete_pause"].append((number, seq))
         if change.forgot_messages:
             self["delete_messages"].append((number,))
-        for seq, task_id, body in change.tasks:
-            self["put_task"].append((number, seq, task_id, revision, body))
+        for task, body in change.tasks:
+            self["put_task"].append((number, *_columns_of(task), revision, body))
         for message in change.messages:
             self["insert_message"].append((number, *message))
         for pause in change.pauses:

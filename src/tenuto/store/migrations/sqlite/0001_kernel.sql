@@ -23,6 +23,8 @@ CREATE TABLE executions (
     root_id        TEXT    NOT NULL,
     kind           TEXT    NOT NULL,
     name           TEXT    NOT NULL,
+    version        INTEGER NOT NULL,
+    parent_id      TEXT,
     correlation_id TEXT,
     session_id     TEXT,
     start_key      TEXT,
@@ -36,6 +38,15 @@ CREATE TABLE executions (
 CREATE INDEX executions_by_root ON executions (root_id) WHERE root_id != id;
 CREATE INDEX executions_by_session ON executions (session_id) WHERE session_id IS NOT NULL;
 CREATE INDEX executions_by_start_key ON executions (start_key, name) WHERE start_key IS NOT NULL;
+-- For searches. None holds a column that every step changes, and the last columns let a search
+-- count its matches without reading them.
+CREATE INDEX executions_by_time ON executions (created, number, kind, parent_id);
+CREATE INDEX executions_by_name ON executions (name, created, number, status, kind, parent_id);
+CREATE INDEX executions_by_status ON executions (status, created, number, kind, parent_id);
+CREATE INDEX executions_by_end ON executions (ended) WHERE ended > 0;
+CREATE INDEX executions_by_parent ON executions (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX executions_by_correlation ON executions (correlation_id)
+    WHERE correlation_id IS NOT NULL;
 
 -- Apart from `executions`, whose row is rewritten at every step.
 CREATE TABLE inputs (
@@ -47,10 +58,19 @@ CREATE TABLE tasks (
     execution INTEGER NOT NULL,
     seq       INTEGER NOT NULL,
     id        TEXT    NOT NULL UNIQUE,
+    type      TEXT    NOT NULL,
+    name      TEXT    NOT NULL,
+    status    TEXT    NOT NULL,
+    started   INTEGER NOT NULL,
+    updated   INTEGER NOT NULL,
+    ended     INTEGER NOT NULL,
     revision  INTEGER NOT NULL,
     body      BLOB    NOT NULL,
     PRIMARY KEY (execution, seq)
 );
+CREATE INDEX tasks_by_type ON tasks (type, execution, seq);
+CREATE INDEX tasks_by_name ON tasks (name, execution, seq);
+CREATE INDEX tasks_by_status ON tasks (status, execution, seq) WHERE status != 'COMPLETED';
 
 CREATE TABLE messages (
     execution INTEGER NOT NULL,

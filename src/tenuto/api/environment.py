@@ -1,0 +1,50 @@
+"""/api/secrets and /api/environment. No route gives a secret's value, or any part of it."""
+
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json
+from tenuto.model.errors import ForbiddenError, NotFoundError, UnsupportedError
+
+route = Routes("/api")
+
+
+@route("GET", "/secrets")
+@route("POST", "/secrets")
+async def secret_names(call: Call) -> list[str]:
+    return call.services.environment.secret_names()
+
+
+@route("GET", "/secrets/v2")
+async def secrets(call: Call) -> list[Json]:
+    return [{"name": name} for name in call.services.environment.secret_names()]
+
+
+@route("GET", "/secrets/{key}/exists")
+async def secret_exists(call: Call, key: str) -> bool:
+    return key in call.services.environment.secret_names()
+
+
+@route("GET", "/secrets/{key}")
+async def secret(call: Call, key: str) -> None:
+    """Always refused: 403 if the secret exists, and 404 if not."""
+    if not await secret_exists(call, key):
+        raise NotFoundError(f"No such secret: {key}")
+    raise ForbiddenError(f"A secret cannot be read. A task can use ${{workflow.secrets.{key}}}")
+
+
+@route("PUT", "/secrets/{key}")
+@route("DELETE", "/secrets/{key}")
+async def change_secret(_: Call, key: str) -> None:
+    """Always refused, with 501."""
+    raise UnsupportedError(f"Secrets are read-only: set CONDUCTOR_SECRET_{key} on the server")
+
+
+@route("GET", "/environment")
+async def variables(call: Call) -> list[Json]:
+    found = call.services.environment.variables()
+    return [{"name": name, "value": value} for name, value in found.items()]
+
+
+@route("GET", "/environment/{key}")
+async def variable(call: Call, key: str) -> str:
+    """Empty if it is not set."""
+    return call.services.environment.variables().get(key, "")

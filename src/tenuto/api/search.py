@@ -1,0 +1,110 @@
+"""Finding workflows and tasks."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.wire import Count, Label
+from tenuto.services.search.searches import SearchRequest
+
+route = Routes("/api")
+
+Size = Annotated[int, Meta(ge=0, le=5000)]
+Time = Annotated[int, Meta(ge=0, lt=2**62)]
+
+
+@route("GET", "/workflow/search")
+@route("GET", "/workflow/search-v2")
+async def search_workflows(
+    call: Call,
+    query: str = "",
+    free_text: str = "*",
+    sort: str = "",
+    start: Count = 0,
+    size: Size = 100,
+    classifier: str = "",
+    top_level_only: bool = False,
+) -> Json:
+    """Summaries, or from `search-v2` whole workflows without their tasks."""
+    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
+    return await call.services.searches.workflows(request, classifier, top_level_only)
+
+
+@route("GET", "/workflow/search-by-tasks")
+@route("GET", "/workflow/search-by-tasks-v2")
+async def search_workflows_by_tasks(
+    call: Call,
+    query: str = "",
+    free_text: str = "*",
+    sort: str = "",
+    start: Count = 0,
+    size: Size = 100,
+) -> Json:
+    """The workflows that have a task which matches."""
+    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
+    return await call.services.searches.workflows_by_tasks(request)
+
+
+@route("GET", "/tasks/search")
+@route("GET", "/tasks/search-v2")
+async def search_tasks(
+    call: Call,
+    query: str = "",
+    free_text: str = "*",
+    sort: str = "",
+    start: Count = 0,
+    size: Size = 100,
+) -> Json:
+    """Summaries, or from `search-v2` whole tasks."""
+    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
+    return await call.services.searches.tasks(request)
+
+
+@route("GET", "/workflow/running/{name}")
+async def running(
+    call: Call,
+    name: str,
+    version: Count = 1,
+    start_time: Time | None = None,
+    end_time: Time | None = None,
+) -> list[str]:
+    """The ids of the runs that have not ended, among those started between the two times."""
+    return await call.services.searches.running(name, version, start_time, end_time)
+
+
+@route("GET", "/workflow/{name}/correlated/{correlationId}")
+async def correlated(
+    call: Call,
+    name: str,
+    correlation_id: str,
+    include_closed: bool = False,
+    include_tasks: bool = False,
+) -> list[Json]:
+    found = await correlated_with_any(call, [correlation_id], name, include_closed, include_tasks)
+    return found[correlation_id]
+
+
+@route("POST", "/workflow/{name}/correlated")
+async def correlated_with_any(
+    call: Call,
+    body: list[Label],
+    name: str,
+    include_closed: bool = False,
+    include_tasks: bool = False,
+) -> dict[str, list[Json]]:
+    return await call.services.searches.correlated(name, body, include_closed, include_tasks)
+
+
+@route("GET", "/workflow/{id}/tasks")
+async def tasks_of_workflow(
+    call: Call, id: str, start: Count = 0, count: Count = 15, status: Sequence[TaskStatus] = ()
+) -> Json:
+    return await call.services.searches.tasks_of(id, status, start, count)
+
+
+def _is_v2(call: Call) -> bool:
+    return call.request.path.endswith("-v2")

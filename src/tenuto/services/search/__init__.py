@@ -1,0 +1,1 @@
+"""Finding workflows and tasks."""

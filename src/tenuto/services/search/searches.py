@@ -1,0 +1,126 @@
+"""Searches and listings. They read what is committed, so a result never lags behind a reply."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from tenuto.engine.engine import Engine
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.tasks import Task, TaskStatus
+from tenuto.rules.tasks.run import Run
+from tenuto.services.search.grammar import (
+    MOST_VALUES,
+    TASK_FIELDS,
+    WORKFLOW_FIELDS,
+    Fields,
+    clause,
+    parse_query,
+    parse_sort,
+)
+from tenuto.services.search.summaries import task_summary, workflow_summary
+from tenuto.services.views import task_list, task_view, workflow_view
+from tenuto.store.queries import Clause, Query
+
+_LIVE = Clause("e.status", "IN", ["RUNNING", "PAUSED"])
+
+
+@dataclass(frozen=True, slots=True)
+class SearchRequest:
+    query: str
+    free_text: str
+    sort: str
+    start: int
+    size: int
+    whole: bool  # Workflows or Tasks, in place of their summaries
+
+
+class Searches:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._finder = engine.store.finder
+
+    async def workflows(self, request: SearchRequest, classifier: str, top_level: bool) -> Json:
+        query = _query(request, WORKFLOW_FIELDS, WORKFLOW_FIELDS)
+        clauses = list(query.clauses)
+        if classifier:
+            clauses.append(clause(WORKFLOW_FIELDS["classifier"], None, classifier.split(",")))
+        if top_level:
+            clauses.append(Clause("e.parent_id", "IS NULL"))
+        return await self._workflows(replace(query, clauses=clauses), request.whole)
+
+    async def workflows_by_tasks(self, request: SearchRequest) -> Json:
+        query = _query(request, TASK_FIELDS, WORKFLOW_FIELDS)
+        return await self._workflows(replace(query, by_tasks=True), request.whole)
+
+    async def tasks(self, request: SearchRequest) -> Json:
+        total, page = await self._finder.tasks(_query(request, TASK_FIELDS, TASK_FIELDS))
+        if not request.whole:
+            return _page(total, [task_summary(*hit) for hit in page])
+        views = [await self._view(run.id, partial(_task_at, task.seq)) for run, task in page]
+        return _page(total, [view for view in views if view])
+
+    async def running(
+        self, name: str, version: int, since: int | None, to: int | None
+    ) -> list[str]:
+        clauses = [Clause("e.name", "IN", [name]), _LIVE]
+        if since is not None:
+            clauses.append(Clause("e.created", ">=", [since]))
+        if to is not None:
+            clauses.append(Clause("e.created", "<=", [to]))
+        return await self._finder.execution_ids(
+            Query([*clauses, Clause("e.version", "IN", [version])])
+        )
+
+    async def correlated(
+        self, name: str, correlation_ids: Sequence[str], closed_too: bool, with_tasks: bool
+    ) -> dict[str, list[Json]]:
+        if len(correlation_ids) > MOST_VALUES:
+            raise InvalidError(f"Expected at most {MOST_VALUES} correlation ids")
+        clauses = [Clause("e.name", "IN", [name]), *([] if closed_too else [_LIVE])]
+        found = {}
+        for wanted in correlation_ids:
+            query = Query([*clauses, Clause("e.correlation_id", "IN", [wanted])])
+            found[wanted] = await self._whole(await self._finder.execution_ids(query), with_tasks)
+        return found
+
+    async def tasks_of(
+        self, execution_id: str, statuses: Sequence[TaskStatus], start: int, count: int
+    ) -> Json:
+        tasks = await self._engine.read(execution_id, task_list)
+        chosen = [task for task in tasks if not statuses or task.status in statuses]
+        return _page(len(chosen), chosen[start : start + count])
+
+    async def _workflows(self, query: Query, whole: bool) -> Json:
+        total, page = await self._finder.executions(query)
+        if whole:
+            return _page(total, await self._whole([rows.execution.id for rows in page], False))
+        return _page(total, [workflow_summary(rows) for rows in page])
+
+    async def _whole(self, execution_ids: Sequence[str], with_tasks: bool) -> list[Json]:
+        view = partial(workflow_view, include_tasks=with_tasks)
+        return [found for each in execution_ids if (found := await self._view(each, view))]
+
+    async def _view(self, execution_id: str, view: Callable[[Run], Any]) -> Any:
+        with suppress(NotFoundError):  # removed since it was found
+            return await self._engine.read(execution_id, view)
+
+
+def _query(request: SearchRequest, fields: Fields, sortable: Fields) -> Query:
+    return Query(
+        clauses=parse_query(request.query, fields),
+        text="" if request.free_text == "*" else request.free_text,
+        order=parse_sort(request.sort, sortable),
+        start=request.start,
+        size=request.size,
+    )
+
+
+def _task_at(seq: int, run: Run) -> Task | None:
+    return task_view(run, run.tasks[seq]) if seq in run.tasks else None
+
+
+def _page(total: int, results: Sequence[object]) -> Json:
+    return {"totalHits": total, "results": results}

@@ -1,0 +1,173 @@
+"""Searches of executions and tasks, and their SQL on either database."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tenuto.model.records import Execution, Rows, TaskRecord
+from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
+
+Read = Callable[[str, Sequence[object]], Awaitable[list[Row]]]
+Operator = Literal["IN", "NOT IN", ">", "<", ">=", "<=", "MATCHES", "IS NULL"]
+
+
+class Clause(NamedTuple):
+    column: str  # `e.` for one of `executions`, `t.` for one of `tasks`; never a caller's text
+    operator: Operator
+    values: Sequence[str | int] = ()  # for MATCHES, one pattern in which `*` is any text
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    clauses: Sequence[Clause]
+    text: str = ""  # found anywhere in the stored JSON, in either case
+    order: Sequence[tuple[str, bool]] = ()  # columns, and whether each descends; else newest first
+    start: int = 0
+    size: int = 2**31
+    by_tasks: bool = False  # the text is looked for in an execution's tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    contains: str  # a test of whether the bytes `{0}` hold the text `{1}`
+    matches: str  # the operator that takes a pattern
+    pattern: Callable[[str], str]
+    unindexed: str  # put before a column, it steers the planner away from that column's index
+
+
+SQLITE = Dialect(
+    contains="instr(lower(CAST({0} AS TEXT)), lower({1}))",
+    matches="GLOB",
+    pattern=lambda text: re.sub(r"[?\[]", r"[\g<0>]", text),
+    unindexed="+",
+)
+POSTGRES = Dialect(
+    contains="strpos(lower(convert_from({0}, 'UTF8')), lower({1})) > 0",
+    matches="LIKE",
+    pattern=lambda text: re.sub(r"[%_\\]", r"\\\g<0>", text).replace("*", "%"),
+    unindexed="",  # it has statistics to go by
+)
+
+# Most selective first. SQLite keeps no statistics here, and would pick any index that fits.
+_LEADING = (
+    "e.id", "t.id", "e.parent_id", "e.correlation_id", "e.name", "t.name", "t.type", "e.status",
+)  # fmt: skip
+_UNSETTLED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
+_TASKS = "tasks t JOIN executions e ON e.number = t.execution"
+
+
+@dataclass(slots=True)
+class _Conditions:
+    dialect: Dialect
+    values: list[object] = field(default_factory=list)
+
+    def of(self, clauses: Sequence[Clause], *more: str) -> str:
+        named = {clause.column for clause in clauses if clause.operator == "IN"}
+        outranked = [column for column in _LEADING if column in named][1:]
+        tests = [self._test(clause, clause.column in outranked) for clause in clauses]
+        return " AND ".join([*tests, *more]) or "TRUE"
+
+    def containing(self, text: str, *bodies: str) -> list[str]:
+        if not text:
+            return []
+        bound = self._bound(text)
+        return [f"({' OR '.join(self.dialect.contains.format(body, bound) for body in bodies)})"]
+
+    def _test(self, clause: Clause, outranked: bool) -> str:
+        column, operator, values = clause
+        if operator == "IS NULL":
+            return f"{self.dialect.unindexed}{column} IS NULL"
+        if operator == "MATCHES":
+            pattern = self._bound(self.dialect.pattern(str(values[0])))
+            return f"{column} {self.dialect.matches} {pattern}"
+        prefix = self.dialect.unindexed if outranked else ""
+        test = f"{prefix}{column} {operator} ({', '.join(map(self._bound, values))})"
+        if column == "t.status" and operator == "IN" and "COMPLETED" not in values:
+            return f"{test} AND {_UNSETTLED}"
+        if column == "e.ended":  # a live run has no end, and no place in `executions_by_end`
+            return f"{test} AND e.ended > 0"
+        return test
+
+    def _bound(self, value: object) -> str:
+        self.values.append(value)
+        return f"${len(self.values)}"
+
+
+class Finder:
+    def __init__(self, read: Read, dialect: Dialect) -> None:
+        self._read, self._dialect = read, dialect
+
+    async def execution_ids(self, query: Query) -> list[str]:
+        source, values = self._executions(query)
+        page = f"SELECT e.id FROM {source} {_paged(query, _execution_order(query))}"
+        return [row[0] for row in await self._read(page, values)]
+
+    async def executions(self, query: Query) -> tuple[int, list[Rows]]:
+        """The number of matches, and a page of them. Each has only its tasks that went wrong."""
+        source, values = self._executions(query)
+        order = _execution_order(query)
+        page = f"""
+            SELECT e.number, e.revision, e.body, i.body, 0
+            FROM executions e JOIN inputs i ON i.execution = e.number
+            WHERE e.number IN (SELECT e.number FROM {source} {_paged(query, order)})
+            ORDER BY {order}"""
+        heads = await self._read(page, values)
+        failures = await self._failures([head[0] for head in heads])
+        found = [decode_rows(tuple(head[1:]), failures[head[0]]) for head in heads]
+        return await self._total(query, len(found), source, values), found
+
+    async def tasks(self, query: Query) -> tuple[int, list[tuple[Execution, TaskRecord]]]:
+        """The number of matches, and a page of them."""
+        conditions = _Conditions(self._dialect)
+        where = conditions.of(query.clauses, *conditions.containing(query.text, "t.body"))
+        columns = [column for column, *_ in (*query.clauses, *query.order)]
+        tables = _TASKS if any(column.startswith("e.") for column in columns) else "tasks t"
+        source = f"{tables} WHERE {where}"
+        order = _order([*query.order, ("t.execution", True), ("t.seq", True)])
+        page = f"""
+            SELECT e.body, t.body FROM {_TASKS}
+            WHERE t.id IN (SELECT t.id FROM {source} {_paged(query, order)}) ORDER BY {order}"""
+        rows = await self._read(page, conditions.values)
+        found = [(decode_execution(run), decode_task(task)) for run, task in rows]
+        return await self._total(query, len(found), source, conditions.values), found
+
+    def _executions(self, query: Query) -> tuple[str, list[object]]:
+        conditions = _Conditions(self._dialect)
+        own = [clause for clause in query.clauses if clause.column.startswith("e.")]
+        of_tasks = [clause for clause in query.clauses if clause not in own]
+        if query.by_tasks:
+            some = conditions.of(of_tasks, *conditions.containing(query.text, "t.body"))
+            more = [f"e.number IN (SELECT t.execution FROM tasks t WHERE {some})"]
+        else:
+            given = "(SELECT body FROM inputs WHERE execution = e.number)"
+            more = conditions.containing(query.text, "e.body", given)
+        return f"executions e WHERE {conditions.of(own, *more)}", conditions.values
+
+    async def _total(self, query: Query, found: int, source: str, values: list[object]) -> int:
+        if found < query.size and (found or not query.start):  # the last page spares a second scan
+            return query.start + found
+        return int((await self._read(f"SELECT count(*) FROM {source}", values))[0][0])
+
+    async def _failures(self, numbers: list[int]) -> dict[int, list[bytes]]:
+        failures: dict[int, list[bytes]] = {number: [] for number in numbers}
+        statement = f"""
+            SELECT execution, body FROM tasks WHERE execution IN ({", ".join(map(str, numbers))})
+            AND status IN ('FAILED', 'FAILED_WITH_TERMINAL_ERROR', 'TIMED_OUT')
+            ORDER BY execution, seq"""
+        for number, body in await self._read(statement, ()) if numbers else ():
+            failures[number].append(body)
+        return failures
+
+
+def _execution_order(query: Query) -> str:
+    order = query.order or [("e.created", True)]
+    return _order([*order, ("e.number", order[-1][1])])
+
+
+def _order(columns: Sequence[tuple[str, bool]]) -> str:
+    return ", ".join(f"{name} {'DESC' if descends else 'ASC'}" for name, descends in columns)
+
+
+def _paged(query: Query, order: str) -> str:
+    return f"ORDER BY {order} LIMIT {query.size:d} OFFSET {query.start:d}"
