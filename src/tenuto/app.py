@@ -15,19 +15,38 @@ from tenuto.api.a2a.routes import a2a_routes
 from tenuto.api.server import web_application
 from tenuto.clients.a2a.transport import http_url
 from tenuto.clients.http import open_operator_session, open_session
+from tenuto.clients.mcp import Mcp
 from tenuto.clients.models import Models
+from tenuto.clients.scripts import Scripts
+from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.http_call import HttpCall
+from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
+from tenuto.handlers.scripts import Inline, JqTransform
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Handler
 from tenuto.model.records import Execution, TaskRecord
-from tenuto.model.tasks import AGENT, CANCEL_AGENT, GET_AGENT_CARD, HTTP, LLM_CHAT_COMPLETE
+from tenuto.model.tasks import (
+    AGENT,
+    CALL_MCP_TOOL,
+    CANCEL_AGENT,
+    GET_AGENT_CARD,
+    HTTP,
+    INLINE,
+    JSON_JQ_TRANSFORM,
+    LIST_MCP_TOOLS,
+    LLM_CHAT_COMPLETE,
+    LLM_TEXT_COMPLETE,
+    START_WORKFLOW,
+    SUB_WORKFLOW,
+)
 from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
+from tenuto.services.children import StartWorkflow, SubWorkflow
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
@@ -107,25 +126,39 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(store.close)
         session = await stack.enter_async_context(open_session(settings.public_egress_only))
         operator_session = await stack.enter_async_context(open_operator_session())
+        scripts = Scripts()
+        stack.push_async_callback(scripts.close)
         engine = Engine(store, settings.environ)
-        services = Services(engine)
+        services = Services(engine, scripts)
         agents = services.agents("workflow") if settings.agents else None
         if callback_url := settings.environ.get("TENUTO_A2A_CALLBACK_URL", ""):
             with located("TENUTO_A2A_CALLBACK_URL"):
                 http_url(callback_url)
+        model_call = ModelCall(Models(operator_session, settings.environ))
+        mcp = Mcp(session)
+        stack.push_async_callback(mcp.close)
         built_in: dict[str, Handler] = {
             AGENT: AgentTask(agents, session, store.now, callback_url),
             GET_AGENT_CARD: GetAgentCard(session),
             CANCEL_AGENT: CancelAgent(agents, session),
             HTTP: HttpCall(session),
-            LLM_CHAT_COMPLETE: ModelCall(Models(operator_session, settings.environ)),
+            INLINE: Inline(scripts),
+            JSON_JQ_TRANSFORM: JqTransform(scripts),
+            LLM_CHAT_COMPLETE: model_call,
+            LLM_TEXT_COMPLETE: model_call,
+            LIST_MCP_TOOLS: McpTask(mcp),
+            CALL_MCP_TOOL: McpTask(mcp),
         }
-        if taken := built_in.keys() & settings.functions.keys():
+        if taken := {*built_in, SUB_WORKFLOW, START_WORKFLOW} & settings.functions.keys():
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
+        handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
         await engine.start(handlers)
+        chores = Background()
+        stack.push_async_callback(chores.close)
+        chores.spawn(services.queues.keep_saving_polls())
         yield App(engine, services, settings)
 
 

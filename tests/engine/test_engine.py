@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from tenuto.clients.scripts import Scripts
 from tenuto.engine import effects
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import UnavailableError
@@ -116,7 +117,7 @@ async def test_a_failed_poll_does_not_put_back_the_next_pollers_task(db):
 async def test_the_cache_keeps_to_its_bound_and_evicted_runs_come_back(db):
     async with faults.opened(db) as store:
         engine = Engine(store, {}, cache_bytes=100_000)
-        workflows = Services(engine).workflows
+        workflows = Services(engine, Scripts()).workflows
         inputs = [{"text": f"{n:10000}"} for n in range(40)]
         ids = [await workflows.start(request(task("work"), input=given)) for given in inputs]
         assert 1 < sum(bool(engine._mailboxes._cache.peek(id)) for id in ids) < 10

@@ -6,7 +6,6 @@ from tenuto.api.routing import Call, Routes
 from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.wire import Count
-from tenuto.services.metadata import compile_workflow
 
 route = Routes("/api/metadata")
 
@@ -25,7 +24,8 @@ async def update_workflows(call: Call, body: list[Json]) -> Json:
 
 @route("POST", "/workflow/validate")
 async def validate_workflow(call: Call, body: Json) -> None:
-    call.warn(compile_workflow(body)[1])
+    _, warnings = await call.services.metadata.validate_workflow(body)
+    call.warn(warnings)
 
 
 @route("GET", "/workflow")

@@ -59,7 +59,9 @@ class HttpCall:
         text = _text(body, response.charset)
         output = {"response": _described(response, text)}
         if response.status < 400:
-            return task.result(TaskStatus.COMPLETED, output)
+            result = task.result(TaskStatus.COMPLETED, output)
+            result.async_complete = _completes_later(task)
+            return result
         said = excerpt(text or response.reason or "", _secrets(request))
         return task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
 
@@ -82,6 +84,11 @@ class HttpCall:
             ),
         ) as response:
             return response, await read_capped(response, MAX_TOOL_RESULT_BYTES)
+
+
+def _completes_later(task: Task) -> bool:
+    in_definition = (task.workflow_task or {}).get("asyncComplete")
+    return task.input_data.get("asyncComplete", in_definition) in (True, "true")
 
 
 def _keep_within(origin: URL, header_names: Iterable[str]) -> aiohttp.ClientMiddlewareType:

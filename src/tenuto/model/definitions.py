@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from tenuto.model.codec import Json
-from tenuto.model.wire import Count, Integer, Name, Text, Wire
+from tenuto.model.wire import Bound, Count, Integer, Name, Text, Wire
 
 
 class TaskDef(Wire):
@@ -14,15 +14,15 @@ class TaskDef(Wire):
     backoff_scale_factor: Count = 1
     max_retry_delay_seconds: Count = 0
     backoff_jitter_ms: Count = 0
-    timeout_seconds: Count = 0
-    response_timeout_seconds: Count = 3600
-    poll_timeout_seconds: Count = 0
-    total_timeout_seconds: Count = 0
+    timeout_seconds: Bound = 0
+    response_timeout_seconds: Bound = 3600
+    poll_timeout_seconds: Bound = 0
+    total_timeout_seconds: Bound = 0
     timeout_policy: Literal["RETRY", "TIME_OUT_WF", "ALERT_ONLY"] = "TIME_OUT_WF"
     input_template: Json = {}
     runtime_metadata: list[str] = []
-    concurrent_exec_limit: Count = 0
-    rate_limit_per_frequency: Count = 0
+    concurrent_exec_limit: Bound = 0
+    rate_limit_per_frequency: Bound = 0
     rate_limit_frequency_in_seconds: Count = 1
 
 
@@ -33,7 +33,8 @@ class WorkflowTask(Wire):
     input_parameters: Json = {}
     optional: bool = False
     permissive: bool = False
-    start_delay: Count = 0
+    async_complete: bool = False
+    start_delay: Bound = 0
     retry_count: Count | None = None
     task_definition: TaskDef | None = None
     evaluator_type: str = ""
@@ -41,6 +42,7 @@ class WorkflowTask(Wire):
     decision_cases: dict[str, list["WorkflowTask"]] = {}
     default_case: list["WorkflowTask"] = []
     fork_tasks: list[list["WorkflowTask"]] = []
+    sub_workflow_param: Json = {}
     join_on: list[str] = []
     case_value_param: str = ""
     case_expression: str = ""
@@ -62,6 +64,8 @@ class WorkflowDef(Wire):
     description: Text = ""
     input_template: Json = {}
     output_parameters: Json = {}
+    failure_workflow: str = ""
+    failure_workflow_version: Count | None = None
     variables: dict[str, Any] = {}
-    timeout_seconds: Count = 0
+    timeout_seconds: Bound = 0
     timeout_policy: Literal["TIME_OUT_WF", "ALERT_ONLY"] = "ALERT_ONLY"

@@ -5,6 +5,7 @@ from typing import Protocol
 from tenuto.model.errors import InvalidError
 
 JAVASCRIPT_EVALUATORS = ("javascript", "graaljs")
+VALUE_PARAM = "value-param"
 
 
 class ScriptError(InvalidError):

@@ -39,6 +39,10 @@ AGENT_TYPES = (AGENT, GET_AGENT_CARD, CANCEL_AGENT)
 CONDITION = "CONDITION_SCRIPT"  # no task has this type: its handler runs operators' scripts
 HTTP = "HTTP"
 HUMAN = "HUMAN"
+INLINE = "INLINE"
+JSON_JQ_TRANSFORM = "JSON_JQ_TRANSFORM"
+SUB_WORKFLOW = "SUB_WORKFLOW"
+START_WORKFLOW = "START_WORKFLOW"
 LLM_CHAT_COMPLETE = "LLM_CHAT_COMPLETE"
 LLM_TEXT_COMPLETE = "LLM_TEXT_COMPLETE"
 LIST_MCP_TOOLS = "LIST_MCP_TOOLS"
@@ -112,5 +116,7 @@ class TaskResult(Wire):
     extend_lease: bool = False
     # From a handler: how long it has nothing to do unless the run that it watches changes.
     idle_seconds: Count = 0
+    # With COMPLETED: the work has begun elsewhere, and an update from there will end the task.
+    async_complete: bool = False
     logs: list[Any] = []
     external_output_payload_storage_path: str = ""

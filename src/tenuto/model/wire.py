@@ -24,6 +24,8 @@ Label = Annotated[str, Meta(max_length=500, pattern=_NO_NUL, extra={"any_scalar"
 Text = Annotated[str, Meta(extra={"any_scalar": True})]
 Integer = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
+# Conductor takes any `long` here. Below zero means none, and 68 years are as good as for ever.
+Bound = Annotated[int, Meta(ge=0, lt=2**31, extra={"clamped": True})]
 
 
 class Wire(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
@@ -56,6 +58,8 @@ def _loosen(value: Any, shape: inspect.Type, path: str, unknown: list[str] | Non
                 value = _loosen(value, option, path, unknown)
         case inspect.Metadata(extra={"any_scalar": True}) if isinstance(value, int | float):
             return as_text(value)
+        case inspect.Metadata(extra={"clamped": True}) if type(value) is int:
+            return min(max(value, 0), 2**31 - 1)
         case inspect.ListType(item_type=item) if isinstance(value, list):
             return [_loosen(v, item, f"{path}[{i}]", unknown) for i, v in enumerate(value)]
         case inspect.DictType(value_type=item) if isinstance(value, dict):

@@ -4,9 +4,10 @@ import logging
 
 from tenuto.engine.catalog import TASK, Catalog
 from tenuto.model.codec import Json, without_nulls
-from tenuto.model.errors import ConflictError, NotFoundError
+from tenuto.model.errors import ConflictError, NotFoundError, located
 from tenuto.model.records import Kind
-from tenuto.rules.definitions.workflows import check_task_def, check_workflow
+from tenuto.model.scripts import SyntaxChecker
+from tenuto.rules.definitions.workflows import check_task_def, check_workflow, scripts_to_check
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.views import task_def_view
 from tenuto.store.protocol import CatalogEntry
@@ -36,11 +37,19 @@ def compile_workflow(source: Json) -> tuple[Plan, list[str]]:
 
 
 class Metadata:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, syntax: SyntaxChecker) -> None:
         self._catalog = catalog
+        self._syntax = syntax
+
+    async def validate_workflow(self, source: Json) -> tuple[Plan, list[str]]:
+        plan, warnings = compile_workflow(source)
+        for where, script in scripts_to_check(plan):
+            with located(where):
+                await self._syntax.check_javascript(script)
+        return plan, warnings
 
     async def register_workflow(self, source: Json, *, overwrite: bool) -> list[str]:
-        plan, warnings = compile_workflow(source)
+        plan, warnings = await self.validate_workflow(source)
         name, version = plan.definition.name, plan.definition.version
         if not await self._catalog.register(
             Kind.WORKFLOW, name, version, source, overwrite=overwrite
@@ -50,7 +59,7 @@ class Metadata:
 
     async def update_workflows(self, sources: list[Json]) -> tuple[Json, list[str]]:
         """Either all are valid, or none is stored."""
-        compiled = [compile_workflow(source) for source in sources]
+        compiled = [await self.validate_workflow(source) for source in sources]
         names = []
         for plan, _ in compiled:
             name, version = plan.definition.name, plan.definition.version

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tenuto.model import codec
-from tenuto.model.errors import InvalidError
 from tenuto.model.records import SecretSlot
 from tenuto.rules.expressions import Template, reveal
 
@@ -72,10 +71,9 @@ def test_values_from_data(library, source, x, expected):
     ],
 )
 def test_an_error_names_the_place_the_expression_and_the_cause(expression, cause):
-    with pytest.raises(InvalidError) as raised:
-        Template({"a": {"b": [0, 1, f"see {expression}"]}})
-    assert f"{expression} at a.b[2]: " in str(raised.value)
-    assert cause in str(raised.value)
+    [fault] = Template({"a": {"b": [0, 1, f"see {expression}"]}}).faults
+    assert f"{expression} at a.b[2]: " in str(fault)
+    assert cause in str(fault)
 
 
 def test_roots_are_those_written_out():
@@ -151,10 +149,9 @@ data = st.recursive(
 @settings(max_examples=400, derandomize=True, database=None, deadline=None)
 @given(source=sources, x=data)
 def test_what_compiles_gives_json_and_changes_nothing(library, source, x):
-    try:
-        template = Template({"v": source})
-    except InvalidError as error:
-        assert " at v: " in str(error)
+    template = Template({"v": source})
+    if template.faults:
+        assert " at v: " in str(template.faults[0])
         return
     before = copy.deepcopy(x)
     value = reveal(*template.evaluate(library(x=x)), SECRETS.get)

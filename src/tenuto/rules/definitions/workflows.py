@@ -1,17 +1,22 @@
-"""Checks on workflow and task definitions. Each returns warnings, or raises `InvalidError`."""
+"""Checks on workflow and task definitions. Each returns warnings, or raises `InvalidError`.
+
+Only what Conductor refuses is refused. Any other mistake is a warning.
+"""
+
+import re
+from collections.abc import Iterator
 
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef, WorkflowDef, WorkflowTask
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.tasks import AGENT, HUMAN
 from tenuto.model.wire import Name, convert
 from tenuto.rules.definitions.fields import unused_fields, warn_of
-from tenuto.rules.expressions import Template
-from tenuto.rules.workflows import switch, terminate
-from tenuto.rules.workflows.interpreter import OPERATORS
-from tenuto.rules.workflows.plan import FORK_JOIN, SIMPLE, SWITCH, TERMINATE, Plan
+from tenuto.rules.definitions.task_types import branch_script, check_task, task_warnings
+from tenuto.rules.expressions import Template, UnsupportedError
+from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.scope import TASK_ID
 
+_VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
 # Conductor exports these with a value. Each only qualifies another field, which does get a warning.
 _EXPORTED_DEFAULTS = ("rateLimitFrequencyInSeconds", "enforceSchema")
 # The Python SDK writes this into every workflow that it builds, with no policy to enforce it.
@@ -24,21 +29,33 @@ def check_workflow(plan: Plan) -> list[str]:
         raise InvalidError("`tasks` cannot be empty")
     if definition.schema_version != 2:
         raise InvalidError("`schemaVersion` must be 2")
-    known = {"workflow", TASK_ID, *plan.nodes}
-    for task in definition.tasks:
-        ref = task.task_reference_name
-        if unknown := plan.nodes[ref].input.roots - known:
-            raise InvalidError(f"Task '{ref}' refers to '{min(unknown)}', which is not a task")
+    tasks = list(_every_task(definition.tasks, plan.source["tasks"]))
+    known = {"workflow", TASK_ID, *(task.task_reference_name for task, _ in tasks)}
+    top_level = {task.task_reference_name for task in definition.tasks}
     warnings = []
-    for ref, node in reversed(plan.nodes.items()):
-        with located(f"Task '{ref}'"):
-            _check_task(node.task)
-        if warning := _task_warning(node.task):
-            warnings.append(f"Task '{ref}': {warning}")
+    for task, source in tasks:
+        where = f"Task '{task.task_reference_name}'"
+        inputs = Template(task.input_parameters)
+        with located(where):
+            check_task(task, source)
+        found = [*task_warnings(task), *_faults("inputParameters", inputs)]
+        if task.task_reference_name in top_level:
+            found += _check_inputs(where, inputs, known)
+        if task.task_definition:
+            found += _faults("inputTemplate", Template(task.task_definition.input_template))
+        warnings += [f"{where}: {warning}" for warning in found]
+    warnings += _faults("outputParameters", plan.output)
     chosen_timeout = definition.timeout_seconds not in (0, _SDK_TIMEOUT_SECONDS)
     if chosen_timeout and definition.timeout_policy == "ALERT_ONLY":
         warnings.append("timeoutSeconds has no effect unless timeoutPolicy is TIME_OUT_WF")
     return warnings + _unused(plan.source, WorkflowDef)
+
+
+def scripts_to_check(plan: Plan) -> Iterator[tuple[str, str]]:
+    """The JavaScript that must parse, each with where it is."""
+    for task, _ in _every_task(plan.definition.tasks, plan.source["tasks"]):
+        if script := branch_script(task):
+            yield f"Task '{task.task_reference_name}': `{script[0]}` must be JavaScript", script[1]
 
 
 def check_task_def(source: Json) -> list[str]:
@@ -46,7 +63,6 @@ def check_task_def(source: Json) -> list[str]:
     with located("`name`"):
         convert(policy.name, Name)
     with located(f"Task definition '{policy.name}'"):
-        _check_template(policy)
         if policy.response_timeout_seconds < 1:
             raise InvalidError("responseTimeoutSeconds must be at least 1")
         if 0 < policy.timeout_seconds < policy.response_timeout_seconds:
@@ -56,48 +72,38 @@ def check_task_def(source: Json) -> list[str]:
             )
         if 0 < policy.total_timeout_seconds < policy.timeout_seconds:
             raise InvalidError("timeoutSeconds cannot be more than totalTimeoutSeconds")
-    return _unused(source, TaskDef)
+    return _faults("inputTemplate", Template(policy.input_template)) + _unused(source, TaskDef)
 
 
-def _check_task(task: WorkflowTask) -> None:
-    if task.task_definition:
-        _check_template(task.task_definition)
-    if task.type == SWITCH and not (
-        task.evaluator_type and task.expression and task.decision_cases
-    ):
-        raise InvalidError("a SWITCH needs `evaluatorType`, `expression` and `decisionCases`")
-    if task.type == FORK_JOIN and not task.fork_tasks:
-        raise InvalidError("a FORK_JOIN needs `forkTasks`")
-    if task.type == TERMINATE:
-        if task.input_parameters.get("terminationStatus") not in terminate.STATUSES:
+def _every_task(
+    tasks: list[WorkflowTask], sources: list[Json]
+) -> Iterator[tuple[WorkflowTask, Json]]:
+    for task, source in zip(tasks, sources, strict=True):
+        yield task, source
+        for case, branch in task.decision_cases.items():
+            yield from _every_task(branch, source["decisionCases"][case])
+        for position, branch in enumerate(task.fork_tasks):
+            yield from _every_task(branch, source["forkTasks"][position])
+        yield from _every_task(task.default_case, source.get("defaultCase") or [])
+        yield from _every_task(task.loop_over, source.get("loopOver") or [])
+
+
+def _check_inputs(where: str, inputs: Template, known: set[str]) -> Iterator[str]:
+    """Conductor is strict only with the tasks at the top level."""
+    for fault in inputs.faults:
+        if not isinstance(fault, UnsupportedError):
+            raise InvalidError(f"{where}: inputParameters: {fault}")
+    for root in sorted(inputs.roots - known):
+        if not _VARIABLE_NAME.fullmatch(root):
             raise InvalidError(
-                f"`terminationStatus` must be one of {', '.join(terminate.STATUSES)}"
+                f"{where} refers to '{root}', which is not a task: an expression must begin with "
+                "`workflow` or a taskReferenceName"
             )
-        if task.optional:
-            raise InvalidError("a TERMINATE cannot be `optional`")
+        yield f"${{{root}}} is null; to read CONDUCTOR_ENV_{root}, write ${{workflow.env.{root}}}"
 
 
-def _check_template(policy: TaskDef) -> None:
-    with located("inputTemplate"):
-        Template(policy.input_template)
-
-
-def _task_warning(task: WorkflowTask) -> str | None:
-    if task.type == SWITCH and task.evaluator_type != switch.EVALUATOR:
-        return f"the evaluator '{task.evaluator_type}' is not supported, and will fail"
-    if task.type == SWITCH and task.expression not in task.input_parameters:
-        return f"the expression '{task.expression}' names none of its inputParameters"
-    if task.type in OPERATORS and task.task_definition and _has_timeout(task.task_definition):
-        return f"timeouts have no effect on a {task.type}"
-    if task.type in (HUMAN, *OPERATORS):
-        return f"startDelay has no effect on a {task.type}" if task.start_delay else None
-    if task.type not in (SIMPLE, AGENT):
-        return f"the type {task.type} is not built in, so it waits for a worker that polls for it"
-    return None
-
-
-def _has_timeout(policy: TaskDef) -> bool:
-    return any((policy.timeout_seconds, policy.poll_timeout_seconds, policy.total_timeout_seconds))
+def _faults(field: str, template: Template) -> list[str]:
+    return [f"{field}: {fault}" for fault in template.faults]
 
 
 def _unused(source: Json, kind: type) -> list[str]:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions import paths
 from tenuto.rules.expressions.paths import COMPARISONS, FUNCTIONS, MISSING, Path, Scope, Step
+from tenuto.rules.expressions.patterns import UnsupportedError, matcher
 
 STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 PATTERN = r"=~\s*/((?:\\.|[^/\\])*)/([imsx]*)"
@@ -96,8 +96,9 @@ class _Parser:
         if not self.take(r"\("):
             return word, False
         if word not in FUNCTIONS:
-            raise InvalidError(f"there is no function {word}(); use {', '.join(FUNCTIONS)}")
-        self.expect(r"\)", "`)`, as functions take no arguments,")
+            raise UnsupportedError(f"there is no function {word}(); use {', '.join(FUNCTIONS)}")
+        if not self.token(r"\)"):
+            raise UnsupportedError(f"expected `)`, as {word}() takes no arguments")
         return FUNCTIONS[word], False
 
     def bracket(self) -> tuple[Step, bool]:
@@ -142,7 +143,7 @@ class _Parser:
             return group
         left = self.operand()
         if pattern := self.token(PATTERN):
-            matches = _matcher(*pattern.groups())
+            matches = matcher(*pattern.groups())
             return lambda item, scope: matches(_or_null(left(item, scope)))
         if not (operator := self.token(r"[=!<>]+|[a-zA-Z]+")):
             return lambda item, scope: left(item, scope) is not MISSING
@@ -183,14 +184,3 @@ def _unquoted(string: str) -> str:
         return chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2])
 
     return re.sub(r"(?s)\\(?:u([0-9a-fA-F]{4})|(.))", unescape, string[1:-1])
-
-
-def _matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
-    try:
-        matches = re.compile(f"(?{flags}){pattern}" if flags else pattern).fullmatch
-    except (re.error, OverflowError, ValueError) as error:
-        raise InvalidError(f"/{pattern}/ is not a regular expression: {error}") from error
-    return lambda value: any(
-        isinstance(item, str | int | float) and matches(as_text(item))
-        for item in (value if isinstance(value, list) else [value])
-    )

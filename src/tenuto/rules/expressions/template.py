@@ -14,6 +14,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.records import SecretSlot
 from tenuto.rules.expressions.parser import PATTERN, STRING, parse
 from tenuto.rules.expressions.paths import Path, Scope
+from tenuto.rules.expressions.patterns import UnsupportedError
 
 Place = tuple[str | int, ...]
 Builder = Callable[[Scope, list[SecretSlot]], Any]
@@ -24,9 +25,15 @@ _MORE_THAN_A_NAME = re.compile(r"""[\s()'"*?|&=<>!]|\.\.|^[@$]""")
 
 
 class Template:
+    """A bad expression is listed in `faults`, since Conductor registers some that have one.
+
+    If it is malformed it gives null, as it does there. If we only lack it, `evaluate` raises.
+    """
+
     def __init__(self, source: Any) -> None:
         self._source = source
         self.roots: frozenset[str] = frozenset()
+        self.faults: list[InvalidError] = []
         self._build = self._compile(source, ())
 
     def evaluate(self, scope: Scope) -> tuple[Any, list[SecretSlot]]:
@@ -55,13 +62,7 @@ class Template:
 
     def _compile_string(self, source: str, place: Place) -> Builder:
         texts, bodies = _split(source)
-        expressions: list[_Expression] = []
-        for body in bodies:
-            try:
-                expressions.append(_Expression(body))
-            except (InvalidError, RecursionError) as error:
-                why = error if isinstance(error, InvalidError) else "it is nested too deeply"
-                raise InvalidError(f"Invalid expression ${{{body}}}{_at(place)}: {why}") from error
+        expressions = [self._expression(body, place) for body in bodies]
         self.roots = self.roots.union(*(expression.roots for expression in expressions))
         if texts == ["", ""] and not expressions[0].secret:
             return lambda scope, _: expressions[0].value(scope)
@@ -69,7 +70,7 @@ class Template:
         def build(scope: Scope, slots: list[SecretSlot]) -> str:
             parts = [texts[0]]
             for expression, text in zip(expressions, texts[1:], strict=True):
-                if expression.secret:
+                if isinstance(expression, _Expression) and expression.secret:
                     parts += [expression.path_text(scope), text]
                 else:
                     parts[-1] += as_text(expression.value(scope)) + text
@@ -78,6 +79,31 @@ class Template:
             return _concealed(parts)
 
         return build
+
+    def _expression(self, body: str, place: Place) -> "_Expression | _Faulty":
+        which = f"expression ${{{body}}}{_at(place)}"
+        try:
+            return _Expression(body)
+        except UnsupportedError as error:
+            self.faults.append(UnsupportedError(f"Unsupported {which}: {error}"))
+        except InvalidError as error:
+            self.faults.append(InvalidError(f"Invalid {which}: {error}"))
+        except RecursionError:
+            self.faults.append(InvalidError(f"Invalid {which}: it is nested too deeply"))
+        return _Faulty(body, self.faults[-1])
+
+
+@dataclass
+class _Faulty:
+    body: str
+    fault: InvalidError
+    roots: frozenset[str] = frozenset()
+    secret: bool = False
+
+    def value(self, scope: Scope) -> Any:
+        if isinstance(self.fault, UnsupportedError):
+            raise UnsupportedError(str(self.fault))
+        return None if self.body.strip() else ""
 
 
 class _Expression:
@@ -92,7 +118,7 @@ class _Expression:
         self._texts, bodies = _split(body[setting.end() :] if setting else body)
         self._inner = [_Expression(inner) for inner in bodies]
         if any(inner.secret for inner in self._inner):
-            raise InvalidError("a secret cannot be part of another expression")
+            raise UnsupportedError("a secret cannot be part of another expression")
 
         # Digits stand in for inner values. A root that changes with them is not the author's.
         sample = "0".join(self._texts)

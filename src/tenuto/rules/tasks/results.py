@@ -61,7 +61,9 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
     assert result.status is not None
     task.sub_workflow_id = result.sub_workflow_id or task.sub_workflow_id
     task.output = result.output_data
-    if result.status is not TaskStatus.IN_PROGRESS:
+    if result.async_complete and result.status is TaskStatus.COMPLETED:
+        task.doer, task.node = Doer.CALLEE, ""  # with no claim, no restart repeats the call
+    elif result.status is not TaskStatus.IN_PROGRESS:
         finish(run, task, result.status, reason=result.reason_for_incompletion)
     if result.status in (TaskStatus.IN_PROGRESS, TaskStatus.FAILED):
         task.callback_seconds = result.callback_after_seconds

@@ -1,0 +1,56 @@
+"""Conductor's INLINE and JSON_JQ_TRANSFORM tasks."""
+
+from typing import Any
+
+from tenuto.clients.scripts import Scripts
+from tenuto.model.errors import InvalidError
+from tenuto.model.handlers import Context
+from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM, ScriptTimeoutError
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+
+
+class Inline:
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            return task.result(TaskStatus.COMPLETED, {"result": await self._evaluate(task)})
+        except ScriptTimeoutError as error:
+            return _failure(task, TaskStatus.FAILED, error)
+        except InvalidError as error:
+            return _failure(task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, error)
+
+    async def _evaluate(self, task: Task) -> Any:
+        evaluator = task.input_data.get("evaluatorType") or "javascript"
+        if evaluator not in (*JAVASCRIPT_EVALUATORS, VALUE_PARAM):
+            raise InvalidError(f"The evaluator '{evaluator}' is not supported")
+        source = _source(task, "expression")
+        if evaluator == VALUE_PARAM:
+            return task.input_data.get(source)
+        return await self._scripts.javascript(source, task.input_data, task.workflow_instance_id)
+
+
+class JqTransform:
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            query = _source(task, "queryExpression")
+            values = await self._scripts.jq(query, task.input_data, task.workflow_instance_id)
+        except InvalidError as error:
+            return _failure(task, TaskStatus.FAILED, error)
+        output = {"result": values[0] if values else None, "resultList": values}
+        return task.result(TaskStatus.COMPLETED, output)
+
+
+def _source(task: Task, key: str) -> str:
+    source = task.input_data.get(key)
+    if not isinstance(source, str) or not source.strip():
+        raise InvalidError(f"The input `{key}` must be text that is not empty")
+    return source
+
+
+def _failure(task: Task, status: TaskStatus, error: InvalidError) -> TaskResult:
+    return task.result(status, {"error": str(error)}, str(error))

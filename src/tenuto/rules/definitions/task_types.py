@@ -1,0 +1,98 @@
+"""What each built-in task type needs of its definition."""
+
+from collections.abc import Iterator
+
+from tenuto.model.codec import Json, as_text
+from tenuto.model.definitions import WorkflowTask
+from tenuto.model.errors import InvalidError
+from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM
+from tenuto.model.tasks import (
+    AGENT_TYPES,
+    HTTP,
+    HUMAN,
+    INLINE,
+    JSON_JQ_TRANSFORM,
+    MODEL_AND_MCP_TYPES,
+    PULL_WORKFLOW_MESSAGES,
+)
+from tenuto.rules.workflows import terminate, wait
+from tenuto.rules.workflows.interpreter import OPERATORS
+from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
+
+_HANDED_OUT = (
+    *(SIMPLE, "DYNAMIC", HTTP, INLINE, JSON_JQ_TRANSFORM, "SUB_WORKFLOW", "START_WORKFLOW"),
+    *AGENT_TYPES,
+    *MODEL_AND_MCP_TYPES,
+)
+_BUILT_IN = (*_HANDED_OUT, *OPERATORS, HUMAN, PULL_WORKFLOW_MESSAGES)
+
+# Each entry is a field, or several of which one will do.
+_NEEDED_FIELDS = {
+    SWITCH: ("evaluatorType", "expression", "decisionCases"),
+    "DECISION": ("caseValueParam caseExpression", "decisionCases"),
+    "DO_WHILE": ("loopOver",),
+    "DYNAMIC": ("dynamicTaskNameParam",),
+    "FORK_JOIN": ("forkTasks",),
+    "SUB_WORKFLOW": ("subWorkflowParam",),
+}
+
+
+def check_task(task: WorkflowTask, source: Json) -> None:
+    for choices in map(str.split, _NEEDED_FIELDS.get(task.type, ())):
+        if not any(source.get(field) for field in choices):
+            raise InvalidError(f"a {task.type} needs `{'` or `'.join(choices)}`")
+    if task.type == "DO_WHILE" and source.get("loopCondition") is None:
+        if not task.items and "_items" not in task.input_parameters:
+            raise InvalidError("a DO_WHILE needs `loopCondition` or `items`")
+    elif task.type == WAIT:
+        _check_wait(task.input_parameters.get("duration"), task.input_parameters.get("until"))
+    elif task.type == TERMINATE:
+        if task.input_parameters.get("terminationStatus") not in terminate.STATUSES:
+            raise InvalidError(
+                f"`terminationStatus` must be one of {', '.join(terminate.STATUSES)}"
+            )
+        if task.optional:
+            raise InvalidError("a TERMINATE cannot be `optional`")
+
+
+def task_warnings(task: WorkflowTask) -> Iterator[str]:
+    if task.type not in _BUILT_IN:
+        yield f"the type {task.type} is not built in, so it waits for a worker that polls for it"
+        return
+    evaluator = {SWITCH: task.evaluator_type, INLINE: task.input_parameters.get("evaluatorType")}
+    named = str(evaluator.get(task.type) or "javascript")
+    if named not in (*JAVASCRIPT_EVALUATORS, VALUE_PARAM) and "${" not in named:
+        yield f"the evaluator '{named}' is not supported, and will fail"
+    if (task.type, named) == (SWITCH, VALUE_PARAM) and task.expression not in task.input_parameters:
+        yield f"the expression '{task.expression}' names none of its inputParameters"
+    if task.async_complete and task.type != HTTP:
+        yield f"asyncComplete has no effect on a {task.type}"
+    if task.type in _HANDED_OUT:
+        return
+    if task.start_delay:
+        yield f"startDelay has no effect on a {task.type}"
+    if task.type not in (HUMAN, WAIT, PULL_WORKFLOW_MESSAGES) and _has_timeout(task):
+        yield f"timeouts have no effect on a {task.type}"
+
+
+def branch_script(task: WorkflowTask) -> tuple[str, str] | None:
+    """The field and the JavaScript by which a task chooses a branch. Conductor checks no other."""
+    if task.type == SWITCH and task.evaluator_type == "javascript":
+        return "expression", task.expression
+    if task.type == "DECISION" and task.case_expression:
+        return "caseExpression", task.case_expression
+    return None
+
+
+def _check_wait(duration: object, until: object) -> None:
+    if duration and until:
+        raise InvalidError("a WAIT takes `duration` or `until`, not both")
+    if duration and "${" not in as_text(duration):
+        wait.duration_seconds(as_text(duration))
+
+
+def _has_timeout(task: WorkflowTask) -> bool:
+    policy = task.task_definition
+    return policy is not None and any(
+        (policy.timeout_seconds, policy.poll_timeout_seconds, policy.total_timeout_seconds)
+    )

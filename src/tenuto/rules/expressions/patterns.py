@@ -1,0 +1,45 @@
+"""The regular expressions of `=~`. They run inside a step, so on RE2, which never backtracks."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tenuto.model.codec import as_text, whole_characters
+from tenuto.model.errors import InvalidError
+
+# A match costs at worst the text's length times the size of the pattern's program.
+MOST_INSTRUCTIONS = 2000
+
+
+class UnsupportedError(InvalidError):
+    """Conductor would register this expression, but we cannot evaluate it."""
+
+
+def matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
+    """A test of whether a value, or any item of a list, matches as a whole."""
+    import re2
+
+    source = whole_characters(f"(?{flags}){pattern}" if flags else pattern)
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    try:
+        compiled = re2.compile(source, options)
+    except re2.error:
+        raise _refusal(pattern, source) from None
+    if compiled.programsize > MOST_INSTRUCTIONS:
+        raise UnsupportedError(f"/{pattern}/ is too large a regular expression")
+    return lambda value: any(
+        isinstance(item, str | int | float) and compiled.fullmatch(as_text(item).encode())
+        for item in (value if isinstance(value, list) else [value])
+    )
+
+
+def _refusal(pattern: str, source: str) -> InvalidError:
+    try:
+        re.compile(source)
+    except (re.error, OverflowError, ValueError) as error:
+        return InvalidError(f"/{pattern}/ is not a regular expression: {error}")
+    return UnsupportedError(
+        f"/{pattern}/ needs more than RE2 has, such as look-around or a back-reference"
+    )
