@@ -1,9 +1,5 @@
 """/api/workflow: executions."""
 
-from typing import Literal
-
-from msgspec.structs import replace
-
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.wire import Count, Label
@@ -30,26 +26,14 @@ async def start_by_name(
     return await call.services.workflows.start(request)
 
 
-@route("POST", "/execute/{name}/{version}")
-async def execute(
-    call: Call,
-    body: StartWorkflowRequest,
-    name: str,
-    version: Count,
-    wait_for_seconds: Count = 10,
-    wait_until_task_ref: str = "",
-    request_id: str = "",
-    return_strategy: Literal["TARGET_WORKFLOW", "BLOCKING_WORKFLOW"] = "TARGET_WORKFLOW",
-) -> Json:
-    request = replace(body, name=name, version=version or None)
-    refs = [ref.strip() for ref in wait_until_task_ref.split(",") if ref.strip()]
-    reply = await call.services.workflows.execute(request, wait_for_seconds or 10, refs, request_id)
-    return reply | {"responseType": return_strategy}
-
-
 @route("GET", "/{id}")
 async def get(call: Call, id: str, include_tasks: bool = True) -> Json:
     return await call.services.workflows.get(id, include_tasks)
+
+
+@route("POST", "/{id}/messages")
+async def post_message(call: Call, body: Json, id: str) -> str:
+    return await call.services.workflows.post_message(id, body)
 
 
 @route("GET", "/{id}/status")

@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Container, Iterable
 from functools import partial
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -17,7 +18,7 @@ from tenuto.engine.hints import Hints, nudged, state_changed
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.codec import Json
-from tenuto.model.errors import InvalidError
+from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, TaskContext, invoke
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
@@ -46,7 +47,8 @@ class Effects:
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
         for task in tasks:
-            ours = task.node == self._node.node and (task.doer is Doer.HANDLER or task.owes_cancel)
+            in_process = task.doer is Doer.HANDLER or claims.has_duty(task)
+            ours = task.node == self._node.node and in_process
             claim = claims.claim_on(task) if ours else None
             current, _ = self._running.get(task.id, (None, None))
             if claim == current:
@@ -81,6 +83,8 @@ class Effects:
         await self._background.close(grace_seconds)
 
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
+        if claim.failure_workflow:
+            return self._background.spawn(self._follow_failure(run.id, claim))
         try:
             task = self._as_handed_over(run, record)
         except Exception as error:  # to raise would leave the claim with nobody working on it
@@ -147,6 +151,18 @@ class Effects:
     async def _report(self, claim: Claim, result: TaskResult) -> None:
         record = partial(results.from_handler, claim=claim, result=result)
         await deliver(self._mailboxes, result.workflow_instance_id, record)
+
+    async def _follow_failure(self, run_id: str, claim: Claim) -> None:
+        for attempt in count():
+            try:
+                await self._node.start_failure_workflow(run_id, claim.failure_workflow)
+                break
+            except UnavailableError:
+                await asyncio.sleep(backoff_seconds(attempt, 5))
+            except Exception:
+                log.exception("Could not start the failureWorkflow of %s", run_id)
+                break
+        await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
 
     async def _cancel(self, task: Task, claim: Claim) -> None:
         handler = self._node.handlers.get(task.task_type)

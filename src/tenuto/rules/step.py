@@ -10,7 +10,7 @@ from tenuto.rules.tasks.claims import dispatch
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.run import Run, Surroundings
 from tenuto.rules.tasks.timeouts import ring_alarms
-from tenuto.rules.workflows import interpreter
+from tenuto.rules.workflows import interpreter, mocks
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun
 
@@ -61,3 +61,5 @@ def _decide(run: Run) -> None:
         loop.decide(run)
     elif isinstance(run, WorkflowRun):
         interpreter.decide(run)
+        while mocks.stand_in(run):
+            interpreter.decide(run)

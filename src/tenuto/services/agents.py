@@ -60,15 +60,11 @@ class Agents:
     async def start(
         self, request: AgentStartRequest, *, owner: Owner | None = None
     ) -> AgentStarted:
-        pinned, version = await self._resolve(request)
-        if not request.prompt.strip() and not request.context:
-            raise InvalidError("`prompt` is required")
-        agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
-        pinned = pinned if agent is pinned.program else inline(agent)
+        pinned, request = await self.prepare(request)
+        agent = _agent_of(pinned)
         key = request.idempotency_key
         name, now = agent.config.name, self._engine.store.now()
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
-        request = replace(request, version=version)
         rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
         if not await self._engine.create(execution_id, pinned, rows):
             now = await self._engine.read(
@@ -119,6 +115,15 @@ class Agents:
         return agent_stream.follow(self._engine, execution_id, last_event_id)
 
     # Beyond AgentClient.
+
+    async def prepare(self, request: AgentStartRequest) -> tuple[Pinned, AgentStartRequest]:
+        """The agent that a start would run, and the request with that agent's version."""
+        pinned, version = await self._resolve(request)
+        if not request.prompt.strip() and not request.context:
+            raise InvalidError("`prompt` is required")
+        agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
+        pinned = pinned if agent is pinned.program else inline(agent)
+        return pinned, replace(request, version=version)
 
     async def execution(self, execution_id: str) -> Json:
         return await self._engine.read(execution_id, execution_view)

@@ -36,6 +36,8 @@ def workflow_view(run: Run, include_tasks: bool = True) -> Json:
         "createdBy": execution.created_by or None,
         "correlationId": execution.correlation_id or None,
         "priority": execution.priority,
+        "parentWorkflowId": execution.parent_id or None,
+        "parentWorkflowTaskId": execution.parent_task_id or None,
         "reasonForIncompletion": execution.reason or None,
         "failedReferenceTaskNames": [task.ref for task in failed],
         "failedTaskNames": list({task.name: None for task in failed}),

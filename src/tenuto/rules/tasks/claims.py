@@ -23,10 +23,18 @@ class Claim(NamedTuple):
     node: str
     fence: int
     cancelling: bool
+    failure_workflow: str = ""
 
 
 def claim_on(task: TaskRecord) -> Claim | None:
-    return Claim(task.seq, task.node, task.poll_count, task.owes_cancel) if task.node else None
+    if not task.node:
+        return None
+    return Claim(task.seq, task.node, task.poll_count, task.owes_cancel, task.owes_failure_workflow)
+
+
+def has_duty(task: TaskRecord) -> bool:
+    """Whether a node must still act for a task that has ended."""
+    return task.owes_cancel or bool(task.owes_failure_workflow)
 
 
 def held(run: Run, claim: Claim) -> TaskRecord | None:
@@ -47,7 +55,7 @@ def dispatch(run: Run) -> None:
     ready, run.undispatched = run.undispatched, []
     for task in ready:
         runs_here = run.surroundings.has_handler(task.type) and not task.domain
-        if task.owes_cancel:
+        if has_duty(task):
             task.node = run.surroundings.node
         elif task.status is not TaskStatus.SCHEDULED:
             continue
@@ -100,10 +108,13 @@ def call_back_now(run: Run, task_type: str) -> int:
 
 
 def discharge(run: Run, claim: Claim) -> None:
-    """The worker has its task, or the handler has done its cancelling."""
+    """The worker has its task, or the node has done a duty."""
     if task := held(run, claim):
-        task.node = ""
-        task.owes_cancel = False
+        if task.owes_failure_workflow:  # that comes first, and a cancel may still be owed
+            task.owes_failure_workflow = ""
+        else:
+            task.owes_cancel = False
+        task.node = task.node if has_duty(task) else ""
         run.touch(task)
 
 

@@ -2,9 +2,10 @@
 
 from tenuto.model.codec import storable, within_limits
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import AGENT, TaskStatus
+from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.expressions import Template
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
+from tenuto.rules.workflows import sub_workflow
 from tenuto.rules.workflows.plan import Node
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
@@ -24,6 +25,8 @@ def fill_input(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     if scope.read_a_loop:
         given = storable(given)  # a copy
     task.input, task.secrets = within_limits(given), slots
+    if task.type in (SUB_WORKFLOW, START_WORKFLOW):
+        sub_workflow.address(task, node.task.sub_workflow_param, scope)
     if task.type == AGENT:
         _aim_at_pause(run, task)
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import CONDITION, SUCCESSFUL, Task, TaskStatus
+from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.retries import retry_delay_ms
@@ -146,6 +146,8 @@ def _leads_on(node: Node, task: TaskRecord) -> bool:
 
 
 def _goes_on_after_failure(run: WorkflowRun, node: Node, task: TaskRecord) -> bool:
+    if task.type == SUB_WORKFLOW and task.status is TaskStatus.TIMED_OUT:
+        run.on_abandoned(task)  # a retry has a child of its own
     if (delay_ms := retry_delay_ms(run, task)) is not None:
         with _failing_on_bad_input(run, node):
             work.retry(run, node, task, delay_ms)

@@ -5,11 +5,12 @@ from collections import defaultdict
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, Rows, TaskRecord
-from tenuto.model.tasks import AGENT, UNFINISHED, TaskStatus
+from tenuto.model.tasks import AGENT, SUB_WORKFLOW, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
+from tenuto.rules.workflows.failure import owe_failure_workflow
 from tenuto.rules.workflows.generated import graph_of
 from tenuto.rules.workflows.plan import DO_WHILE, FORK_JOIN_DYNAMIC, JOINS, WAIT, Node, Plan
 from tenuto.rules.workflows.scope import RunScope
@@ -143,11 +144,14 @@ class WorkflowRun(Run):
         """A workflow's task keeps the definition that it was scheduled with."""
 
     def on_abandoned(self, task: TaskRecord) -> None:
+        if task.type == SUB_WORKFLOW and task.poll_count:
+            owe_cancel(self, task)
         # An earlier attempt may have started the agent even if this one never ran.
         if task.type == AGENT and (task.poll_count or task.retry_count):
             owe_cancel(self, task)
 
     def on_end(self) -> None:
+        owe_failure_workflow(self, self.plan.definition)
         # After a workflow that completes, another may still come to answer its waiting agents.
         if self.execution.status is not WorkflowStatus.COMPLETED:
             for task in self.tasks.values():

@@ -44,6 +44,8 @@ class RunScope:
             "workflowType": execution.name,
             "version": execution.version,
             "schemaVersion": 2,
+            "parentWorkflowId": execution.parent_id or None,
+            "parentWorkflowTaskId": execution.parent_task_id or None,
             "correlationId": execution.correlation_id or None,
             "reasonForIncompletion": execution.reason or None,
         }

@@ -11,6 +11,8 @@ from tenuto.model.tasks import (
     LLM_CHAT_COMPLETE,
     MODEL_AND_MCP_TYPES,
     PULL_WORKFLOW_MESSAGES,
+    START_WORKFLOW,
+    SUB_WORKFLOW,
     queue_name,
 )
 from tenuto.rules.tasks import inbox
@@ -27,7 +29,7 @@ DEFAULT_POLICIES = {
         (AGENT, *MODEL_AND_MCP_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
     ),
 }
-_SERVER_TYPES = (*AGENT_TYPES, *MODEL_AND_MCP_TYPES)
+_SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 

@@ -1,0 +1,48 @@
+"""A run that works for a task of another: its id, its place in the family, and its result."""
+
+from uuid import NAMESPACE_URL, uuid5
+
+from tenuto.model.errors import InvalidError
+from tenuto.model.limits import MAX_RUN_DEPTH
+from tenuto.model.records import Execution, Kind
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.workflows import LIVE, WorkflowStatus
+
+_MIRRORED = {
+    WorkflowStatus.COMPLETED: TaskStatus.COMPLETED,
+    WorkflowStatus.FAILED: TaskStatus.FAILED,
+    WorkflowStatus.TIMED_OUT: TaskStatus.TIMED_OUT,
+    WorkflowStatus.TERMINATED: TaskStatus.CANCELED,
+}
+
+
+def child_id(task: Task) -> str:
+    """One for each attempt, so a start that is repeated finds its child, and so does a cancel."""
+    derived = uuid5(NAMESPACE_URL, f"child\0{task.task_id}\0{task.epoch}")
+    return task.sub_workflow_id or str(derived)
+
+
+def depth_below(parent: Execution) -> int:
+    if parent.depth >= MAX_RUN_DEPTH:
+        raise InvalidError(f"Runs cannot be nested more than {MAX_RUN_DEPTH} deep")
+    return parent.depth + 1
+
+
+def link(child: Execution, parent: Execution, task_id: str) -> None:
+    child.parent_id, child.parent_task_id = parent.id, task_id
+    child.depth = parent.depth + 1
+    if parent.kind is Kind.AGENT or parent.root_id != parent.id:
+        child.root_id = parent.root_id  # all that an agent sets going is one tree
+
+
+def mirror(task: Task, child: Execution) -> TaskResult:
+    own = {"subWorkflowId": child.id}
+    if child.status in LIVE:
+        result = task.result(TaskStatus.IN_PROGRESS, own)
+    else:
+        ending = f"Sub-workflow {child.id} is {child.status}"
+        reason = f"{ending}: {child.reason}" if child.reason else ending
+        failed = child.status is not WorkflowStatus.COMPLETED
+        result = task.result(_MIRRORED[child.status], child.output | own, reason if failed else "")
+    result.sub_workflow_id = child.id
+    return result
