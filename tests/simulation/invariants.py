@@ -28,6 +28,8 @@ async def audit(nodes, execution_id):
     if rows.execution.status in LIVE:
         held = any(task.node for task in rows.tasks)
         asking = any(not pause.closed for pause in rows.pauses)
+        pulling = any(t.type == "PULL_WORKFLOW_MESSAGES" and not t.ended for t in rows.tasks)
+        asking = asking or (pulling and not rows.execution.inbox)
         assert due or queued or held or asking, f"Nothing will ever move {rows}"
     else:
         assert not due and not queued

@@ -33,7 +33,7 @@ def add_history(run: Run, chat: TaskRecord) -> None:
         elif task.status is not TaskStatus.COMPLETED:
             continue
         elif ref == own and (calls := _calls(task)):
-            answers = [call | {"output": _NOT_RUN} for call in calls]
+            answers: list[Json] = [call | {"output": _NOT_RUN} for call in calls]
             awaited = {answer["taskReferenceName"]: answer for answer in answers}
             said = task.output.get("result") or ""
             history.append({"role": "tool_call", "message": said, "toolCalls": calls})
