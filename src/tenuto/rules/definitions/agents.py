@@ -7,7 +7,7 @@ from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.tasks import AGENT, HTTP, HUMAN, LLM_CHAT_COMPLETE
+from tenuto.model.tasks import AGENT, HTTP, HUMAN, MODEL_AND_MCP_TYPES
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import TOOL_TYPES, Agent
 from tenuto.rules.definitions.fields import unused_fields, warn_of
@@ -73,7 +73,7 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
         raise InvalidError(
             f"the toolType '{tool.tool_type}' is not supported: use {', '.join(TOOL_TYPES)}"
         )
-    if tool.name in (AGENT, HTTP, HUMAN, LLM_CHAT_COMPLETE):
+    if tool.name in (AGENT, HTTP, HUMAN, *MODEL_AND_MCP_TYPES):
         raise InvalidError("that name belongs to a built-in task type")
     if tool.input_schema.get("type", "object") != "object":
         raise InvalidError("the `type` of its inputSchema must be 'object'")
