@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing
 from pathlib import Path
 
+from bench.growth import growth
 from bench.model import doubled
 from bench.rig import Rig, expect
 
@@ -91,7 +92,8 @@ async def idle(rig: Rig) -> Figures:
 
 
 WORKLOADS: dict[str, Callable[[Rig], Figures]] = {
-    workload.__name__: workload for workload in (throughput, latency, storage, workers, idle)
+    workload.__name__: workload
+    for workload in (throughput, latency, storage, workers, idle, growth)
 }
 
 

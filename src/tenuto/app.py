@@ -22,6 +22,7 @@ from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
+from tenuto.handlers.condition import Condition
 from tenuto.handlers.http_call import HttpCall
 from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
@@ -34,6 +35,7 @@ from tenuto.model.tasks import (
     AGENT,
     CALL_MCP_TOOL,
     CANCEL_AGENT,
+    CONDITION,
     GET_AGENT_CARD,
     HTTP,
     INLINE,
@@ -47,6 +49,7 @@ from tenuto.model.tasks import (
 from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
 from tenuto.services.children import StartWorkflow, SubWorkflow
+from tenuto.services.scheduler import Scheduler
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
@@ -152,6 +155,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         if taken := {*built_in, SUB_WORKFLOW, START_WORKFLOW} & settings.functions.keys():
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
+        handlers[CONDITION] = Condition(scripts)  # never left to workers
         handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
@@ -159,6 +163,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         chores = Background()
         stack.push_async_callback(chores.close)
         chores.spawn(services.queues.keep_saving_polls())
+        chores.spawn(Scheduler(engine, services.workflows, agents).run())
         yield App(engine, services, settings)
 
 

@@ -28,3 +28,13 @@ def nested(depth, value=1):
     for _ in range(depth):
         value = [value]
     return value
+
+
+def loop(ref, condition, *body, **fields):
+    return task(ref, "DO_WHILE", loopCondition=condition, loopOver=list(body), **fields)
+
+
+def dynamic_fork(ref, **inputs):
+    """Of `forkTaskInputs`, or of `tasks` and `inputs`. Its JOIN is `<ref>_join`."""
+    keys = {"dynamicForkTasksParam": "tasks", "dynamicForkTasksInputParamName": "inputs"}
+    return [task(ref, "FORK_JOIN_DYNAMIC", inputs, **keys), task(f"{ref}_join", "JOIN")]

@@ -91,8 +91,8 @@ def test_a_canceled_result_terminates_the_workflow(start):
     assert start(task("a")).report("a", "CANCELED").status == "TERMINATED"
 
 
-def test_an_unsupported_type_fails_by_name(start):
-    assert "INLINE is not supported" in start(task("a", "INLINE")).run.execution.reason
+def test_a_built_in_type_that_we_lack_is_left_to_a_worker(start):
+    assert start(task("a", "KAFKA_PUBLISH")).poll("a").type == "KAFKA_PUBLISH"
 
 
 def test_an_input_that_expressions_nest_too_deeply_fails_its_task(start):

@@ -59,7 +59,7 @@ def dispatch(run: Run) -> None:
             task.node = run.surroundings.node
         elif task.status is not TaskStatus.SCHEDULED:
             continue
-        elif runs_here and not limits_of(task):
+        elif task.asking or (runs_here and not limits_of(task)):
             task.doer = Doer.HANDLER
             _take(run, task)
         else:

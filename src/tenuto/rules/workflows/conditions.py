@@ -8,8 +8,6 @@ from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.workflows.run import WorkflowRun
 
-JAVASCRIPT = ("javascript", "graaljs")
-
 
 def ask(run: WorkflowRun, task: TaskRecord) -> None:
     task.asking, task.doer, task.status = True, Doer.HANDLER, TaskStatus.SCHEDULED

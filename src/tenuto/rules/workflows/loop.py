@@ -25,14 +25,15 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     if node.loop:
         raise InvalidError("a DO_WHILE cannot be inside another: put it in a SUB_WORKFLOW")
     task = control_task(run, node, DO_WHILE)
-    with located("`keepLastN`"):
-        convert(task.input.get("keepLastN"), Count | None)
+    _passes_to_keep(task)  # a bad number is refused before anything has run
     task.output = {"iteration": 0}
     return _next_pass(run, node, task)
 
 
 def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     fill_input(run, node, task)
+    if keep := _passes_to_keep(task):
+        run.forget_pass(task, task.iteration - keep)
     condition = node.task.loop_condition.strip(" \n;")
     has_items = _items(run, node, task) is not None
     if condition == "true" or (has_items and not condition):
@@ -76,6 +77,11 @@ def _next_pass(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     task.iteration += 1
     run.touch(task)
     return [node.body] if node.body else []
+
+
+def _passes_to_keep(task: TaskRecord) -> int:
+    with located("`keepLastN`"):
+        return convert(task.input.get("keepLastN") or 0, Count)
 
 
 def _items(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Any] | None:

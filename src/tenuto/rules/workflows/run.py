@@ -26,6 +26,7 @@ class WorkflowRun(Run):
         self.answered: dict[int, TaskRecord] = {}  # operators whose script has run
         self.loops: dict[int, TaskRecord] = {}  # those that are in a pass
         self._in_pass: dict[str, set[int]] = defaultdict(set)  # each loop's unhandled tasks
+        self._handled_in: dict[tuple[str, int], set[int]] = defaultdict(set)  # by loop and pass
         self._loop_outputs: dict[str, Json] = defaultdict(dict)
         for task in self.tasks.values():
             if self.node_of(task).task.type == FORK_JOIN_DYNAMIC and _has_generated(task):
@@ -76,14 +77,26 @@ class WorkflowRun(Run):
             self._in_pass[node.loop.ref].add(task.seq)
         else:
             self._in_pass[node.loop.ref].discard(task.seq)
+            self._handled_in[node.loop.ref, task.iteration].add(task.seq)
             if task.ref not in self.generated:
                 self._add_to_pass(self.latest[node.loop.ref], task)
 
     def _add_to_pass(self, loop: TaskRecord, task: TaskRecord) -> None:
         passes, key = self._loop_outputs[loop.ref], str(task.iteration)
         passes[key] = passes.get(key, {}) | {task.plain_ref: task.output}
-        if (keep := str(loop.input.get("keepLastN"))).isdecimal() and int(keep):
-            passes.pop(str(task.iteration - int(keep)), None)
+
+    def forget_pass(self, loop: TaskRecord, iteration: int) -> None:
+        """Delete a pass's tasks, unless one of them may yet have to cancel an agent."""
+        self._loop_outputs[loop.ref].pop(str(iteration), None)
+        seqs = self._handled_in.pop((loop.ref, iteration), ())
+        tasks = [self.tasks[seq] for seq in seqs if seq in self.tasks]
+        if any(task.owes_cancel or left_waiting(task) for task in tasks):
+            return
+        for task in tasks:
+            self.drop(task)
+            self.generated.pop(task.ref, None)
+            if self.current.get(task.plain_ref) is task:
+                del self.current[task.plain_ref]
 
     def loop_with_ended_pass(self) -> TaskRecord | None:
         return next((loop for loop in self.loops.values() if not self._in_pass[loop.ref]), None)

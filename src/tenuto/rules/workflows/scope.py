@@ -7,6 +7,7 @@ from typing import Any
 from tenuto.model.codec import Json
 from tenuto.model.records import TaskRecord
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.plan import DO_WHILE
 
 TASK_ID = "CPEWF_TASK_ID"
 
@@ -23,7 +24,7 @@ class RunScope:
         if name == TASK_ID and self.task is not None:
             return self.task.id
         task = self.run.current.get(name)
-        if task is not None and task is self.task and task.type != "DO_WHILE":
+        if task is not None and task is self.task and task.type != DO_WHILE:
             task = self.run.tasks.get(task.retry_of)  # a retry sees the attempt before it
         return None if task is None else self._task(task)
 

@@ -4,30 +4,31 @@ from typing import Any
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import TaskRecord
+from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.workflows.conditions import JAVASCRIPT, ask, take_answer
+from tenuto.rules.workflows.conditions import ask, take_answer
 from tenuto.rules.workflows.inputs import control_task, refuse
 from tenuto.rules.workflows.plan import DECISION, Node
 from tenuto.rules.workflows.run import WorkflowRun
-
-EVALUATOR = "value-param"
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     spec = node.task
     task = control_task(run, node, spec.type)
     if spec.type == DECISION:
-        evaluator = JAVASCRIPT[0] if spec.case_expression else EVALUATOR
+        evaluator = "javascript" if spec.case_expression else VALUE_PARAM
     else:
         evaluator = spec.evaluator_type
-    if evaluator == EVALUATOR:
+    if evaluator == VALUE_PARAM:
         key = spec.case_value_param if spec.type == DECISION else spec.expression
         return _choose(run, node, task, task.input.get(key))
-    if evaluator in JAVASCRIPT:
+    if evaluator in JAVASCRIPT_EVALUATORS:
         ask(run, task)
     else:
-        reason = f"The evaluator '{evaluator}' is not supported: use '{EVALUATOR}' or 'javascript'"
+        reason = (
+            f"The evaluator '{evaluator}' is not supported: use '{VALUE_PARAM}' or 'javascript'"
+        )
         refuse(run, task, reason)
     return []
 
