@@ -58,11 +58,10 @@ async def test_invalid_workflows_are_refused_with_the_cause(server):
 async def test_what_has_no_effect_is_kept_and_named_in_a_warning(server):
     timed_join = task("j", "JOIN", taskDefinition={"timeoutSeconds": 5})
     for named, definition in {
-        "failureWorkflow": workflow(failureWorkflow="undo"),
-        "tasks[0].asyncComplete": workflow(task("a", asyncComplete=True)),
+        "maskedFields": workflow(maskedFields=["card"]),
+        "asyncComplete": workflow(task("a", asyncComplete=True)),
         "timeoutSeconds": workflow(timeoutSeconds=5),
         "SIMPEL": workflow(task("a", "SIMPEL")),
-        "INLINE": workflow(task("a", "INLINE")),
         "startDelay": workflow(task("a", "HUMAN", startDelay=1)),
         "'typo'": workflow(switch("s", "x", x=[]) | {"expression": "typo"}),
         "timeouts have no effect on a JOIN": workflow(timed_join),
@@ -70,8 +69,8 @@ async def test_what_has_no_effect_is_kept_and_named_in_a_warning(server):
         reply = await server.send("PUT", WORKFLOWS, [definition])
         assert named in reply.headers["Tenuto-Warning"]
         assert definition.items() <= (await server.get(f"{WORKFLOWS}/w")).items()
-    reply = await server.send("POST", TASKDEFS, [{"name": "a", "concurrentExecLimit": 2}])
-    assert "concurrentExecLimit" in reply.headers["Tenuto-Warning"]
+    reply = await server.send("POST", TASKDEFS, [{"name": "a", "isolationGroupId": "x"}])
+    assert "isolationGroupId" in reply.headers["Tenuto-Warning"]
 
 
 TASK_DEF = {

@@ -28,6 +28,7 @@ WARNED_OF = {
         task("t", inputs={"x": "${a b}"})
     ),
     "no function concat()": task("t", inputs={"x": "${workflow.input.a.concat('b')}"}),
+    "more than RE2": task("t", inputs={"x": r"${workflow.input.a[?(@ =~ /\p{Alpha}+/)]}"}),
     "look-around": task("t", inputs={"x": LOOK_AHEAD}),
     "${workflow.env.HOME}": task("t", inputs={"x": "${HOME}"}),
     "tasks[0].cacheConfig": task("t", cacheConfig={"key": "k", "ttlInSecond": 5}),

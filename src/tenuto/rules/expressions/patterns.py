@@ -9,6 +9,7 @@ from tenuto.model.errors import InvalidError
 
 # A match costs at worst the text's length times the size of the pattern's program.
 MOST_INSTRUCTIONS = 2000
+_JAVA_ESCAPE = re.compile(r"\\[pPhHRXGkec]")  # valid in Conductor, though not in Python
 
 
 class UnsupportedError(InvalidError):
@@ -37,7 +38,7 @@ def matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
 
 def _refusal(pattern: str, source: str) -> InvalidError:
     try:
-        re.compile(source)
+        re.compile(_JAVA_ESCAPE.sub("x", source))
     except (re.error, OverflowError, ValueError) as error:
         return InvalidError(f"/{pattern}/ is not a regular expression: {error}")
     return UnsupportedError(

@@ -148,7 +148,7 @@ class _Expression:
         for inner, quoted, text in zip(self._inner, self._in_quotes, self._texts[1:], strict=True):
             value = inner.value(scope)
             if quoted:
-                value = re.sub(r"\W", r"\\\g<0>", as_text(value))
+                value = re.sub(r"[^\w\x80-\U0010ffff]", r"\\\g<0>", as_text(value))
             elif isinstance(value, str) and _MORE_THAN_A_NAME.search(value):
                 return ""
             path += as_text(value) + text
