@@ -10,9 +10,11 @@ from tenuto.api import (
     a2a_push,
     agents,
     blocking,
+    commands,
     environment,
     metadata,
     queues,
+    schedules,
     search,
     tasks,
     workflows,
@@ -45,9 +47,11 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
     app.add_routes(blocking.route.table)  # first, since broader paths would match these too
+    app.add_routes(commands.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
-    app.add_routes(queues.route.table)
+    for routes in (queues.route, schedules.route):
+        app.add_routes(routes.table)
     for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)
     if with_agents:

@@ -17,6 +17,7 @@ _MOST_PER_POLL = 1000
 
 @route("GET", "/poll/{type}")
 async def poll(call: Call, type: str, workerid: str = "", domain: str = "") -> web.Response:
+    call.services.queues.note_poll(type, domain, workerid)
     return await _hand_out(call, queue_name(type, domain), 1, 0.1, workerid, _one_or_none)
 
 
@@ -29,6 +30,7 @@ async def poll_batch(
     count: Annotated[int, Meta(ge=0)] = 1,
     timeout: Annotated[int, Meta(ge=0, le=5000)] = 100,
 ) -> web.Response:
+    call.services.queues.note_poll(type, domain, workerid)
     queue, count = queue_name(type, domain), min(count, _MOST_PER_POLL)
     return await _hand_out(call, queue, count, timeout / 1000, workerid, json_response)
 

@@ -70,6 +70,8 @@ class Cached:
             change.tasks.append((task, body := _row(task)))
             self._bytes += len(body)
             self._note_holder(seq, task.node)
+            if limits_of(task):
+                _add_slots(change, task, changes.permits.get(seq, ()), self.run.now)
             queue = queue_of(task)
             if queue and seq not in self._queued:
                 self._queued.add(seq)
@@ -99,7 +101,7 @@ class Cached:
 def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> None:
     change.limited[task.seq] = task.name
     in_progress = task.status is TaskStatus.IN_PROGRESS
-    if task.started and (permit or not in_progress):
+    if permit or not in_progress:
         change.vacated.append((task.id, CONCURRENCY))
     for limit, place in permit:
         if limit.window_ms or in_progress:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
+SCHEDULES = "schedules"
 TIMERS = "timers"
 
 

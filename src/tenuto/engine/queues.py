@@ -8,26 +8,30 @@ back into its queue under the same id, and does not sit out a response timeout.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
+from tenuto.engine.admission import Admission, Held, Take
 from tenuto.engine.background import Background
-from tenuto.engine.courier import apply_or_abandon, deliver
+from tenuto.engine.courier import deliver
 from tenuto.engine.hints import Hints, queue_polled, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import InvalidError, UnavailableError
-from tenuto.model.records import TaskRecord
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.slots import Permit
 from tenuto.model.tasks import Task, TaskStatus
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import QueuedTask, Store
+from tenuto.store.queues import head_without
 
 View = Callable[[Run, TaskRecord], Task]
 
 _RECHECK_SECONDS = 1.0
+_IDLE_SECONDS = 5.0
 _ADOPTION_BATCH = 500
+_HELD_BATCH = 8
 
 
 class Queues:
@@ -39,6 +43,7 @@ class Queues:
         self._mailboxes = mailboxes
         self._hints = hints
         self._background = background
+        self._admission = Admission(store, mailboxes)
         self._being_claimed: dict[str, set[QueuedTask]] = {}
         self._newest: dict[QueuedTask, Claim] = {}  # of the claims that are not yet settled
 
@@ -51,8 +56,8 @@ class Queues:
         self._hints.spread([queue_polled(queue)])
         made: dict[QueuedTask, Claim] = {}
 
-        def claim(queued: QueuedTask, run: Run) -> Task | None:
-            task = claims.claim_for_worker(run, queued.seq, worker_id)
+        def claim(queued: QueuedTask, permit: Permit, run: Run) -> Task | None:
+            task = claims.claim_for_worker(run, queued.seq, worker_id, permit)
             if task is None or (held := claims.claim_on(task)) is None:
                 return None
             made[queued] = self._newest[queued] = held
@@ -62,7 +67,7 @@ class Queues:
                 finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
                 return None
 
-        tried: list[QueuedTask] = []
+        tried: set[QueuedTask] = set()
         settle = claims.release
         try:
             yield await self._wait_for_tasks(queue, count, seconds, claim, tried)
@@ -82,7 +87,8 @@ class Queues:
             return queued in made and self._newest.get(queued) is made[queued]
 
         def settled(run: Run) -> None:
-            if is_ours():
+            # So is a handler's, which may have adopted the task since.
+            if is_ours() and (task := claims.held(run, made[queued])) and task.doer is Doer.WORKER:
                 settle(run, made[queued])
 
         # A claim whose poller left may still be in its mailbox. This letter queues behind it.
@@ -91,60 +97,63 @@ class Queues:
             del self._newest[queued]
 
     async def _wait_for_tasks(
-        self,
-        queue: str,
-        count: int,
-        seconds: float,
-        claim: Callable[[QueuedTask, Run], Task | None],
-        tried: list[QueuedTask],
+        self, queue: str, count: int, seconds: float, claim: Take[Task], tried: set[QueuedTask]
     ) -> list[Task]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
         with self._hints.watch(task_queued(queue)) as watch:
             while True:
-                found = await self._head(queue, count + len(self._being_claimed.get(queue, ())))
-                taken = self._being_claimed.get(queue, set())
-                if free := [queued for queued in found if queued not in taken][:count]:
-                    tried += free
-                    if tasks := await self._claim(queue, free, claim):
+                held = Held()
+                # If none is had, others were quicker or a limit is full. More may lie behind.
+                while free := await self._free(queue, count, held):
+                    tried.update(free)
+                    if tasks := await self._claim(queue, free, claim, held):
                         return tasks
-                    continue  # others were quicker, and more may lie behind these
                 left = deadline - loop.time()
-                if left <= 0 or not await watch.wait(min(left, _RECHECK_SECONDS)):
+                if left <= 0 or not await watch.wait(min(left, self._patience(held))):
                     return []
 
-    async def _head(self, queue: str, limit: int) -> list[QueuedTask]:
+    def _patience(self, held: Held) -> float:
+        return min(max(held.until - self._store.now(), 1) / 1000, _RECHECK_SECONDS)
+
+    async def _free(self, queue: str, count: int, held: Held) -> list[QueuedTask]:
+        depth = count + len(self._being_claimed.get(queue, ())) + len(held.tasks)
+        found = await self._head(queue, depth, held)
+        taken = self._being_claimed.get(queue, ())
+        return [task for task in found if task not in taken and task not in held.tasks][:count]
+
+    async def _head(self, queue: str, limit: int, held: Held) -> list[QueuedTask]:
+        if held.names:
+            return await head_without(self._store, queue, limit, held.names)
         if self._store.peers is None or self._node.is_alone:
             return await self._store.queued(queue, limit)
         return await self._store.peers.reserve(queue, limit, self._node.node)
 
     async def _claim(
-        self, queue: str, free: list[QueuedTask], claim: Callable[[QueuedTask, Run], Task | None]
+        self, queue: str, free: list[QueuedTask], claim: Take[Task], held: Held
     ) -> list[Task]:
         self._being_claimed.setdefault(queue, set()).update(free)
         try:
-            apply = partial(apply_or_abandon, self._mailboxes.apply)
-            tries = (apply(queued.execution_id, partial(claim, queued)) for queued in free)
-            # All must be over before any error is raised, or a late claim would never be settled.
-            outcomes = await asyncio.gather(*tries, return_exceptions=True)
+            return await self._admission.take(free, claim, held)
         finally:
             self._being_claimed[queue].difference_update(free)
             if not self._being_claimed[queue]:
                 del self._being_claimed[queue]
-        for outcome in outcomes:
-            if isinstance(outcome, BaseException):
-                raise outcome
-        return [task for task in outcomes if task and not isinstance(task, BaseException)]
 
     async def adopt(self, task_type: str) -> None:
-        """Run the tasks of a type that were queued by a server without a handler for it."""
-        with self._hints.watch(task_queued(task_type)) as watch:
-            while True:
-                with suppress(UnavailableError):
-                    while found := await self._head(task_type, _ADOPTION_BATCH):
-                        await asyncio.gather(*map(self._adopt, found))
-                if not await watch.wait(5 * _RECHECK_SECONDS):
-                    return
+        """Run the queued tasks of a type: limited ones, and those of a server with no handler."""
 
-    async def _adopt(self, queued: QueuedTask) -> None:
-        await deliver(self._mailboxes, queued.execution_id, partial(claims.adopt, seq=queued.seq))
+        def adopt(queued: QueuedTask, permit: Permit, run: Run) -> None:
+            claims.adopt(run, queued.seq, permit)
+
+        with self._hints.watch(task_queued(task_type)) as watch:
+            count = _ADOPTION_BATCH
+            while True:
+                held = Held()
+                with suppress(UnavailableError):
+                    while free := await self._free(task_type, count, held):
+                        await self._admission.take(free, adopt, held)
+                # Behind a full limit, slots come free one or two at a time.
+                count = _HELD_BATCH if held.names else _ADOPTION_BATCH
+                if not await watch.wait(self._patience(held) if held.names else _IDLE_SECONDS):
+                    return

@@ -3,15 +3,18 @@
 from functools import partial
 
 from tenuto.engine.engine import Engine
-from tenuto.model.scripts import SyntaxChecker
 from tenuto.model.codec import Json
+from tenuto.model.scripts import SyntaxChecker
 from tenuto.services.a2a.lookup import look_up_card
 from tenuto.services.agents import Agents
 from tenuto.services.blocking import Blocking
 from tenuto.services.environment import Environment
 from tenuto.services.failure_workflows import start_failure_workflow
+from tenuto.services.firings import Firings
+from tenuto.services.commands import Commands
 from tenuto.services.metadata import Metadata
 from tenuto.services.queues import QueueReports
+from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
@@ -28,9 +31,12 @@ class Services:
         self.workflows = Workflows(engine)
         self.searches = Searches(engine)
         self.environment = Environment(engine.node)
+        self.commands = Commands(engine)
         self.tasks = Tasks(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)
+        self.schedules = Schedules(engine)
+        self.firings = Firings(engine.store)
         self.tool_specs = ToolSpecs(engine.catalog)
 
     async def look_up_card(self, agent_url: str, headers: dict[str, str]) -> Json:

@@ -1,7 +1,6 @@
 """What workers and people do with tasks: poll, read and update."""
 
 import hmac
-import logging
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
@@ -13,9 +12,8 @@ from tenuto.model.records import Doer
 from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
+from tenuto.services.task_logs import TaskLogs
 from tenuto.services.views import task_view
-
-log = logging.getLogger(__name__)
 
 
 class Tasks:
@@ -62,8 +60,7 @@ class Tasks:
             return queue_name(task.type, task.domain) if freed else None
 
         queue = await self._engine.apply(result.workflow_instance_id, update)
-        for entry in result.logs:
-            log.info("Task %s logged: %s", result.task_id, as_text(entry))
+        await TaskLogs(self._engine.store).add(result.task_id, result.logs)
         return queue
 
     async def update_by_reference(

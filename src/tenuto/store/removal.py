@@ -10,16 +10,21 @@ from tenuto.store.writes import WRITES
 
 # After a restart SQLite may give a deleted number to a new run, so no row may be left under it.
 _NUMBERED = {write.table: "execution" for write in WRITES.values()} | {
+    "task_logs": "execution",
     "events": "root",
     "trees": "root",
     "executions": "number",
 }
+del _NUMBERED["slots"]  # they go by task id, and one of a rate limit must outlast its run
+
+_LOGS = "DELETE FROM task_logs WHERE task IN (SELECT id FROM tasks WHERE execution = {})"
 
 _BUSY = f"""status IN ({", ".join(f"'{status}'" for status in sorted(LIVE))})
     OR EXISTS (SELECT 1 FROM claims WHERE execution = number)"""
 
 _SQLITE_MEMBERS = f"""
-    SELECT number, id, root_id, {_BUSY} FROM executions WHERE id IN (SELECT value FROM json_each(?1))
+    SELECT number, id, root_id, {_BUSY} FROM executions
+    WHERE id IN (SELECT value FROM json_each(?1))
     UNION ALL
     SELECT number, id, root_id, {_BUSY} FROM executions
     WHERE root_id != id AND root_id IN (SELECT value FROM json_each(?1))"""
@@ -37,8 +42,10 @@ _POSTGRES_REMEMBER = """
 
 def from_sqlite(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[str]:
     idle = _idle(db.execute(_SQLITE_MEMBERS, (as_text(execution_ids),)))
+    numbers = [(number,) for number in idle]
+    db.executemany(_LOGS.format("?"), numbers)
     for table, column in _NUMBERED.items():
-        db.executemany(f"DELETE FROM {table} WHERE {column} = ?", [(number,) for number in idle])
+        db.executemany(f"DELETE FROM {table} WHERE {column} = ?", numbers)
     return list(idle.values())
 
 
@@ -47,6 +54,7 @@ async def from_postgres(link: Link, execution_ids: Sequence[str]) -> list[str]:
         locked = [row[0] for row in await db.fetch(_POSTGRES_LOCK, execution_ids)]
         idle = _idle(map(tuple, await db.fetch(_POSTGRES_MEMBERS, locked)))
         await db.execute(_POSTGRES_REMEMBER, list(idle))
+        await db.execute(_LOGS.format("ANY($1)"), list(idle))
         for table, column in _NUMBERED.items():
             await db.execute(f"DELETE FROM {table} WHERE {column} = ANY($1)", list(idle))
     return list(idle.values())

@@ -66,3 +66,7 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         LIMIT {query.size:d} OFFSET {query.start:d}"""
     count = f"SELECT count(*) FROM executions e WHERE {where}"
     return count, f"{_HEADS} WHERE e.number IN ({numbers}) {order}", values
+
+
+def placeholders(count: int, after: int = 0) -> str:
+    return ", ".join(f"${after + n + 1}" for n in range(count))

@@ -103,6 +103,8 @@ class Run(ABC):
         del self.tasks[task.seq], self.by_id[task.id]
         if self.latest.get(task.ref) is task:
             del self.latest[task.ref]
+        if self.current.get(task.plain_ref) is task:
+            del self.current[task.plain_ref]
         self.pauses.pop(task.id, None)
         self.changes.pauses.pop(task.id, None)
         self.changes.tasks.pop(task.seq, None)

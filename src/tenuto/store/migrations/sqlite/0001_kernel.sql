@@ -43,7 +43,7 @@ CREATE INDEX executions_by_start_key ON executions (start_key, name) WHERE start
 CREATE INDEX executions_by_time ON executions (created, number, kind, parent_id);
 CREATE INDEX executions_by_name ON executions (name, created, number, status, kind, parent_id);
 CREATE INDEX executions_by_status ON executions (status, created, number, kind, parent_id);
-CREATE INDEX executions_by_end ON executions (ended) WHERE ended > 0;
+CREATE INDEX executions_by_end ON executions (ended, number);
 CREATE INDEX executions_by_parent ON executions (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX executions_by_correlation ON executions (correlation_id)
     WHERE correlation_id IS NOT NULL;
@@ -124,11 +124,12 @@ CREATE TABLE polls (
 
 CREATE TABLE task_logs (
     number  INTEGER PRIMARY KEY,
+    execution INTEGER NOT NULL,
     task    TEXT NOT NULL,
     created INTEGER NOT NULL,
     line    BLOB NOT NULL
 );
-CREATE INDEX task_logs_by_task ON task_logs (task);
+CREATE INDEX task_logs_by_task ON task_logs (execution, task);
 
 CREATE TABLE schedules (
     name     TEXT PRIMARY KEY,

@@ -1,0 +1,146 @@
+"""/api/scheduler: cron schedules."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta
+
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
+from tenuto.model.schedules import Moment, Schedule
+from tenuto.model.wire import Count, Name
+
+route = Routes("/api/scheduler")
+
+Size = Annotated[int, Meta(ge=0, le=1000)]
+
+_DONE = {"status": "done"}
+
+
+@route("POST", "/schedules")
+async def save(call: Call, body: Schedule) -> Schedule:
+    schedule, warnings = await call.services.schedules.save(body)
+    call.warn(warnings)
+    return schedule
+
+
+@route("GET", "/schedules")
+async def every(call: Call, workflow_name: str = "") -> list[Schedule]:
+    return await call.services.schedules.all(workflow_name)
+
+
+@route("GET", "/schedules/search")
+async def search(
+    call: Call,
+    workflow_name: str = "",
+    schedule_name: str = "",
+    paused: bool | None = None,
+    start: Count = 0,
+    size: Size = 100,
+) -> Json:
+    found = await call.services.schedules.all(workflow_name)
+    found = [s for s in found if schedule_name in s.name and paused in (None, s.paused)]
+    return {"totalHits": len(found), "results": found[start : start + size]}
+
+
+@route("GET", "/schedules/{name}")
+async def get(call: Call, name: str) -> Schedule:
+    return await call.services.schedules.get(name)
+
+
+@route("DELETE", "/schedules/{name}")
+async def delete(call: Call, name: str) -> None:
+    await call.services.schedules.delete(name)
+
+
+@route("PUT", "/schedules/{name}/pause")
+async def pause(call: Call, name: str, reason: str = "") -> None:
+    await call.services.schedules.pause(name, reason)
+
+
+@route("PUT", "/schedules/{name}/resume")
+async def resume(call: Call, name: str) -> None:
+    await call.services.schedules.resume(name)
+
+
+@route("GET", "/schedules/{name}/tags")
+async def tags(call: Call, name: str) -> list[Json]:
+    return (await call.services.schedules.get(name)).tags
+
+
+@route("PUT", "/schedules/{name}/tags")
+async def add_tags(call: Call, body: list[Json], name: str) -> None:
+    await call.services.schedules.retag(name, add=body, remove=[])
+
+
+@route("DELETE", "/schedules/{name}/tags")
+async def remove_tags(call: Call, body: list[Json], name: str) -> None:
+    await call.services.schedules.retag(name, add=[], remove=body)
+
+
+@route("PUT", "/bulk/pause")
+async def pause_many(call: Call, body: list[Name]) -> Json:
+    return await _each(body, partial(call.services.schedules.pause, reason=""))
+
+
+@route("PUT", "/bulk/resume")
+async def resume_many(call: Call, body: list[Name]) -> Json:
+    return await _each(body, call.services.schedules.resume)
+
+
+@route("GET", "/nextFewSchedules")
+async def next_few(
+    call: Call,
+    cron_expression: str,
+    zone_id: str = "UTC",
+    schedule_start_time: Moment | None = None,
+    schedule_end_time: Moment | None = None,
+    limit: Size = 5,
+) -> list[int]:
+    return call.services.schedules.preview(
+        cron_expression, zone_id, schedule_start_time, schedule_end_time, limit
+    )
+
+
+@route("GET", "/search/executions")
+async def search_firings(
+    call: Call,
+    query: str = "",
+    free_text: str = "*",
+    sort: str = "scheduledTime:DESC",
+    start: Count = 0,
+    size: Size = 100,
+) -> Json:
+    return await call.services.firings.search(query, free_text, sort, start, size)
+
+
+@route("GET", "/admin/pause")
+async def pause_all(call: Call) -> Json:
+    await call.services.schedules.pause_all()
+    return _DONE
+
+
+@route("GET", "/admin/resume")
+async def resume_all(call: Call) -> Json:
+    await call.services.schedules.resume_all()
+    return _DONE
+
+
+@route("GET", "/admin/requeue")
+async def requeue(call: Call) -> Json:
+    """Firings wait in no queue that could lose them, so this only has each node look at once."""
+    call.services.schedules.look_again()
+    return _DONE
+
+
+async def _each(names: list[str], act: Callable[[str], Awaitable[None]]) -> Json:
+    done, errors = [], {}
+    for name in names:
+        try:
+            await act(name)
+            done.append(name)
+        except NotFoundError as error:
+            errors[name] = str(error)
+    return {"bulkSuccessfulResults": done, "bulkErrorResults": errors}

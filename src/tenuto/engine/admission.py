@@ -1,0 +1,97 @@
+"""Taking tasks from a queue within their limits.
+
+A task is first tried with no permit, so one without limits costs nothing more. A limited one is
+tried again with slots that looked free. They are written in the commit of its claim, where their
+key lets only one node have each.
+"""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from tenuto.engine.courier import apply_or_abandon
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.model.slots import Limits, Permit, Slot
+from tenuto.rules.tasks.limits import limits_of
+from tenuto.rules.tasks.run import Run
+from tenuto.store.protocol import QueuedTask, SlotTakenError, Store
+from tenuto.store.queues import taken_slots
+
+T = TypeVar("T")
+Take = Callable[[QueuedTask, Permit, Run], T | None]
+
+
+@dataclass(slots=True)
+class Held:
+    """What one look at a queue has had to leave there."""
+
+    tasks: set[QueuedTask] = field(default_factory=set)
+    names: set[str] = field(default_factory=set)
+    until: float = math.inf  # when the first slot of a rate limit comes free
+
+
+class Admission:
+    def __init__(self, store: Store, mailboxes: Mailboxes) -> None:
+        self._store = store
+        self._mailboxes = mailboxes
+        # So that this node's pollers do not all reach for the same slot.
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def take(self, tasks: list[QueuedTask], take: Take[T], held: Held) -> list[T]:
+        """What `take` makes of the tasks that may start. The others are noted in `held`."""
+        limited: dict[QueuedTask, Limits] = {}
+
+        def take_or_note(queued: QueuedTask, permit: Permit, run: Run) -> T | None:
+            taken = take(queued, permit, run)
+            if taken is None and (task := run.unfinished.get(queued.seq)):
+                limited[queued] = limits_of(task)
+            return taken
+
+        taken = await self._try(((queued, ()) for queued in tasks), take_or_note)
+        groups: dict[Limits, list[QueuedTask]] = defaultdict(list)
+        for queued in tasks:
+            if limits := limited.get(queued):
+                groups[limits].append(queued)
+        for limits, group in groups.items():
+            async with self._turns.setdefault(limits[0].name, asyncio.Lock()):
+                permits = await self._permits(limits, len(group), held)
+                taken += await self._try(zip(group, permits, strict=False), take)
+            if left := group[len(permits) :]:
+                held.tasks.update(left)
+                held.names.add(limits[0].name)
+        return taken
+
+    async def _permits(self, limits: Limits, wanted: int, held: Held) -> list[Permit]:
+        free: list[list[Slot]] = []
+        for limit in limits:
+            taken = await taken_slots(self._store, limit)
+            room = max(limit.most - len(taken), 0)
+            places = (place for place in range(limit.most) if place not in taken)
+            free.append([Slot(limit, place) for place in islice(places, min(wanted, room))])
+            if room < wanted:
+                held.until = min([held.until, *filter(None, taken.values())])
+        return list(zip(*free, strict=False))
+
+    async def _try(self, tries: Iterable[tuple[QueuedTask, Permit]], take: Take[T]) -> list[T]:
+        steps = (
+            apply_or_abandon(self._apply, queued.execution_id, partial(take, queued, permit))
+            for queued, permit in tries
+        )
+        # All must be over before any error is raised, or a late claim would never be settled.
+        outcomes = await asyncio.gather(*steps, return_exceptions=True)
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+        return [taken for taken in outcomes if taken and not isinstance(taken, BaseException)]
+
+    async def _apply(self, execution_id: str, command: Callable[[Run], Any]) -> Any:
+        try:
+            return await self._mailboxes.apply(execution_id, command)
+        except SlotTakenError:
+            return None

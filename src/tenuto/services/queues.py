@@ -1,0 +1,102 @@
+"""Looking into the queues: how long they are, who polls them, and why a task is still there."""
+
+from contextlib import suppress
+from functools import partial
+
+from tenuto.engine.engine import Engine
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError, UnavailableError
+from tenuto.model.slots import Limit
+from tenuto.model.tasks import queue_name
+from tenuto.rules.tasks import claims
+from tenuto.rules.tasks.limits import limits_of
+from tenuto.rules.tasks.run import Run
+from tenuto.store import queues
+from tenuto.store.queues import Poller
+
+_SAVE_SECONDS = 1.0
+_FORGET_MS = 3600 * 1000
+_LONGEST_NAME = 200  # three of them must fit in a key of PostgreSQL's
+
+
+class QueueReports:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._unsaved: dict[Poller, int] = {}
+        self._forget_at = 0
+
+    def note_poll(self, task_type: str, domain: str, worker: str) -> None:
+        names = (name[:_LONGEST_NAME] for name in (task_type, domain, worker))
+        self._unsaved[Poller(*names)] = self._store.now()
+
+    async def keep_saving_polls(self) -> None:
+        """In the background, so that no poll waits for the disk."""
+        with self._engine.hints.watch() as watch:
+            while await watch.wait(_SAVE_SECONDS):
+                if self._unsaved:
+                    with suppress(UnavailableError):
+                        await self._save_polls()
+
+    async def _save_polls(self) -> None:
+        saving = dict(self._unsaved)
+        await queues.save_polls(self._store, saving)
+        self._unsaved = dict(self._unsaved.items() - saving.items())
+        if self._store.now() > self._forget_at:
+            self._forget_at = self._store.now() + _FORGET_MS
+            await queues.forget_old_polls(self._store)
+
+    async def poll_data(self, task_type: str | None = None) -> list[Json]:
+        await self._save_polls()
+        polls = await queues.polls(self._store, task_type and task_type[:_LONGEST_NAME])
+        return [
+            {"queueName": poller.task_type, "workerId": poller.worker, "lastPollTime": polled}
+            | ({"domain": poller.domain} if poller.domain else {})
+            for poller, polled in polls.items()
+        ]
+
+    async def size(self, queue: str) -> int:
+        return await queues.size(self._store, queue)
+
+    async def sizes(self) -> dict[str, int]:
+        return await queues.sizes(self._store)
+
+    async def requeue(self, task_type: str) -> int:
+        """Offer at once the tasks of a type whose workers asked to be called back later."""
+        call_back = partial(claims.call_back_now, task_type=task_type)
+        count = 0
+        for execution_id in await queues.with_timers(self._store):
+            with suppress(NotFoundError):
+                count += await self._engine.apply(execution_id, call_back)
+        return count
+
+    async def waiting(self, task_id: str) -> Json:
+        """What stands between a task and whoever would do it."""
+        missing = NotFoundError(f"No such task found by id: {task_id}")
+        execution_id = await self._store.execution_of_task(task_id)
+        if execution_id is None:
+            raise missing
+
+        def look(run: Run) -> tuple[Json, tuple[Limit, ...]]:
+            if (task := run.by_id.get(task_id)) is None:
+                raise missing
+            queued = claims.queue_of(task) is not None
+            view = {
+                "taskType": task.type,
+                "status": task.status,
+                "queue": queue_name(task.type, task.domain),
+                "queued": queued,
+                "notBefore": task.not_before,
+            }
+            return view, limits_of(task) if queued else ()
+
+        view, limits = await self._engine.read(execution_id, look)
+        held_by = [full for limit in limits if (full := await self._if_full(limit))]
+        return view | {"heldBy": held_by, "pollData": await self.poll_data(view["taskType"])}
+
+    async def _if_full(self, limit: Limit) -> Json | None:
+        taken = await queues.taken_slots(self._store, limit)
+        if len(taken) < limit.most:
+            return None
+        view = {"taskDefName": limit.name, "setting": limit.setting, "limit": limit.most}
+        return view | ({"until": min(taken.values())} if limit.window_ms else {})
