@@ -88,6 +88,11 @@ def test_a_bad_list_fails_its_fork_before_any_branch_starts(start, tasks, cause)
     assert cause in flow["f"].reason
 
 
+def test_a_forked_terminate_with_no_status_fails_by_name(start):
+    flow = start(*dynamic_fork("f", forkTaskType="TERMINATE", forkTaskInputs=[{}]))
+    assert "`terminationStatus`" in flow.run.execution.reason
+
+
 def test_a_dynamic_task_takes_its_type_from_an_input(start):
     dynamic = task("d", "DYNAMIC", {"run": GIVEN}, dynamicTaskNameParam="run")
     assert start(dynamic, input={"given": "ship"})["d"].type == "ship"

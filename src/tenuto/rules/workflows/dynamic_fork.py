@@ -53,10 +53,10 @@ def _of_one_kind(node: Node, given: Json, has_forked: bool) -> Iterator[_Branch]
     if workflow := _read(given, "forkTaskWorkflow", str | None):
         version = _read(given, "forkTaskWorkflowVersion", int | None)
         child = without_nulls({"name": workflow, "version": version})
-        name, common = workflow, common | {"type": "SUB_WORKFLOW", "subWorkflowParam": child}
+        common |= {"type": "SUB_WORKFLOW", "subWorkflowParam": child}
     prefix = f"_{node.ref}_{name}" if has_forked else f"_{name}"
     for index, item in enumerate(_read(given, "forkTaskInputs", list)):
-        place = ("forkTaskInputs", index)
+        place: Place = ("forkTaskInputs", index)
         inputs = item if isinstance(item, dict) else {"input": item}
         origins = _origins(item, place) if isinstance(item, dict) else {"input": place}
         source = {"name": name, "taskReferenceName": f"{prefix}_{index}"} | common
@@ -102,8 +102,8 @@ def _origins(inputs: Json, place: Place) -> dict[str, Place]:
 
 def _moved_secrets(fork: TaskRecord, branches: list[_Branch]) -> Iterator[SecretSlot]:
     """The secrets that the fork's author wrote follow their values into the branches."""
-    moves = {
-        origin: ["forkedTaskDefs", index, "inputParameters", key]
+    moves: dict[Place, Place] = {
+        origin: ("forkedTaskDefs", index, "inputParameters", key)
         for index, branch in enumerate(branches if fork.secrets else ())
         for key, origin in branch.origins.items()
         if key != "__index"

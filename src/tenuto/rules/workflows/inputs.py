@@ -22,6 +22,8 @@ def fill_input(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
         missing = {key: value for key, value in template.items() if given.get(key) is None}
         defaults, default_slots = Template(missing).evaluate(scope)
         given, slots = given | defaults, slots + default_slots
+    if node.ref in run.given_inputs:
+        given, slots = run.given_inputs[node.ref], []
     if scope.read_a_loop:
         given = storable(given)  # a copy
     task.input, task.secrets = within_limits(given), slots

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Doer, Redo, TaskRecord
 from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end
@@ -100,6 +100,11 @@ def _move(run: WorkflowRun) -> bool:
 
 
 def _start(run: WorkflowRun, node: Node) -> None:
+    if (skipped := run.latest.get(node.ref)) and skipped.ahead:
+        skipped.ahead = skipped.handled = False
+        run.unhandled.append(skipped)
+        run.touch(skipped)
+        return
     with _failing_on_bad_input(run, node):
         for companion in OPERATORS.get(node.task.type, work.start)(run, node):
             _start(run, companion)
@@ -128,14 +133,38 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
     node = run.node_of(task)
     task.handled = True
     run.touch(task)
+    if task.redo:
+        _redo(run, node, task, task.redo)
+        return
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
         return
     if node.task.type == TERMINATE and task.status is TaskStatus.COMPLETED:
         terminate.end_workflow(run, task)
         return
     join.member_settled(run, task)
-    if node.next and _leads_on(node, task):
+    if node.next and not task.followed and _leads_on(node, task):
         _start(run, node.next)
+
+
+def _redo(run: WorkflowRun, node: Node, task: TaskRecord, redo: Redo) -> None:
+    task.redo = None
+    if redo.rerun:
+        run.drop(task)
+        run.given_inputs = {} if redo.input is None else {node.ref: redo.input}
+        _start(run, node)
+        run.given_inputs = {}
+        return
+    if node.task.type in OPERATORS:
+        _start(run, node)
+    else:
+        with _failing_on_bad_input(run, node):
+            work.retry(run, node, task, 0)
+    if (attempt := run.latest[task.ref]) is not task:
+        task.retried, attempt.followed = True, task.followed
+        attempt.retry_of, attempt.retry_count = task.seq, task.retry_count + 1
+        attempt.epoch = run.execution.epoch if redo.new_key else task.epoch
+        attempt.first_scheduled = 0  # `totalTimeoutSeconds` counts anew
+        run.touch(attempt)
 
 
 def _leads_on(node: Node, task: TaskRecord) -> bool:

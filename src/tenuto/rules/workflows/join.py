@@ -57,7 +57,7 @@ def _close_exclusive(run: WorkflowRun, join: TaskRecord) -> None:
 
 
 def _close(run: WorkflowRun, join: TaskRecord) -> None:
-    members = [run.current[ref] for ref in run.member_refs(join)]
+    members = [run.current[ref] for ref in run.member_refs(join) if ref in run.current]
     try:
         output = within_limits({task.ref: run.task_output(task) for task in members if task.output})
     except InvalidError as error:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, Rows, TaskRecord
-from tenuto.model.tasks import AGENT, SUB_WORKFLOW, UNFINISHED, TaskStatus
+from tenuto.model.tasks import AGENT, SUCCESSFUL, SUB_WORKFLOW, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import owe_cancel
@@ -22,6 +22,7 @@ class WorkflowRun(Run):
         self.plan = plan
         self.generated: dict[str, Node] = {}  # by dynamic forks, under their tasks' references
         self.has_forked = False
+        self.given_inputs: dict[str, Json] = {}  # by an operator, for a task that is starting again
         self.outstanding: dict[str, set[str]] = {}  # the members that each open join waits for
         self.answered: dict[int, TaskRecord] = {}  # operators whose script has run
         self.loops: dict[int, TaskRecord] = {}  # those that are in a pass
@@ -50,13 +51,18 @@ class WorkflowRun(Run):
         graph, firsts = graph_of(fork, self.node_of(fork).loop)
         suffix = f"__{fork.iteration}" if fork.iteration else ""
         for ref, node in graph.nodes.items():
-            if ref in self.plan.nodes or ref + suffix in self.generated:
+            if ref in self.plan.nodes or ref + suffix in self.generated or self._is_a_pass(ref):
                 raise InvalidError(f"taskReferenceName '{ref}' is used more than once")
             if node.task.type == DO_WHILE:
                 raise InvalidError(f"the DO_WHILE '{ref}' must be forked in a SUB_WORKFLOW")
         self.generated |= {ref + suffix: node for ref, node in graph.nodes.items()}
         self.has_forked = True
         return firsts
+
+    def _is_a_pass(self, ref: str) -> bool:
+        plain, _, number = ref.rpartition("__")
+        node = self.plan.nodes.get(plain)
+        return bool(number.isdecimal() and node and node.loop)
 
     def touch(self, task: TaskRecord) -> None:
         super().touch(task)
@@ -86,11 +92,11 @@ class WorkflowRun(Run):
         passes[key] = passes.get(key, {}) | {task.plain_ref: task.output}
 
     def forget_pass(self, loop: TaskRecord, iteration: int) -> None:
-        """Delete a pass's tasks, unless one of them may yet have to cancel an agent."""
+        """Delete a pass's tasks, unless one has yet to cancel an agent or to fail the run."""
         self._loop_outputs[loop.ref].pop(str(iteration), None)
         seqs = self._handled_in.pop((loop.ref, iteration), ())
         tasks = [self.tasks[seq] for seq in seqs if seq in self.tasks]
-        if any(task.owes_cancel or left_waiting(task) for task in tasks):
+        if any(map(_still_matters, tasks)):
             return
         for task in tasks:
             self.drop(task)
@@ -113,7 +119,7 @@ class WorkflowRun(Run):
 
     def unsettled(self, join: TaskRecord) -> set[str]:
         members = ((ref, self.member(join, ref)) for ref in self.member_refs(join))
-        return {ref for ref, task in members if task is None or not task.handled}
+        return {ref for ref, task in members if task is None or not task.handled or task.ahead}
 
     def due(self) -> int:
         """A run that used up its turn with moves left is due at once."""
@@ -174,6 +180,11 @@ class WorkflowRun(Run):
 
 def _has_generated(fork: TaskRecord) -> bool:
     return fork.status is TaskStatus.COMPLETED
+
+
+def _still_matters(task: TaskRecord) -> bool:
+    failed = task.status not in SUCCESSFUL and not task.retried
+    return failed or task.owes_cancel or left_waiting(task)
 
 
 def _keep_if(condition: bool, index: dict[int, TaskRecord], task: TaskRecord) -> None:

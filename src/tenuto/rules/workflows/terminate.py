@@ -1,6 +1,7 @@
 """TERMINATE: end the workflow from inside, even from a fork's branch."""
 
 from tenuto.model.codec import as_text
+from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -14,6 +15,8 @@ STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     task = control_task(run, node, TERMINATE)
+    if task.input.get("terminationStatus") not in STATUSES:  # a forked task was never registered
+        raise InvalidError(f"`terminationStatus` must be one of {', '.join(STATUSES)}")
     output = task.input.get("workflowOutput")
     if not isinstance(output, dict):
         output = {} if output is None else {"output": output}
