@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 
 from bench.rig import Process, Rig, expect, rig
+from bench.search import search
 from bench.workloads import AT_ONCE, TOOL_CALLS, Figures, many
 from tests.support.postgres import Cluster
 
@@ -66,7 +67,7 @@ async def nodes() -> Figures:
             yield f"listener µs a step, {name}", measured.bystander_ms / steps * 1000
 
 
-ON_POSTGRES: dict[str, Callable[[], Figures]] = {w.__name__: w for w in (postgres, nodes)}
+ON_POSTGRES: dict[str, Callable[[], Figures]] = {w.__name__: w for w in (postgres, nodes, search)}
 
 
 @asynccontextmanager

@@ -43,6 +43,7 @@ async def test_workflows_are_found_by_each_field(stocked):
         f"workflowId={done} AND updateTime>=1": [done],
         "endTime<99999999999999": [failed, done],
         f"parentWorkflowId={done}": [],
+        f"parentWorkflowId!={done} AND parentWorkflowId=''": [waiting, failed, done],
         "classifier=agent": [],
     }.items():
         assert await found(server, query=query) == expected, query

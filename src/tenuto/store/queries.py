@@ -53,6 +53,7 @@ POSTGRES = Dialect(
 _LEADING = (
     "e.id", "t.id", "e.parent_id", "e.correlation_id", "e.name", "t.name", "t.type", "e.status",
 )  # fmt: skip
+_OPTIONAL = ("e.parent_id", "e.correlation_id")
 _UNSETTLED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
@@ -81,12 +82,14 @@ class _Conditions:
         if operator == "MATCHES":
             pattern = self._bound(self.dialect.pattern(str(values[0])))
             return f"{column} {self.dialect.matches} {pattern}"
+        if column in _OPTIONAL and (operator == "NOT IN" or "" in values):
+            column = f"coalesce({column}, '')"
         prefix = self.dialect.unindexed if outranked else ""
         test = f"{prefix}{column} {operator} ({', '.join(map(self._bound, values))})"
         if column == "t.status" and operator == "IN" and "COMPLETED" not in values:
             return f"{test} AND {_UNSETTLED}"
-        if column == "e.ended":  # a live run has no end, and no place in `executions_by_end`
-            return f"{test} AND e.ended > 0"
+        if column in ("e.ended", "t.ended"):  # what is live has not ended before any time
+            return f"{test} AND {column} > 0"
         return test
 
     def _bound(self, value: object) -> str:
@@ -121,7 +124,7 @@ class Finder:
         """The number of matches, and a page of them."""
         conditions = _Conditions(self._dialect)
         where = conditions.of(query.clauses, *conditions.containing(query.text, "t.body"))
-        columns = [column for column, *_ in (*query.clauses, *query.order)]
+        columns = [clause.column for clause in query.clauses] + [name for name, _ in query.order]
         tables = _TASKS if any(column.startswith("e.") for column in columns) else "tasks t"
         source = f"{tables} WHERE {where}"
         order = _order([*query.order, ("t.execution", True), ("t.seq", True)])
