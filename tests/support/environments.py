@@ -1,6 +1,7 @@
 """Virtual environments for outside packages that must not share ours, or each other's.
 
     python = environment("a2a-sdk-1")  # has what tests/environments/a2a-sdk-1.txt pins
+    packages = node_modules("conductor-javascript")  # from that directory's package-lock.json
 
 Each is built once, in the user's cache, and again when its pins or the interpreter change.
 """
@@ -8,6 +9,7 @@ Each is built once, in the user's cache, and again when its pins or the interpre
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,19 +21,38 @@ def environment(name):
     """The path of its Python, beside its other commands. It blocks while any process builds it."""
     pins = PINS / f"{name}.txt"
     interpreter = Path(sys.executable).resolve()
-    digest = hashlib.sha256(pins.read_bytes() + f"{interpreter} {sys.version}".encode())
+
+    def build(home):
+        _uv("venv", "--clear", "--no-project", "--python", interpreter, home)
+        _uv("pip", "sync", "--python", home / "bin" / "python", pins)
+
+    recipe = pins.read_bytes() + f"{interpreter} {sys.version}".encode()
+    return _cached(name, recipe, build) / "bin" / "python"
+
+
+def node_modules(name):
+    """The path of its installed packages."""
+
+    def build(home):
+        shutil.copytree(PINS / name, home, dirs_exist_ok=True)
+        quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
+        command = ["npm", "ci", "--legacy-peer-deps", "--ignore-scripts", *quiet]
+        subprocess.run(command, cwd=home, check=True)
+
+    return _cached(name, (PINS / name / "package-lock.json").read_bytes(), build) / "node_modules"
+
+
+def _cached(name, recipe, build):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tenuto")
-    home = cache / "environments" / f"{name}-{digest.hexdigest()[:12]}"
-    python, built = home / "bin" / "python", home / "built"
+    home = cache / "environments" / f"{name}-{hashlib.sha256(recipe).hexdigest()[:12]}"
     home.parent.mkdir(parents=True, exist_ok=True)
     with Path(f"{home}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Scripts hold their own path, so it is built in place and marked once it is whole.
-        if not built.exists():
-            _uv("venv", "--clear", "--no-project", "--python", interpreter, home)
-            _uv("pip", "sync", "--python", python, pins)
-            built.touch()
-    return python
+        if not (home / "built").exists():
+            build(home)
+            (home / "built").touch()
+    return home
 
 
 def _uv(*arguments):
