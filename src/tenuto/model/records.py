@@ -96,6 +96,14 @@ class SecretSlot(Record):
     parts: list[str]  # text and secret references in turn, starting with text
 
 
+class Redo(Record):
+    """An operator's wish that a task be done again, until the interpreter has acted on it."""
+
+    rerun: bool = False  # the new task replaces the old, where a retry would follow it
+    input: Json | None = None
+    new_key: bool = False
+
+
 class TaskRecord(Record):
     """One attempt at a task."""
 
@@ -136,6 +144,7 @@ class TaskRecord(Record):
     fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end
     overtaken: bool = False  # the run ended before the rules could act on it
+    redo: Redo | None = None
     ahead: bool = False  # it was skipped, and the run has yet to reach it
     followed: bool = False  # what follows it started after an earlier, permissive failure
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere

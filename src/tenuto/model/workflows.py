@@ -35,3 +35,16 @@ class StartWorkflowRequest(Wire):
     idempotency_strategy: Literal["FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING"] = "FAIL"
     created_by: Label = ""
     external_input_payload_storage_path: str = ""
+
+
+class RerunRequest(Wire):
+    re_run_from_workflow_id: Label = ""  # the path has it too, and wins
+    re_run_from_task_id: Label = ""
+    task_input: Json | None = None
+    workflow_input: Json | None = None
+    correlation_id: Label = ""
+
+
+class SkipRequest(Wire):
+    task_input: Json = {}
+    task_output: Json = {}

@@ -1,0 +1,136 @@
+"""/api/workflow: an operator's commands, for one execution or in bulk."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from aiohttp import web
+from msgspec import Meta
+
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json
+from tenuto.model.errors import TenutoError
+from tenuto.model.wire import Label
+from tenuto.model.workflows import RerunRequest, SkipRequest
+
+route = Routes("/api/workflow")
+
+Ids = Annotated[list[Label], Meta(max_length=1000)]
+
+
+@route("PUT", "/bulk/pause")
+async def pause_all(call: Call, body: Ids) -> Json:
+    return await _each(body, call.services.commands.pause)
+
+
+@route("PUT", "/bulk/resume")
+async def resume_all(call: Call, body: Ids) -> Json:
+    return await _each(body, call.services.commands.resume)
+
+
+@route("POST", "/bulk/retry")
+async def retry_all(call: Call, body: Ids, resume_subworkflow_tasks: bool = False) -> Json:
+    return await _each(body, lambda id: call.services.commands.retry(id, resume_subworkflow_tasks))
+
+
+@route("POST", "/bulk/restart")
+async def restart_all(call: Call, body: Ids, use_latest_definitions: bool = False) -> Json:
+    return await _each(body, lambda id: call.services.commands.restart(id, use_latest_definitions))
+
+
+@route("POST", "/bulk/terminate")
+async def terminate_all(call: Call, body: Ids, reason: str = "") -> Json:
+    return await _each(body, lambda id: call.services.workflows.terminate(id, reason, call.actor))
+
+
+@route("POST", "/bulk/search")
+async def get_all(call: Call, body: Ids, include_tasks: bool = True) -> Json:
+    return await _each(body, lambda id: call.services.workflows.get(id, include_tasks))
+
+
+@route("DELETE", "/bulk/remove")
+async def remove_all(call: Call, body: Ids, archive_workflow: bool = False) -> Json:
+    _warn_of_archiving(call, archive_workflow)
+    return await _each(body, call.services.commands.remove)
+
+
+@route("DELETE", "/bulk/terminate-remove")
+async def terminate_and_remove_all(
+    call: Call, body: Ids, reason: str = "", archive_workflow: bool = False
+) -> Json:
+    _warn_of_archiving(call, archive_workflow)
+    commands = call.services.commands
+    return await _each(body, lambda id: commands.terminate_and_remove(id, reason, call.actor))
+
+
+@route("PUT", "/decide/{id}")
+async def decide(call: Call, id: str) -> None:
+    await call.services.commands.decide(id)
+
+
+@route("PUT", "/{id}/pause")
+async def pause(call: Call, id: str) -> None:
+    await call.services.commands.pause(id)
+
+
+@route("PUT", "/{id}/resume")
+async def resume(call: Call, id: str) -> None:
+    await call.services.commands.resume(id)
+
+
+@route("PUT", "/{id}/skiptask/{ref}")
+async def skip(call: Call, body: SkipRequest, id: str, ref: str) -> None:
+    await call.services.commands.skip(id, ref, body)
+
+
+@route("POST", "/{id}/retry")
+async def retry(call: Call, id: str, resume_subworkflow_tasks: bool = False) -> web.Response:
+    await call.services.commands.retry(id, resume_subworkflow_tasks)
+    return web.Response(status=204)
+
+
+@route("POST", "/{id}/restart")
+async def restart(call: Call, id: str, use_latest_definitions: bool = False) -> web.Response:
+    await call.services.commands.restart(id, use_latest_definitions)
+    return web.Response(status=204)
+
+
+@route("POST", "/{id}/rerun")
+async def rerun(call: Call, body: RerunRequest, id: str) -> str:
+    await call.services.commands.rerun(id, body)
+    return id
+
+
+@route("POST", "/{id}/resetcallbacks")
+async def reset_callbacks(call: Call, id: str) -> web.Response:
+    await call.services.commands.reset_callbacks(id)
+    return web.Response(status=204)
+
+
+@route("DELETE", "/{id}/remove")
+async def remove(call: Call, id: str, archive_workflow: bool = False) -> None:
+    _warn_of_archiving(call, archive_workflow)
+    await call.services.commands.remove(id)
+
+
+@route("DELETE", "/{id}/terminate-remove")
+async def terminate_and_remove(
+    call: Call, id: str, reason: str = "", archive_workflow: bool = False
+) -> None:
+    _warn_of_archiving(call, archive_workflow)
+    await call.services.commands.terminate_and_remove(id, reason, call.actor)
+
+
+def _warn_of_archiving(call: Call, asked: bool) -> None:
+    if asked:
+        call.warn(["'archiveWorkflow' has no effect: a removed run is not kept anywhere"])
+
+
+async def _each(ids: list[str], command: Callable[[str], Awaitable[Json | None]]) -> Json:
+    done: list[Json | str] = []
+    errors: dict[str, str] = {}
+    for id in dict.fromkeys(ids):
+        try:
+            done.append(await command(id) or id)
+        except TenutoError as error:
+            errors[id] = str(error)
+    return {"bulkSuccessfulResults": done, "bulkErrorResults": errors}

@@ -1,0 +1,131 @@
+"""Restart and rerun: forget a run's tasks, all or from one of them on, and do them again."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.model.records import Redo, TaskRecord
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.workflows import RerunRequest, WorkflowStatus
+from tenuto.rules.tasks import commands
+from tenuto.rules.tasks.lifecycle import owe_cancel
+from tenuto.rules.workflows.commands.retry import take_up, wait_again
+from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, JOINS, Node, Plan
+from tenuto.rules.workflows.run import WorkflowRun, left_waiting
+
+
+def check_restart(run: WorkflowRun) -> None:
+    commands.require_ended(run, "restart")
+    if run.plan.first is None:
+        raise ConflictError(f"Cannot restart {run.id}: it was cancelled before it began")
+    if run.execution.status is WorkflowStatus.COMPLETED and not run.plan.definition.restartable:
+        raise ConflictError(f"Cannot restart {run.id}: its definition is not `restartable`")
+
+
+def superseded(run: WorkflowRun, task_id: str) -> list[TaskRecord]:
+    """The tasks that a rerun from this one would delete. With no id, that is all of them."""
+    if not task_id:
+        return list(run.tasks.values())
+    return _consequences(run, _target(run, task_id))[0]
+
+
+def dismiss_agents(run: WorkflowRun, tasks: list[TaskRecord]) -> None:
+    """Nobody will come to answer the agents that these tasks left waiting."""
+    for task in filter(left_waiting, tasks):
+        owe_cancel(run, task)
+
+
+def restart(run: WorkflowRun, latest: tuple[str, Plan] | None = None) -> None:
+    """`latest` is a definition to change to, with its hash."""
+    check_restart(run)
+    commands.require_at_rest(run, "restart")
+    commands.supersede(run, run.tasks.values())
+    commands.reopen(run)
+    if latest:
+        execution = run.execution
+        execution.definition, run.plan = latest
+        definition = run.plan.definition
+        execution.version = definition.version
+        times_out = definition.timeout_seconds and definition.timeout_policy == "TIME_OUT_WF"
+        execution.deadline = run.now + definition.timeout_seconds * 1000 if times_out else 0
+
+
+def rerun(run: WorkflowRun, request: RerunRequest, going_on: Container[str]) -> None:
+    commands.require_at_rest(run, "rerun")
+    if request.re_run_from_task_id:
+        target = _target(run, request.re_run_from_task_id)
+        _rewind(run, target, Redo(rerun=True, input=request.task_input))
+        take_up(run, going_on)
+    else:
+        commands.supersede(run, run.tasks.values())
+    commands.reopen(run)
+    run.execution.correlation_id = request.correlation_id or run.execution.correlation_id
+    if request.workflow_input is not None:
+        run.input = run.plan.definition.input_template | request.workflow_input
+        run.changes.input = True
+
+
+def _target(run: WorkflowRun, task_id: str) -> TaskRecord:
+    task = run.by_id.get(task_id)
+    if task is None or task.ahead:
+        raise InvalidError(f"`reRunFromTaskId` names no task that {run.id} has reached: {task_id}")
+    loop = run.node_of(task).loop
+    if loop and task.iteration != run.latest[loop.ref].iteration:
+        raise InvalidError(f"Rerun from the last pass of '{loop.ref}', or from that loop itself")
+    return run.latest[task.ref]
+
+
+def _rewind(run: WorkflowRun, target: TaskRecord, redo: Redo) -> None:
+    """The target's row stays for now, to tell the interpreter where to begin."""
+    doomed, waiting = _consequences(run, target)
+    for task in waiting:
+        task.followed = False
+        wait_again(run, task)
+    target.status, target.output, target.redo = TaskStatus.CANCELED, {}, redo
+    commands.hand_back_to_rules(run, target)
+    commands.supersede(run, (task for task in doomed if task is not target))
+
+
+def _consequences(
+    run: WorkflowRun, target: TaskRecord
+) -> tuple[list[TaskRecord], list[TaskRecord]]:
+    """The target with all that came of it, and the joins and loop that must wait for it again."""
+    start = run.node_of(target)
+    tasks_of: dict[Node, list[TaskRecord]] = defaultdict(list)
+    joins_on: dict[str, list[Node]] = defaultdict(list)
+    for task in run.tasks.values():
+        node = run.node_of(task)
+        if start.loop and node.loop is start.loop and task.iteration != target.iteration:
+            continue
+        tasks_of[node].append(task)
+        for ref in run.member_refs(task) if node.task.type in JOINS else ():
+            joins_on[ref].append(node)
+
+    redone: set[Node] = set()
+    waiting: set[Node] = set()
+    ahead: list[Node | None] = [start]
+
+    def wait(node: Node) -> None:
+        if node not in waiting:
+            waiting.add(node)
+            ahead.append(node.next)
+            for join in joins_on[node.ref]:
+                wait(join)
+
+    if start.loop:
+        wait(start.loop)
+    while ahead:
+        if (reached := ahead.pop()) is None or reached in redone:
+            continue
+        redone.add(reached)
+        ahead += [reached.next, reached.default, reached.body]
+        ahead += [*reached.cases.values(), *reached.branches]
+        for fork in tasks_of[reached] if reached.task.type == FORK_JOIN_DYNAMIC else ():
+            suffix = fork.ref.removeprefix(fork.plain_ref)
+            ahead += [run.generated.get(ref + suffix) for ref in fork.input.get("forkedTasks", ())]
+        for join in joins_on[reached.ref]:
+            wait(join)
+    return (
+        [task for node in redone for task in tasks_of[node]],
+        [task for node in waiting - redone for task in tasks_of[node]],
+    )

@@ -1,0 +1,62 @@
+"""Retry: new attempts at whatever failed or was cut short."""
+
+from collections.abc import Container
+
+from tenuto.model.errors import ConflictError
+from tenuto.model.records import Doer, Redo, TaskRecord
+from tenuto.model.tasks import AGENT, SUCCESSFUL, UNFINISHED
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.tasks import commands
+from tenuto.rules.workflows.plan import DO_WHILE, JOINS
+from tenuto.rules.workflows.run import WorkflowRun
+
+
+def unsuccessful(run: WorkflowRun) -> list[TaskRecord]:
+    return [task for task in run.latest.values() if task.status not in SUCCESSFUL]
+
+
+def check(run: WorkflowRun) -> None:
+    commands.require_at_rest(run, "retry")
+    status = run.execution.status
+    if status is WorkflowStatus.COMPLETED:
+        raise ConflictError(f"Cannot retry {run.id}: it has completed")
+    interrupted = any(task.overtaken for task in run.latest.values())
+    if status is not WorkflowStatus.TIMED_OUT and not interrupted and not unsuccessful(run):
+        raise ConflictError(f"Cannot retry {run.id}: no task of it failed or was cancelled")
+
+
+def retry(run: WorkflowRun, going_on: Container[str]) -> None:
+    """`going_on` has the ids of the tasks whose own runs can be followed again."""
+    check(run)
+    commands.reopen(run)
+    take_up(run, going_on)
+
+
+def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
+    """Set going again all that the run's end had stopped."""
+    for task in list(run.latest.values()):
+        if task.status in UNFINISHED or task.redo:
+            continue
+        if task.status in SUCCESSFUL:
+            if task.overtaken:
+                commands.hand_back_to_rules(run, task)
+            continue
+        spec = run.node_of(task).task
+        task.followed |= spec.permissive and not (task.overtaken or task.fatal)
+        if spec.type in JOINS or (spec.type == DO_WHILE and task.iteration):
+            wait_again(run, task)
+        elif task.id in going_on and task.type != AGENT:
+            commands.reopen_in_place(run, task)
+        else:
+            # Under its old key, an AGENT task would only find the same dead end.
+            task.redo = Redo(new_key=task.type == AGENT and task.id not in going_on)
+            run.execution.epoch += task.redo.new_key
+            commands.hand_back_to_rules(run, task)
+
+
+def wait_again(run: WorkflowRun, task: TaskRecord) -> None:
+    """Reopen a join, or a loop in its last pass."""
+    task.doer = Doer.RULES
+    if task.type in JOINS:
+        task.output = {}
+    commands.reopen_in_place(run, task)
