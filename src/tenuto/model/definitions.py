@@ -66,6 +66,7 @@ class WorkflowDef(Wire):
     output_parameters: Json = {}
     failure_workflow: str = ""
     failure_workflow_version: Count | None = None
+    restartable: bool = True
     variables: dict[str, Any] = {}
     timeout_seconds: Bound = 0
     timeout_policy: Literal["TIME_OUT_WF", "ALERT_ONLY"] = "ALERT_ONLY"

@@ -8,7 +8,7 @@ from tenuto.model.wire import convert
 # These only describe, so there is nothing to act on.
 _DESCRIPTIVE = re.compile(
     r"\.(description|metadata|owner(Email|App)|(create|update)Time|(created|updated)By"
-    r"|inputParameters|(in|out)putKeys|restartable)$"
+    r"|inputParameters|(in|out)putKeys)$"
 )
 
 
