@@ -130,3 +130,39 @@ async def test_no_orphans_after_cancel(server, mock, how):
         await eventually(lambda: not server.app.engine._effects.executions())
     assert [run.name for run in seen.values() if not run.ended] == []
     assert await server.get("/tasks/poll/batch/work", timeout=1) == []
+
+
+async def failed_family(server):
+    """Three generations, failed by the youngest's second task."""
+    ids = [await server.start([sub("s", sub("s", task("paid"), once("work")))])]
+    for _ in range(2):
+        ids.append(await child_of(server, ids[-1], "s"))
+    await server.report(await server.poll("paid"))
+    await server.report(work := await server.poll("work"), "FAILED")
+    assert (await server.ended(ids[0]))["status"] == "FAILED"
+    return ids, work["taskId"]
+
+
+@pytest.mark.parametrize("how", ["retry", "restart", "rerun", "from above"])
+async def test_reopening_a_child_reopens_its_ancestors(server, how):
+    (top, _, youngest), failed = await failed_family(server)
+    if how == "from above":
+        await server.post(f"/workflow/{top}/retry?resumeSubworkflowTasks=true")
+    else:
+        body = {"reRunFromTaskId": failed} if how == "rerun" else None
+        await server.post(f"/workflow/{youngest}/{how}", body)
+    if how == "restart":
+        await server.report(await server.poll("paid"))
+    await server.report(work := await server.poll("work"), output={"n": 1})
+    run = await server.ended(top)
+    assert (work["workflowInstanceId"], run["status"]) == (youngest, "COMPLETED")
+    assert (len(run["tasks"]), run["output"]["n"]) == (1, 1)
+
+
+@pytest.mark.parametrize("how", ["retry", "restart", "rerun"])
+async def test_reopening_a_parent_starts_new_children(server, how):
+    (top, middle, youngest), _ = await failed_family(server)
+    body = {"reRunFromTaskId": (await server.task(top, "s"))["taskId"]} if how == "rerun" else None
+    await server.post(f"/workflow/{top}/{how}", body)
+    assert (await server.poll("paid"))["workflowInstanceId"] != youngest
+    assert await child_of(server, top, "s") != middle

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.support.api import by_ref, task
+from tests.support.children import named
 
 LOOK_AHEAD = "${workflow.input.names[?(@ =~ /(?!a).*/)]}"
 
@@ -33,6 +34,7 @@ WARNED_OF = {
     "${workflow.env.HOME}": task("t", inputs={"x": "${HOME}"}),
     "tasks[0].cacheConfig": task("t", cacheConfig={"key": "k", "ttlInSecond": 5}),
     "asyncComplete has no effect on a SIMPLE": task("t", asyncComplete=True),
+    "subWorkflowParam.idempotencyKey has no effect": named("t", "child", idempotencyKey="k"),
 }
 REFUSED = {
     "Task 't': `expression` must be JavaScript: SyntaxError": nested(script_switch("if (")),
@@ -54,6 +56,13 @@ async def test_a_definition_with_a_warning_reads_back_whole(server):
         assert reply.status == 200, reply
         assert warning in unquote(reply.headers["Tenuto-Warning"])
         assert (await server.get("/metadata/workflow/w")).items() >= definition.items()
+
+
+async def test_a_built_in_type_gets_no_warning(server):
+    kinds = ("WAIT", "HUMAN", "NOOP", "SET_VARIABLE", "HTTP", "INLINE", "PULL_WORKFLOW_MESSAGES")
+    definition = {"name": "w", "tasks": [task(kind.lower(), kind) for kind in kinds]}
+    reply = await server.send("POST", "/metadata/workflow", definition)
+    assert (reply.status, reply.headers.get("Tenuto-Warning")) == (200, None)
 
 
 async def test_a_refusal_says_where_and_what_was_expected(server):

@@ -125,6 +125,18 @@ def test_a_wait_ends_on_time_or_when_it_is_updated(start):
     assert "`duration` is 'soon'" in start(task("a", "WAIT", {"duration": "soon"}))["a"].reason
 
 
+@pytest.mark.parametrize("inputs", [{}, {"duration": "1h"}])
+def test_a_wait_keeps_to_its_task_definitions_timeout(start, inputs):
+    policy = {"timeoutSeconds": 10, "timeoutPolicy": "RETRY", "retryCount": 1}
+    flow = start(task("a", "WAIT", inputs, taskDefinition=policy | {"retryDelaySeconds": 0}))
+    assert (flow.due, flow.at(10)["a"].retry_count, flow.at(20).status) == (10, 1, "TIMED_OUT")
+
+
+def test_a_report_of_progress_does_not_move_the_end_of_a_wait(start):
+    flow = start(task("a", "WAIT", {"duration": "1m"}))
+    assert (flow.at(10).report("a", "IN_PROGRESS").due, flow.at(60).status) == (60, "COMPLETED")
+
+
 def test_dates_and_their_zones():
     dates = ["2030-07-01", "2030-06-30 16:00 PST", "2030-07-01 05:30 GMT+05:30"]
     dates.append("2030-07-01 02:00 Europe/Paris")

@@ -15,7 +15,7 @@ from tenuto.model.tasks import (
     MODEL_AND_MCP_TYPES,
     PULL_WORKFLOW_MESSAGES,
 )
-from tenuto.rules.workflows import terminate, wait
+from tenuto.rules.workflows import sub_workflow, terminate, wait
 from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
 
@@ -24,7 +24,8 @@ _HANDED_OUT = (
     *AGENT_TYPES,
     *MODEL_AND_MCP_TYPES,
 )
-_BUILT_IN = (*_HANDED_OUT, *OPERATORS, HUMAN, PULL_WORKFLOW_MESSAGES)
+_WAITING = (HUMAN, WAIT, PULL_WORKFLOW_MESSAGES)
+_BUILT_IN = (*_HANDED_OUT, *_WAITING, *OPERATORS)
 
 # Each entry is a field, or several of which one will do.
 _NEEDED_FIELDS = {
@@ -67,11 +68,13 @@ def task_warnings(task: WorkflowTask) -> Iterator[str]:
         yield f"the expression '{task.expression}' names none of its inputParameters"
     if task.async_complete and task.type != HTTP:
         yield f"asyncComplete has no effect on a {task.type}"
+    for key in sub_workflow.unused_keys(task.sub_workflow_param):
+        yield f"subWorkflowParam.{key} has no effect"
     if task.type in _HANDED_OUT:
         return
     if task.start_delay:
         yield f"startDelay has no effect on a {task.type}"
-    if task.type not in (HUMAN, WAIT, PULL_WORKFLOW_MESSAGES) and _has_timeout(task):
+    if task.type not in _WAITING and _has_timeout(task):
         yield f"timeouts have no effect on a {task.type}"
 
 

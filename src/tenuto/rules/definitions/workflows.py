@@ -17,8 +17,8 @@ from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.scope import TASK_ID
 
 _VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
-# Conductor exports these with a value. Each only qualifies another field, which does get a warning.
-_EXPORTED_DEFAULTS = ("rateLimitFrequencyInSeconds", "enforceSchema")
+# Conductor exports this with a value. It only qualifies another field, which does get a warning.
+_EXPORTED_DEFAULT = "enforceSchema"
 # The Python SDK writes this into every workflow that it builds, with no policy to enforce it.
 _SDK_TIMEOUT_SECONDS = 60
 
@@ -107,4 +107,4 @@ def _faults(field: str, template: Template) -> list[str]:
 
 
 def _unused(source: Json, kind: type) -> list[str]:
-    return warn_of([p for p in unused_fields(source, kind) if not p.endswith(_EXPORTED_DEFAULTS)])
+    return warn_of([p for p in unused_fields(source, kind) if not p.endswith(_EXPORTED_DEFAULT)])

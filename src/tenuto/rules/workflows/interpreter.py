@@ -18,7 +18,6 @@ from tenuto.rules.workflows import (
     state,
     switch,
     terminate,
-    wait,
     work,
 )
 from tenuto.rules.workflows.inputs import begin, refuse
@@ -36,7 +35,6 @@ from tenuto.rules.workflows.plan import (
     SWITCH,
     SWITCHES,
     TERMINATE,
-    WAIT,
     Node,
 )
 from tenuto.rules.workflows.run import WorkflowRun
@@ -51,7 +49,6 @@ OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
     EXCLUSIVE_JOIN: join.start,
     SET_VARIABLE: state.set_variable,
     NOOP: state.noop,
-    WAIT: wait.start,
     FORK_JOIN: fork.start,
     JOIN: join.start,
     TERMINATE: terminate.start,

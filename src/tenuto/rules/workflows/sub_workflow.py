@@ -12,9 +12,12 @@ _INPUT_NAMES = {
     "version": "subWorkflowVersion",
     "taskToDomain": "subWorkflowTaskToDomain",
     "priority": "priority",
-    "idempotencyKey": "idempotencyKey",
     "workflowDefinition": "subWorkflowDefinition",
 }
+
+
+def unused_keys(param: Json) -> list[str]:
+    return [key for key, value in param.items() if value and key not in _INPUT_NAMES]
 
 
 def address(task: TaskRecord, param: Json, scope: RunScope) -> None:

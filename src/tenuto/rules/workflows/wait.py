@@ -6,8 +6,7 @@ from zoneinfo import ZoneInfo
 
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
-from tenuto.rules.workflows.inputs import control_task
-from tenuto.rules.workflows.plan import WAIT, Node
+from tenuto.model.records import TaskRecord
 from tenuto.rules.workflows.run import WorkflowRun
 
 _UNITS = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
@@ -21,8 +20,7 @@ _ABBREVIATIONS = {
 }  # fmt: skip
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
-    task = control_task(run, node, WAIT)
+def set_alarm(run: WorkflowRun, task: TaskRecord) -> None:
     duration, until = task.input.get("duration"), task.input.get("until")
     if duration and until:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
@@ -30,8 +28,6 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
         task.not_before = run.now + duration_seconds(as_text(duration)) * 1000
     elif until:
         task.not_before = max(moment_ms(as_text(until)), run.now)
-    run.touch(task)
-    return []
 
 
 def duration_seconds(text: str) -> int:

@@ -1,4 +1,4 @@
-"""Tasks that the interpreter only hands out: to a worker, a handler or a person."""
+"""Tasks that the interpreter only hands out: to a worker, a handler, a person or the clock."""
 
 from msgspec.structs import replace
 
@@ -18,9 +18,10 @@ from tenuto.model.tasks import (
 from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.retries import next_attempt
+from tenuto.rules.workflows import wait
 from tenuto.rules.workflows.chat_history import add_history
 from tenuto.rules.workflows.inputs import begin, fill_input
-from tenuto.rules.workflows.plan import SIMPLE, Node
+from tenuto.rules.workflows.plan import SIMPLE, WAIT, Node
 from tenuto.rules.workflows.run import WorkflowRun
 
 DEFAULT_POLICIES = {
@@ -30,12 +31,13 @@ DEFAULT_POLICIES = {
     ),
 }
 _SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
+_DOERS = {HUMAN: Doer.PERSON, WAIT: Doer.RULES}
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     spec = node.task
-    doer = Doer.PERSON if spec.type == HUMAN else Doer.WORKER
+    doer = _DOERS.get(spec.type, Doer.WORKER)
     task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, doer)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
@@ -56,6 +58,8 @@ def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
         return
     if task.doer is Doer.PERSON:
         open_pause(run, task)
+    elif node.task.type == WAIT:
+        wait.set_alarm(run, task)
     elif node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
