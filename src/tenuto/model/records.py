@@ -27,10 +27,20 @@ class Kind(StrEnum):
     AGENT = "agent"
 
 
+class Draft(Record):
+    """What a run will complete with."""
+
+    finish_reason: str
+    answer: str | None = None
+    rejection: str = ""
+
+
 class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
     turn: int = 0
+    agenda: list[str] = []  # phases and duties that come before the next turn
+    draft: Draft | None = None
     stopping: bool = False
     notes: list[str] = []  # signals and feedback that the model has yet to see
     cut_off: list[int] = []  # messages that hold the first parts of an answer
@@ -149,6 +159,7 @@ class TaskRecord(Record):
     followed: bool = False  # what follows it started after an earlier, permissive failure
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
     owes_failure_workflow: str = ""  # the id of the run that must follow this one's failure
+    duty: str = ""  # the part of an agent's loop that waits for it, if not a turn or a tool call
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     reply: int | None = None

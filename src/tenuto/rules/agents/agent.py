@@ -34,6 +34,7 @@ class Agent:
                     self.http[tool.name] = convert(tool.config, HttpToolConfig)
         self.workers = [tool.name for tool in config.tools if tool.tool_type == "worker"]
         self.preamble = [Message("system", config.instructions)] if config.instructions else []
+        self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
     def _model_input(self) -> Json:

@@ -1,6 +1,6 @@
 """The agent loop: call the model, run the tools that it asks for, and go round until it answers.
 
-Each call is a task, so each is a checkpoint. A run is between turns whenever no task is unfinished.
+Each call is a task, so each is a checkpoint. When none is unfinished, the agenda says what is next.
 """
 
 from tenuto.model.chat import Message
@@ -8,7 +8,9 @@ from tenuto.model.codec import as_text
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import model_turn, pauses, tools
-from tenuto.rules.agents.outcome import MAX_TURNS, STOPPED, complete
+from tenuto.rules.agents.agenda import Phase, replan
+from tenuto.rules.agents.outcome import MAX_TURNS, STOPPED, conclude
+from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
 from tenuto.rules.agents.run import AgentRun
 
 
@@ -18,8 +20,18 @@ def decide(run: AgentRun) -> None:
             _handle_ended_task(run)
         elif run.unfinished:
             break
+        elif run.progress.agenda:
+            _take_up(run, *run.progress.agenda)
         else:
             _next_turn(run)
+
+
+def _take_up(run: AgentRun, first: str, *rest: str) -> None:
+    if first in PHASES:
+        replan(run, *duties_in(first, run.agent), *rest)
+    else:
+        replan(run, *rest)
+        DUTIES[first].begin(run)
 
 
 def _handle_ended_task(run: AgentRun) -> None:
@@ -27,7 +39,10 @@ def _handle_ended_task(run: AgentRun) -> None:
     task.handled = True
     run.touch(task)
     pause = run.pauses.get(task.id)
-    if task.type == LLM_CHAT_COMPLETE:
+    if task.duty:
+        if ended := DUTIES[task.duty].ended:
+            ended(run, task)
+    elif task.type == LLM_CHAT_COMPLETE:
         model_turn.ended(run, task)
     elif pause and pause.calls:
         tools.reviewed(run, pause, pauses.verdict_of(task))
@@ -39,16 +54,19 @@ def _next_turn(run: AgentRun) -> None:
     progress = run.progress
     if not run.messages:
         run.say(Message("user", _opening(run)))
+        replan(run, Phase.OPENING)
+        return
     tools.report_results(run)
     if progress.stopping:
-        complete(run, STOPPED)
+        conclude(run, STOPPED)
     elif progress.turn >= run.agent.max_turns:
-        complete(run, MAX_TURNS)
+        conclude(run, MAX_TURNS)
     else:
         for note in progress.notes:
             run.say(Message("user", note))
         progress.notes = []
-        model_turn.begin(run)
+        progress.turn += 1
+        replan(run, Phase.ASKING)
 
 
 def _opening(run: AgentRun) -> str:

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError
+from tenuto.model.records import Draft
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end
 
@@ -16,9 +18,23 @@ REJECTED = "rejected"  # in the lower case that the SDK looks for
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
-def complete(
+def propose(run: AgentRun, finish_reason: str, answer: str) -> None:
+    """Complete with this answer, unless one of the agent's checks turns it down."""
+    run.progress.draft = Draft(finish_reason, answer)
+    replan(run, Phase.ANSWERING, Phase.CLOSING)
+
+
+def conclude(
     run: AgentRun, finish_reason: str, answer: str | None = None, rejection: str = ""
 ) -> None:
+    run.progress.draft = Draft(finish_reason, answer, rejection)
+    replan(run, Phase.CLOSING)
+
+
+def _complete(run: AgentRun) -> None:
+    draft, run.progress.draft = run.progress.draft, None
+    assert draft is not None
+    finish_reason, answer, rejection = draft.finish_reason, draft.answer, draft.rejection
     output = _result(answer) | {"finishReason": finish_reason, "context": run.execution.variables}
     if run.agent.tools:
         output["rejectionReason"] = rejection or None
@@ -32,3 +48,6 @@ def _result(answer: str | None) -> Json:
         with suppress(InvalidError):
             return {"result": parse(bare), "text": answer}
     return {"result": answer}
+
+
+DUTY = Duty("complete", _complete)

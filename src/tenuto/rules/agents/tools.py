@@ -6,8 +6,9 @@ from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, HUMAN, RETRIABLE, TaskStatus
 from tenuto.rules.agents import pauses
+from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.calls import Call
-from tenuto.rules.agents.outcome import REJECTED, complete
+from tenuto.rules.agents.outcome import REJECTED, conclude
 from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
 from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms
@@ -17,18 +18,28 @@ _NOT_RUN = "not_run_"
 
 
 def begin_round(run: AgentRun, calls: list[Call]) -> None:
-    gated = []
     for call in calls:
-        if problem := "The run was stopped." if run.progress.stopping else call.problem:
-            _decline(run, call.for_history, problem)
-        elif run.agent.tools[call.name].approval_required:
-            gated.append(GatedCall(call.id, call.name, call.arguments))
-    if gated:
+        if call.problem:
+            decline(run, call.for_history, call.problem)
+    replan(run, Phase.CALLING)
+
+
+def pending_calls(run: AgentRun) -> list[Call]:
+    """The calls of this round that are neither started nor declined."""
+    return [Call(c, parse(c.arguments)) for c in open_calls(run) if task_of(run, c) is None]
+
+
+def _make_calls(run: AgentRun) -> None:
+    calls, tools = pending_calls(run), run.agent.tools
+    gated = [GatedCall(c.id, c.name, c.arguments) for c in calls if tools[c.name].approval_required]
+    if run.progress.stopping:
+        for call in calls:
+            decline(run, call.for_history, "The run was stopped.")
+    elif gated:
         pauses.ask_approval(run, gated)  # the whole round waits, as a rejection ends the run
     else:
         for call in calls:
-            if _task_of(run, call.for_history) is None:
-                _start(run, call)
+            _start(run, call)
 
 
 def reviewed(run: AgentRun, pause: Pause, verdict: pauses.Verdict) -> None:
@@ -36,20 +47,20 @@ def reviewed(run: AgentRun, pause: Pause, verdict: pauses.Verdict) -> None:
     for gated_call in pause.calls:
         gated_call.approved = verdict.approved is True
     rejected = verdict.approved is False and not run.progress.stopping
-    for call in _open_calls(run):
-        if _task_of(run, call) is not None:
+    for call in open_calls(run):
+        if task_of(run, call) is not None:
             continue
         if run.progress.stopping:
-            _decline(run, call, "The run was stopped.")
+            decline(run, call, "The run was stopped.")
         elif rejected:
-            _decline(run, call, "A reviewer rejected it.")
+            decline(run, call, "A reviewer rejected it.")
         elif verdict.approved or call.task_reference_name not in gated:
             _start(run, Call(call, parse(call.arguments)))
         else:
-            _decline(run, call, "The reviewer did not approve it, and replied.", verdict.comment)
+            decline(run, call, "The reviewer did not approve it, and replied.", verdict.comment)
     if rejected:
         report_results(run)
-        complete(run, REJECTED, rejection=verdict.comment or "Rejected by a reviewer")
+        conclude(run, REJECTED, rejection=verdict.comment or "Rejected by a reviewer")
     elif verdict.approved and verdict.comment:
         run.progress.notes = [*run.progress.notes, f"The reviewer added: {verdict.comment}"]
 
@@ -79,17 +90,17 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
 
 def report_results(run: AgentRun) -> None:
     """Answer the last reply's calls, in the order in which they were asked."""
-    for call in _open_calls(run):
-        task = _task_of(run, call)
+    for call in open_calls(run):
+        task = task_of(run, call)
         assert task is not None
         run.say(Message("tool", tool_call_id=call.task_reference_name), result_of=task.seq)
 
 
-def _open_calls(run: AgentRun) -> list[ToolCall]:
+def open_calls(run: AgentRun) -> list[ToolCall]:
     return run.messages[-1].tool_calls or []
 
 
-def _task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
+def task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
     call_id = call.task_reference_name
     return run.latest.get(call_id) or run.latest.get(_NOT_RUN + call_id)
 
@@ -109,7 +120,7 @@ def _start(run: AgentRun, call: Call) -> None:
     schedule(run, task)
 
 
-def _decline(run: AgentRun, call: ToolCall, why: str, feedback: str = "") -> None:
+def decline(run: AgentRun, call: ToolCall, why: str, feedback: str = "") -> None:
     task = new_task(run, _NOT_RUN + call.task_reference_name, "NOOP", call.name, Doer.RULES)
     task.iteration = run.progress.turn
     output = {"feedback": feedback} if feedback else {}
@@ -122,3 +133,6 @@ def _merge_state(run: AgentRun, task: TaskRecord) -> None:
     if isinstance(updates, dict) and isinstance(given, dict):
         changed = {k: v for k, v in updates.items() if k not in given or given[k] != v}
         run.execution.variables = run.execution.variables | changed
+
+
+DUTY = Duty("tools", _make_calls)
