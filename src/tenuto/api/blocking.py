@@ -26,6 +26,8 @@ async def execute(
     return_strategy: Strategy = "TARGET_WORKFLOW",
 ) -> Json:
     request = replace(body, name=name, version=version or None)
+    if wait_until_task_ref == "None":  # what the Python SDK sends when no task is named
+        wait_until_task_ref = ""
     refs = [ref.strip() for ref in wait_until_task_ref.split(",") if ref.strip()]
     seconds = wait_for_seconds or 10
     reply = await call.services.blocking.execute(request, seconds, refs, return_strategy)
