@@ -18,7 +18,9 @@ class Case:
     request: dict = field(default_factory=dict)  # other fields of the start request
     needs: tuple = ()  # workflows to register first
     steps: Callable | None = None  # async, given the Run once it has started
-    differs: dict = field(default_factory=dict)  # a row of the docs: the paths that it explains
+    differs: dict = field(
+        default_factory=dict
+    )  # a row of the docs: paths that it explains, as globs
 
 
 def workflow(name, *tasks, **fields):

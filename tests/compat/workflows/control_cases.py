@@ -89,6 +89,11 @@ CASES = [
         "TIMED_OUT",
         definition={"timeoutSeconds": 1, "timeoutPolicy": "TIME_OUT_WF"},
     ),
+    Case(
+        "timeout_then_retry",
+        [scripted("it", None, done(v=2), policy={"responseTimeoutSeconds": 1, "retryCount": 1})],
+        {"v": 2},
+    ),
 ]
 
 
@@ -257,6 +262,27 @@ async def execute(run):
     ran = await run.api.post("/workflow/execute/execute/1?waitForSeconds=50", {"name": "execute"})
     run.id = ran["workflowId"]
     assert (ran["status"], ran["output"]) == ("COMPLETED", {"v": 1})
+
+
+@steered([A], {"v": "mocked"})
+async def mocked(run):
+    mocks = {"a": [{"status": "COMPLETED", "output": {"v": "mocked"}}]}
+    request = {"name": "mocked", "version": 1, "taskRefToMockOutput": mocks}
+    run.id = (await run.api.post("/workflow/test", request))["workflowId"]
+
+
+@steered([WAIT, A], {"v": 1})
+async def signal_and_wait(run):
+    await run.task("pause")
+    path = f"/tasks/{run.id}/COMPLETED/signal/sync?timeoutMillis=30000"
+    assert (await run.api.post(path, {"go": True}))["output"] == {"v": 1}
+
+
+@steered(
+    [task("pause", "WAIT", {"duration": "3s"}, taskDefinition=limits("pause", retryCount=1))], {}
+)
+async def wait_retried(run):
+    await run.answer("pause", "FAILED")
 
 
 async def child_of(run):

@@ -5,6 +5,7 @@ from tests.compat.workflows.peers import ADD
 from tests.support.api import task
 
 ORDER = {"id": 7, "lines": [{"sku": "tea", "price": 4}, {"sku": "pot", "price": 40}]}
+TERMINAL = "FAILED_WITH_TERMINAL_ERROR"
 FAILURE = {"status": "${it.status}"}
 RESPONSE = {"code": "${it.output.response.statusCode}", "body": "${it.output.response.body}"}
 ANSWER = {"result": "${it.output.result}", "finish": "${it.output.finishReason}"}
@@ -53,7 +54,12 @@ async def confirm_later(run):
 EXPRESSIONS = [
     reads("keeps_type", "${workflow.input.lines[1]}", {"sku": "pot", "price": 40}),
     reads("splices_text", "#${workflow.input.id} ${workflow.input.absent}", "#7 null"),
-    reads("splices_object", "is ${workflow.input.lines[0]}", 'is {"sku":"tea","price":4}'),
+    reads(
+        "splices_object",
+        "is ${workflow.input.lines[0]}",
+        'is {"sku":"tea","price":4}',
+        differs={"An object spliced into a string": "*output/value"},
+    ),
     reads("wildcard", "${workflow.input.lines[*].sku}", ["tea", "pot"]),
     reads("filter", "${workflow.input.lines[?(@.price > 10)].sku}", ["pot"]),
     reads("function", "${workflow.input.lines.length()}", 2),
@@ -73,6 +79,7 @@ EXPRESSIONS = [
         [echo("it", value="${workflow.input.note}")],
         {"value": "${workflow.secrets.TOKEN}"},
         input={"note": "${workflow.secrets.TOKEN}"},
+        differs={"`${...}` inside data": "*output/value"},
     ),
     Case(
         "task_template",
@@ -108,7 +115,12 @@ SCRIPTS = [
         [inline("it", "v", v=[1], evaluatorType="value-param")],
         {"result": [1]},
     ),
-    fails("inline_throws", inline("it", "throw new Error('no')"), "FAILED_WITH_TERMINAL_ERROR"),
+    fails(
+        "inline_throws",
+        inline("it", "throw new Error('no')"),
+        TERMINAL,
+        differs={"A script's `error`": "tasks/it/output/error"},
+    ),
     Case(
         "jq_one_value",
         [jq("{total: [.lines[].price] | add}", **ORDER)],
@@ -120,7 +132,11 @@ SCRIPTS = [
         {"result": "tea", "resultList": ["tea", "pot"]},
     ),
     Case("jq_no_value", [jq("empty")], {"result": None, "resultList": []}),
-    fails("jq_error", jq(".id | keys", **ORDER)),
+    fails(
+        "jq_error",
+        jq(".id | keys", **ORDER),
+        differs={"A script's `error`": "tasks/it/output/error"},
+    ),
 ]
 
 CALLS = [
@@ -142,8 +158,17 @@ CALLS = [
         {"code": 200, "body": "plain words"},
         returns=RESPONSE,
     ),
-    fails("http_not_found", task("it", "HTTP", http("broken"))),
-    fails("http_without_uri", task("it", "HTTP", {"http_request": {"method": "GET"}})),
+    fails(
+        "http_not_found",
+        task("it", "HTTP", http("broken")),
+        differs={"An HTTP task's `response` after a 4xx or 5xx": "tasks/it/output/response"},
+    ),
+    fails(
+        "http_without_uri",
+        task("it", "HTTP", {"http_request": {"method": "GET"}}),
+        TERMINAL,
+        differs={"An HTTP task with no `uri`, or an unknown MCP tool": "*/status"},
+    ),
     Case(
         "http_async_complete",
         [task("it", "HTTP", http("text"), asyncComplete=True)],
@@ -175,8 +200,13 @@ CALLS = [
         [ask("caller", messages=said("Add"), tools=[ADD | {"type": "SIMPLE"}])],
         {"with": {"a": 1, "b": 2, "method": "add"}},
         returns={"with": "${it.output.toolCalls[0].inputParameters}"},
+        differs={"A tool call's `integrationNames`": "*/integrationNames"},
     ),
-    fails("chat_not_json", ask("parrot", messages=said("words"), jsonOutput=True)),
+    fails(
+        "chat_not_json",
+        ask("parrot", messages=said("words"), jsonOutput=True),
+        differs={"A reply that `jsonOutput` refuses": "tasks/it/output/*"},
+    ),
     Case(
         "text_complete",
         [ask("parrot", "LLM_TEXT_COMPLETE", prompt="Once")],
@@ -196,7 +226,12 @@ CALLS = [
         {"isError": True},
         returns={"isError": "${it.output.isError}"},
     ),
-    fails("mcp_unknown_tool", mcp(method="divide", arguments={"a": 1})),
+    fails(
+        "mcp_unknown_tool",
+        mcp(method="divide", arguments={"a": 1}),
+        TERMINAL,
+        differs={"An HTTP task with no `uri`, or an unknown MCP tool": "*/status"},
+    ),
 ]
 
 CASES = [*EXPRESSIONS, *SCRIPTS, *CALLS]

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 AT_ONCE = 16
 PATIENCE_SECONDS = 60
 
@@ -94,7 +95,7 @@ def _outcome(workflow):
             "output": task["outputData"],
         }
     outcome = {"status": workflow["status"], "output": workflow["output"], "tasks": tasks}
-    return json.loads(ID.sub("<id>", json.dumps(outcome)))
+    return json.loads(MOMENT.sub("<time>", ID.sub("<id>", json.dumps(outcome))))
 
 
 async def _work(api, task_type, result_of):

@@ -94,7 +94,13 @@ BRANCHES = [
         [dynamic("INLINE", evaluatorType="javascript", expression="6 * 7")],
         {"result": 42},
     ),
-    Case("dynamic_without_name", [A, dynamic("${a.output.absent}")], {"v": 1}, "FAILED"),
+    Case(
+        "dynamic_without_name",
+        [A, dynamic("${a.output.absent}")],
+        {},
+        "FAILED",
+        differs={"A DYNAMIC task with no name to run": "tasks/chosen output/v"},
+    ),
 ]
 
 STATE = [

@@ -6,11 +6,14 @@ from tests.compat.workflows.case import (
     B,
     C,
     Case,
+    child,
+    done,
     echo,
     fork,
     greeter,
     inline,
     loop,
+    scripted,
     switch,
     terminate,
 )
@@ -105,6 +108,27 @@ FORKS = [
         ],
         {"a": {"v": 1}},
     ),
+    Case(
+        "fan_out_named_workflows",
+        fan_out(
+            [{"who": "Ada"}],
+            forkTaskWorkflow="named",
+            forkTaskWorkflowVersion="1",
+            forkTaskName="hi",
+        ),
+        {"text": "Hello Ada"},
+        returns={"text": "${_hi_0.output.text}"},
+        needs=(greeter("named"),),
+    ),
+    Case(
+        "fan_out_twice",
+        [
+            *fan_out([1], forkTaskName="echo"),
+            task("again", "FORK_JOIN_DYNAMIC", {"forkTaskInputs": [2], "forkTaskName": "echo"}),
+            task("rejoin", "JOIN"),
+        ],
+        {"_again_echo_0": {"input": 2, "__index": 0}},
+    ),
 ]
 
 LOOPS = [
@@ -164,7 +188,13 @@ LOOPS = [
         {"last": {"a__2": {"v": 1}, "b__2": {"v": 2}}},
         returns={"last": "${join.output}"},
     ),
-    Case("loop_body_fails", [loop(TWICE, FAILS)], {}, "FAILED"),
+    Case(
+        "loop_body_fails",
+        [loop(TWICE, FAILS)],
+        {},
+        "FAILED",
+        differs={"The output of a loop whose body failed": "tasks/loop/output/1"},
+    ),
     Case(
         "loop_condition_throws",
         [loop("$.absent.deep", A)],
@@ -185,6 +215,19 @@ LOOPS = [
         returns={"sum": "${workflow.variables.sum}"},
         definition={"variables": {"sum": 1}},
     ),
+    Case("loop_with_fan_out", [loop(TWICE, *fan_out([1], forkTaskName="echo")), A], {"v": 1}),
+    Case(
+        "loop_with_child",
+        [loop(TWICE, child("sub", "looped", {"who": "${loop.output.iteration}"}))],
+        {"subWorkflowId": "<id>", "text": "Hello 2"},
+        needs=(greeter("looped"),),
+    ),
+    Case(
+        "loop_with_retry",
+        [loop(TWICE, scripted("it", "FAILED", done(v=2), policy={"retryCount": 1}))],
+        {"v": 2},
+    ),
+    Case("loop_with_optional", [loop(TWICE, FAILS | {"optional": True}), A], {"v": 1}),
 ]
 
 CASES = [*FORKS, *LOOPS]

@@ -74,11 +74,13 @@ def test_ends_as_stated(case, on_tenuto):
 def test_differs_from_conductor_only_as_stated(case, on_tenuto, on_conductor):
     found = differences(outcome(case, on_tenuto), outcome(case, on_conductor))
     unexplained = dict(found)
-    for row, pattern in case.differs.items():
-        explained = [path for path in found if fnmatchcase(path, pattern)]
-        assert explained, f"No longer differs: {row}"
-        for path in explained:
-            unexplained.pop(path, None)
+    for row, patterns in case.differs.items():
+        for pattern in patterns.split():
+            explained = [path for path in found if fnmatchcase(path, pattern)]
+            assert explained, f"{pattern} no longer differs: {row}"
+            unexplained = {
+                path: pair for path, pair in unexplained.items() if path not in explained
+            }
     assert unexplained == {}, "Each pair is Tenuto's value, then Conductor's"
 
 
