@@ -18,9 +18,7 @@ class Case:
     request: dict = field(default_factory=dict)  # other fields of the start request
     needs: tuple = ()  # workflows to register first
     steps: Callable | None = None  # async, given the Run once it has started
-    differs: dict = field(
-        default_factory=dict
-    )  # a row of the docs: paths that it explains, as globs
+    differs: dict = field(default_factory=dict)  # a row of the docs: globs of what it explains
 
 
 def workflow(name, *tasks, **fields):

@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 
-ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|mock_\d+")  # or a tool call's
 MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 AT_ONCE = 16
 PATIENCE_SECONDS = 60
