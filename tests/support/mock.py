@@ -71,6 +71,11 @@ def cut_short(text):
 
 class Mock:
     def __init__(self):
+        self._serving = set()
+        self._errors = []
+        self.reset()
+
+    def reset(self):
         self.requests = []  # the body of each chat request
         self.request_headers = []  # and its headers
         self.tool_calls = []  # dicts of name, method, path (still encoded), query, body, headers
@@ -78,8 +83,6 @@ class Mock:
         self.brain = None  # fn(body) -> step, asked when no scripted step is left
         self.violations = []
         self._steps = deque()
-        self._serving = set()
-        self._errors = []
 
     def script(self, *steps):
         self._steps.extend(steps)
