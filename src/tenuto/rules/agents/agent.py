@@ -8,8 +8,6 @@ from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import located
 from tenuto.model.wire import convert
 
-TOOL_TYPES = ("worker", "http", "human")
-
 _QUESTION = {
     "type": "object",
     "properties": {"question": {"type": "string", "description": "What to ask the person."}},

@@ -10,6 +10,7 @@ from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.calls import Call
 from tenuto.rules.agents.outcome import REJECTED, conclude
 from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun
+from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
 from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms
 
@@ -106,18 +107,7 @@ def task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
 
 
 def _start(run: AgentRun, call: Call) -> None:
-    tool = run.agent.tools[call.name]
-    if tool.tool_type == "human":
-        pauses.ask_question(run, call)
-        return
-    task = new_task(run, call.id, HTTP if tool.tool_type == "http" else tool.name, tool.name)
-    task.iteration = run.progress.turn
-    task.input = call.arguments
-    if tool.tool_type == "worker":
-        task.input = call.arguments | {STATE_IN: run.execution.variables}
-        task.policy = run.worker_policy(tool.name)
-        task.domain = run.execution.task_to_domain.get(tool.name, "")
-    schedule(run, task)
+    TOOL_TYPES[run.agent.tools[call.name].tool_type](run, call)
 
 
 def decline(run: AgentRun, call: ToolCall, why: str, feedback: str = "") -> None:

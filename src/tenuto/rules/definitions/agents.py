@@ -9,7 +9,8 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.tasks import AGENT, HTTP, HUMAN, MODEL_AND_MCP_TYPES
 from tenuto.model.wire import convert
-from tenuto.rules.agents.agent import TOOL_TYPES, Agent
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 
 # Conductor acts on these. To run without them would be to run a different agent.

@@ -1,0 +1,14 @@
+"""How a call begins, by its `toolType`. Each gives the call one task, under the call's id."""
+
+from collections.abc import Callable
+
+from tenuto.rules.agents import pauses
+from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.tool_types import http, worker
+
+TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
+    "worker": worker.start,
+    "http": http.start,
+    "human": pauses.ask_question,
+}
