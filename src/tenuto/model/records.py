@@ -160,6 +160,7 @@ class TaskRecord(Record):
     owes_cancel: bool = False  # its handler has yet to stop what it began elsewhere
     owes_failure_workflow: str = ""  # the id of the run that must follow this one's failure
     duty: str = ""  # the part of an agent's loop that waits for it, if not a turn or a tool call
+    failed_run: bool = False  # its duty cannot do without it, so an operator's retry asks again
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     reply: int | None = None

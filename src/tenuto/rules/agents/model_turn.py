@@ -38,12 +38,12 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
     elif run.progress.stopping:
         return
     elif task.status is TaskStatus.FAILED:
-        _back_off(run, task)
+        back_off(run, task)
     else:
         end(run, WorkflowStatus.FAILED, task.reason)
 
 
-def _back_off(run: AgentRun, task: TaskRecord) -> None:
+def back_off(run: AgentRun, task: TaskRecord) -> None:
     """Ride out a provider's outage. The waits are rows, so they outlast a restart."""
     seconds = max(min(1 << task.retry_count, LONGEST_BACKOFF_SECONDS), task.callback_seconds)
     outage_ms = run.now + seconds * 1000 - _first_attempt(run, task).ended
@@ -63,7 +63,7 @@ def _first_attempt(run: AgentRun, task: TaskRecord) -> TaskRecord:
 
 
 def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
-    _count_usage(run, task, reply)
+    count_usage(run, task, reply)
     progress, message = run.progress, reply.message
     if message.tool_calls:
         calls = read_calls(run.agent, progress.turn, reply)
@@ -106,7 +106,7 @@ def _joined(run: AgentRun, positions: list[int]) -> str:
     return "".join(run.messages[position].message for position in positions)
 
 
-def _count_usage(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
+def count_usage(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
     task.output = {
         "finishReason": reply.finish_reason,
         "promptTokens": reply.prompt_tokens,

@@ -23,7 +23,7 @@ def retry(run: AgentRun) -> None:
         unanswered = task.type == LLM_CHAT_COMPLETE and task.status is not TaskStatus.COMPLETED
         if cut_short and task.doer is Doer.PERSON:
             commands.reopen_in_place(run, task)
-        elif cut_short or (unanswered and task is last):
+        elif cut_short or task.failed_run or (unanswered and task is last):
             attempt = next_attempt(run, task, 0)
             attempt.first_scheduled = 0
             run.touch(task)

@@ -46,8 +46,11 @@ class AgentRun(Run):
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         self.changes.events.append(Event(event_type, self.now, fields, task))
 
+    def errand_policy(self, task_name: str) -> TaskDef:
+        return self.surroundings.task_def(task_name) or _WORKER_POLICY
+
     def worker_policy(self, tool_name: str) -> TaskDef:
-        policy = self.surroundings.task_def(tool_name) or _WORKER_POLICY
+        policy = self.errand_policy(tool_name)
         wanted = (
             self.agent.tools[tool_name].config.get("credentials") or self.agent.config.credentials
         )
@@ -56,7 +59,7 @@ class AgentRun(Run):
         return policy
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
-        if task.type == LLM_CHAT_COMPLETE:
+        if task.type == LLM_CHAT_COMPLETE and not task.duty:
             messages = self.agent.preamble + self.messages[: task.history]
             return self.agent.model_input | {"messages": messages}
         if task.type == HTTP:
@@ -89,6 +92,8 @@ class AgentRun(Run):
         # The SDK registers a tool's definition only after it has started the run.
         if task.type in self.agent.tools:
             task.policy = self.worker_policy(task.type)
+        elif task.duty and task.policy:
+            task.policy = self.errand_policy(task.type)
 
     def on_abandoned(self, task: TaskRecord) -> None:
         """No task of an agent's leaves anything running elsewhere."""
