@@ -64,9 +64,9 @@ async def search(
     status: str = "",
     agent_name: str = "",
     session_id: str = "",
-    classifier: Literal["agent"] = "agent",  # every run here is one
+    classifier: Literal["agent", ""] = "",
 ) -> SearchResult:
-    query = AgentSearch(start, size, sort, free_text, status, agent_name, session_id)
+    query = AgentSearch(start, size, sort, free_text, status, agent_name, session_id, classifier)
     return await _agents(call).search(query)
 
 

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 
 from tenuto.api import (
     a2a_push,
+    agent_admin,
     agents,
     blocking,
     commands,
@@ -56,6 +57,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
         app.add_routes(routes.table)
     if with_agents:
         app.add_routes(agents.route.table)
+        app.add_routes(agent_admin.route.table)
     return app
 
 

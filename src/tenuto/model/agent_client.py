@@ -95,6 +95,7 @@ class AgentSearch(Wire):
     status: Text = ""
     agent_name: Text = ""
     session_id: Text = ""
+    classifier: Text = ""  # with this or a name, child runs are listed too
 
 
 class SearchResult(Wire):

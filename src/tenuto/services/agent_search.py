@@ -32,6 +32,7 @@ async def search(store: Store, query: AgentSearch) -> SearchResult:
             name=query.agent_name,
             statuses=statuses,
             session_id=query.session_id,
+            top_level_only=not (query.agent_name or query.classifier),
             any_id=text,
             # The SDK finds a conversation by agent name and free text, and trusts the newest hit.
             # A partial match there would hand one user another's history.

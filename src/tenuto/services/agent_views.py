@@ -73,12 +73,16 @@ def execution_view(any_run: Run) -> Json:
         "endTime": execution.ended,
         "input": run.input,
         "output": execution.output,
-        "tokenUsage": {
-            "promptTokens": progress.prompt_tokens,
-            "completionTokens": progress.completion_tokens,
-            "totalTokens": progress.prompt_tokens + progress.completion_tokens,
-        },
+        "tokenUsage": usage_view(progress.prompt_tokens, progress.completion_tokens),
         "tasks": tasks,
+    }
+
+
+def usage_view(prompt_tokens: int, completion_tokens: int) -> Json:
+    return {
+        "promptTokens": prompt_tokens,
+        "completionTokens": completion_tokens,
+        "totalTokens": prompt_tokens + completion_tokens,
     }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tenuto.engine.catalog import Pinned, content_hash, inline
+from tenuto.engine.catalog import Catalog, Pinned, content_hash, inline
 from tenuto.engine.engine import Engine
 from tenuto.model.agent_client import (
     AgentCompiled,
@@ -31,6 +31,7 @@ from tenuto.services import agent_search, agent_stream
 from tenuto.services.agent_views import as_agent, execution_view, status_view
 from tenuto.services.metadata import warn
 from tenuto.services.tool_specs import ToolSpecs
+from tenuto.store.protocol import CatalogEntry
 
 
 class Agents:
@@ -143,12 +144,15 @@ class Agents:
         return pinned, version
 
     async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
-        entry = await self._catalog.find(Kind.AGENT, name, version)
-        if entry is None:
-            raise NotFoundError(
-                f"Agent not found: {name}{'' if version is None else f' v{version}'}"
-            )
+        entry = await find_agent(self._catalog, name, version)
         return await self._catalog.pinned(Kind.AGENT, entry.hash), entry.version
+
+
+async def find_agent(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
+    entry = await catalog.find(Kind.AGENT, name, version)
+    if entry is None:
+        raise NotFoundError(f"Agent not found: {name}{'' if version is None else f' v{version}'}")
+    return entry
 
 
 def _compile(config: Json, model: str) -> tuple[Agent, list[str]]:

@@ -6,6 +6,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.scripts import SyntaxChecker
 from tenuto.services.a2a.lookup import look_up_card
+from tenuto.services.agent_admin import AgentAdmin
 from tenuto.services.agents import Agents
 from tenuto.services.blocking import Blocking
 from tenuto.services.environment import Environment
@@ -16,6 +17,7 @@ from tenuto.services.metadata import Metadata
 from tenuto.services.queues import QueueReports
 from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
+from tenuto.services.secrets import Secrets
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
@@ -31,7 +33,9 @@ class Services:
         self.workflows = Workflows(engine)
         self.searches = Searches(engine)
         self.environment = Environment(engine.node)
+        self.secrets = Secrets(engine)
         self.commands = Commands(engine)
+        self.agent_admin = AgentAdmin(engine)
         self.tasks = Tasks(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)

@@ -7,6 +7,7 @@ from tenuto.model.codec import Json, without_nulls
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
+from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.definitions.describe import describe
 from tenuto.rules.tasks.public import public_task
@@ -57,15 +58,27 @@ def status_view(run: Run, include_output: bool, include_variables: bool) -> Json
 
 
 def task_list(run: Run) -> list[Task]:
-    """Only the last model task shows its messages. With all of them, a list grows as a square."""
-    last_call = max((t.seq for t in run.tasks.values() if t.type == LLM_CHAT_COMPLETE), default=0)
-    views = []
-    for task in run.tasks.values():
-        if isinstance(run, AgentRun) and task.type == LLM_CHAT_COMPLETE and task.seq != last_call:
-            views.append(public_task(run, task, run.agent.model_input))
-        else:
-            views.append(task_view(run, task))
-    return views
+    if not isinstance(run, AgentRun):
+        return [task_view(run, task) for task in run.tasks.values()]
+    turns = (t.seq for t in run.tasks.values() if t.type == LLM_CHAT_COMPLETE and not t.duty)
+    last_turn = max(turns, default=0)
+    return [_agent_task_view(run, task, last_turn) for task in run.tasks.values()]
+
+
+def _agent_task_view(run: AgentRun, task: TaskRecord, last_turn: int) -> Task:
+    """Only the last turn shows the conversation. With every turn's, a list grows as a square."""
+    if task.type != LLM_CHAT_COMPLETE or task.seq == last_turn:
+        view = task_view(run, task)
+    elif task.duty:  # the SDK takes the last `messages` in the list for the conversation
+        renamed = {"prompt" if key == "messages" else key: v for key, v in task.input.items()}
+        view = public_task(run, task, renamed)
+    else:
+        view = public_task(run, task, run.agent.model_input)
+    run_failed = run.execution.status is WorkflowStatus.FAILED
+    if run_failed and task.retried and task.status is TaskStatus.FAILED:
+        # The SDK would give the first FAILED task as the cause, though a retry took its place.
+        view.status = TaskStatus.COMPLETED_WITH_ERRORS
+    return view
 
 
 def task_view(run: Run, task: TaskRecord, secrets: Secrets | None = None) -> Task:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from tenuto.model.errors import ConflictError
@@ -70,6 +71,7 @@ class Search:
     name: str = ""
     statuses: Sequence[str] = ()
     session_id: str = ""
+    top_level_only: bool = False
     any_id: str = ""  # equal to its own id, its session's or its correlation id...
     in_prompt: str = ""  # ...or else part of its prompt
 
@@ -104,6 +106,10 @@ class Store(Protocol):
     @property
     def peers(self) -> Peers | None:
         """None if no other process can have this database open."""
+
+    @property
+    def key_file(self) -> Path | None:
+        """Where the key to its secrets may be kept. None if its users share no disk."""
 
     @property
     def finder(self) -> Finder: ...

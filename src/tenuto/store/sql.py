@@ -52,6 +52,8 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         clauses.append(f"e.name = {bound(query.name)}")
     if query.session_id:
         clauses.append(f"e.session_id = {bound(query.session_id)}")
+    if query.top_level_only:
+        clauses.append("e.root_id = e.id")
     if query.statuses:
         clauses.append(f"e.status IN ({', '.join(map(bound, query.statuses))})")
     if query.any_id:

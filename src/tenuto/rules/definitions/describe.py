@@ -26,9 +26,13 @@ def describe(agent: Agent, version: int = 1) -> Json:
             "classifier": "agent",
             "agent_sdk": "conductor",
             "agentDef": agent.source,
-            "agent_capabilities": ["tool-calling" if config.tools else "simple"],
+            "agent_capabilities": capabilities(agent),
         },
     }
+
+
+def capabilities(agent: Agent) -> list[str]:
+    return ["tool-calling" if agent.config.tools else "simple"]
 
 
 def _round(agent: Agent) -> list[Json]:

@@ -1,5 +1,6 @@
 """Searches and listings. They read what is committed, so a result never lags behind a reply."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -91,7 +92,8 @@ class Searches:
     ) -> Json:
         tasks = await self._engine.read(execution_id, task_list)
         chosen = [task for task in tasks if not statuses or task.status in statuses]
-        return _page(len(chosen), chosen[start : start + count])
+        summary = Counter(task.status.value for task in tasks)
+        return _page(len(chosen), chosen[start : start + count]) | {"summary": summary}
 
     async def _workflows(self, query: Query, whole: bool) -> Json:
         total, page = await self._finder.executions(query)
