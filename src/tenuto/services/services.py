@@ -9,10 +9,10 @@ from tenuto.services.a2a.lookup import look_up_card
 from tenuto.services.agent_admin import AgentAdmin
 from tenuto.services.agents import Agents
 from tenuto.services.blocking import Blocking
+from tenuto.services.commands import Commands
 from tenuto.services.environment import Environment
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
-from tenuto.services.commands import Commands
 from tenuto.services.metadata import Metadata
 from tenuto.services.queues import QueueReports
 from tenuto.services.schedules import Schedules
