@@ -24,11 +24,14 @@ from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.condition import Condition
 from tenuto.handlers.http_call import HttpCall
+from tenuto.handlers.list_api_tools import ListApiTools
 from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
+from tenuto.handlers.regex_search import RegexSearch
 from tenuto.handlers.scripts import Inline, JqTransform
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import (
@@ -40,6 +43,7 @@ from tenuto.model.tasks import (
     HTTP,
     INLINE,
     JSON_JQ_TRANSFORM,
+    LIST_API_TOOLS,
     LIST_MCP_TOOLS,
     LLM_CHAT_COMPLETE,
     LLM_TEXT_COMPLETE,
@@ -149,6 +153,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
             JSON_JQ_TRANSFORM: JqTransform(scripts),
             LLM_CHAT_COMPLETE: model_call,
             LLM_TEXT_COMPLETE: model_call,
+            LIST_API_TOOLS: ListApiTools(HttpCall(session)),
             LIST_MCP_TOOLS: McpTask(mcp),
             CALL_MCP_TOOL: McpTask(mcp),
         }
@@ -156,6 +161,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
         handlers[CONDITION] = Condition(scripts)  # never left to workers
+        handlers[REGEX_SEARCH] = RegexSearch(scripts)
         handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))

@@ -44,7 +44,7 @@ class HttpCall:
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
             request = convert(task.input_data.get("http_request") or task.input_data, HttpRequest)
-            response, body = await self._send(request, context.idempotency_key)
+            response, body = await self.send(request, context.idempotency_key)
         except EgressRefusedError as error:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
         except InvalidError as error:
@@ -65,8 +65,8 @@ class HttpCall:
         said = excerpt(text or response.reason or "", _secrets(request))
         return task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
 
-    async def _send(
-        self, request: HttpRequest, idempotency_key: str
+    async def send(
+        self, request: HttpRequest, idempotency_key: str, limit: int = MAX_TOOL_RESULT_BYTES
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         url, headers = _url(request.uri), _headers(request, idempotency_key)
         if "@" in url.raw_authority and "authorization" in headers:
@@ -83,7 +83,7 @@ class HttpCall:
                 sock_read=request.read_time_out / 1000 or None,
             ),
         ) as response:
-            return response, await read_capped(response, MAX_TOOL_RESULT_BYTES)
+            return response, await read_capped(response, limit)
 
 
 def _completes_later(task: Task) -> bool:

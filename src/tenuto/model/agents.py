@@ -5,6 +5,15 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tenuto.model.codec import Json
+from tenuto.model.guardrails import Guardrail
+from tenuto.model.prompts import (
+    CliConfig,
+    CodeExecution,
+    InstructionsSource,
+    Memory,
+    OutputType,
+    PrefillCall,
+)
 from tenuto.model.wire import Count, Integer, Name, Text, Wire
 
 # The names that strict providers accept for a function.
@@ -19,7 +28,18 @@ class HttpToolConfig(Wire):
     content_type: str = "application/json"
     path_template: str = ""
     query_params: list[str] | None = None
+    body_param: str = ""  # the argument that is the whole body
     credentials: list[str] = []
+
+
+class CliToolConfig(Wire):
+    allowed_commands: list[str] = []
+    credentials: list[str] = []
+
+
+class MessageToolConfig(Wire):
+    batch_size: Annotated[int, Meta(ge=1)] = 1
+    blocking: bool = True
 
 
 class ToolConfig(Wire):
@@ -29,6 +49,9 @@ class ToolConfig(Wire):
     tool_type: str = "worker"
     approval_required: bool = False
     stateful: bool = False
+    guardrails: list[Guardrail] = []
+    max_calls: Count | None = None
+    timeout_seconds: Count = 0
     config: Json = {}
 
 
@@ -42,8 +65,16 @@ class AgentConfig(Wire):
     name: Name
     model: str = ""
     description: str = ""
-    instructions: str = ""
+    instructions: str | InstructionsSource = ""
+    enable_planning: bool = False
+    code_execution: CodeExecution | None = None
+    cli_config: CliConfig | None = None
+    memory: Memory | None = None
+    prefill_tools: list[PrefillCall] = []
+    required_tools: list[str] = []
+    output_type: OutputType | None = None
     tools: list[ToolConfig] = []
+    guardrails: list[Guardrail] = []
     max_turns: Integer = 100
     max_tokens: Count | None = None
     temperature: float | None = None

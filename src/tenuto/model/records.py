@@ -35,6 +35,14 @@ class Draft(Record):
     rejection: str = ""
 
 
+class Check(Record):
+    """One guardrail, and what it is to check."""
+
+    guardrail: int  # its place in the tool's list, or without a tool in the agent's
+    tool: str = ""
+    call: str = ""
+
+
 class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
@@ -45,6 +53,11 @@ class AgentProgress(Record):
     notes: list[str] = []  # signals and feedback that the model has yet to see
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
+    sent_back: dict[str, int] = {}  # answers turned down, by the setting that they did not meet
+    checks: list[Check] = []  # those that a guardrail duty has left, the current one first
+    turned_down: dict[str, list[int]] = {}  # by guardrail, the turns that cost a retry
+    fixed_prompt: str | None = None  # what an input guardrail made of the prompt
+    has_found_tools: bool = False  # its `mcp` and `api` tools are listed and picked
     prompt_tokens: int = 0
     completion_tokens: int = 0
     owner: Owner | None = None
@@ -199,6 +212,7 @@ class Pause(Record):
     closed: int = 0
     answer_key: str = ""
     answered_by: str = ""
+    review: bool = False  # of a text that a guardrail objects to
 
 
 class Event(Record):
@@ -208,6 +222,7 @@ class Event(Record):
     time: int
     fields: dict[str, Any] = {}
     task: int = 0  # a tool event reads its arguments or result from this task
+    source: str = ""  # the run that it comes from, if that is not the root
 
 
 class Rows(msgspec.Struct):

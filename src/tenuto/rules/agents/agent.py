@@ -3,10 +3,12 @@
 import re
 
 from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
-from tenuto.model.chat import Message, ToolSpec
+from tenuto.model.chat import ToolSpec
+from tenuto.model.child_agents import AgentToolConfig, Child
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import located
 from tenuto.model.wire import convert
+from tenuto.rules.agents.preamble import Preamble
 
 _QUESTION = {
     "type": "object",
@@ -14,12 +16,13 @@ _QUESTION = {
     "required": ["question"],
 }
 # OpenAI's reasoning models refuse any temperature but their own.
-_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]")
+FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]")
 
 
 class Agent:
     def __init__(self, source: Json) -> None:
         self.source = source
+        self.declared = self  # or the agent that this one is, with the tools that a run has found
         self.config = config = convert(source, AgentConfig)
         with located("metadata.tenuto"):
             self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
@@ -30,8 +33,15 @@ class Agent:
             if tool.tool_type == "http":
                 with located(f"The config of tool '{tool.name}'"):
                     self.http[tool.name] = convert(tool.config, HttpToolConfig)
-        self.workers = [tool.name for tool in config.tools if tool.tool_type == "worker"]
-        self.preamble = [Message("system", config.instructions)] if config.instructions else []
+        self.workers = [tool.name for tool in config.tools if tool.tool_type in ("worker", "cli")]
+        self.preamble = Preamble(config)
+        self.agent_tools: dict[str, AgentToolConfig] = {}
+        self.children: dict[str, Child] = {}  # by the name of the tasks that run them
+        for tool in config.tools:
+            if tool.tool_type == "agent_tool":
+                with located(f"The config of tool '{tool.name}'"):
+                    self.agent_tools[tool.name] = convert(tool.config, AgentToolConfig)
+                    self.children[tool.name] = self.agent_tools[tool.name].child()
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
@@ -39,9 +49,11 @@ class Agent:
         config = self.config
         provider, _, model = config.model.partition("/")
         temperature = config.temperature
-        reasons = config.reasoning_effort or _FIXED_TEMPERATURE.match(model)
+        reasons = config.reasoning_effort or FIXED_TEMPERATURE.match(model)
         if temperature is None and config.tools and not reasons:
             temperature = 0
+        # JSON mode allows only an object, and keeps some models from calling tools.
+        wants_object = config.output_type and config.output_type.schema.get("type") == "object"
         settings = {
             "llmProvider": provider,
             "model": model,
@@ -49,6 +61,7 @@ class Agent:
             "temperature": temperature,
             "maxTokens": config.max_tokens or None,
             "reasoningEffort": config.reasoning_effort,
+            "jsonOutput": True if wants_object and not config.tools else None,
         }
         return without_nulls(settings)
 

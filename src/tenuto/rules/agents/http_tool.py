@@ -32,12 +32,14 @@ def http_request(config: HttpToolConfig, arguments: Json, secrets: Secrets | Non
     request = {
         "uri": _uri(config, arguments, {name: rest[name] for name in in_query if name in rest}),
         "method": method,
-        "headers": {name: _header(value, secrets) for name, value in config.headers.items()},
+        "headers": headers_with_secrets(config.headers, secrets),
         "accept": config.accept,
         "contentType": config.content_type,
         "connectionTimeOut": _TIMEOUT_MS,
         "readTimeOut": _TIMEOUT_MS,
     }
+    if config.body_param:
+        return request | {"body": arguments.get(config.body_param)}
     if method in _WITHOUT_BODY:
         return request
     return request | {"body": {name: rest[name] for name in rest if name not in in_query}}
@@ -60,6 +62,10 @@ def _uri(config: HttpToolConfig, arguments: Json, query: Json) -> str:
     ]
     parts = (url.query, tail_query, urlencode(pairs, quote_via=quote))
     return url._replace(path=path + tail, query="&".join(filter(None, parts))).geturl()
+
+
+def headers_with_secrets(headers: dict[str, str], secrets: Secrets | None) -> dict[str, str]:
+    return {name: _header(value, secrets) for name, value in headers.items()}
 
 
 def _header(value: str, secrets: Secrets | None) -> str:

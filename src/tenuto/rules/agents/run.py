@@ -2,21 +2,36 @@
 
 from typing import Any
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import AgentProgress, Doer, Event, Rows, StoredMessage, TaskRecord
-from tenuto.model.tasks import HTTP, LLM_CHAT_COMPLETE, TaskStatus
+from tenuto.model.tasks import (
+    CALL_MCP_TOOL,
+    HTTP,
+    LIST_API_TOOLS,
+    LIST_MCP_TOOLS,
+    LLM_CHAT_COMPLETE,
+    SUB_WORKFLOW,
+    TaskStatus,
+)
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.http_tool import http_request
+from tenuto.rules.agents.found_tools import with_found_tools
+from tenuto.rules.agents.http_tool import headers_with_secrets, http_request
+from tenuto.rules.agents.mcp_tool import mcp_request, mcp_result
+from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
 
 STATE_IN = "_agent_state"
 STATE_OUT = "_state_updates"
+ALLOWED_COMMANDS = "_allowed_commands"
+CHILD_ARGUMENTS = "arguments"
 
+_UNFINISHED_CHILD = ("result", "finishReason", "rejectionReason")
 _WORKER_POLICY = TaskDef(retry_count=2, retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
 
 
@@ -24,8 +39,10 @@ class AgentRun(Run):
     def __init__(self, rows: Rows, agent: Agent, surroundings: Surroundings) -> None:
         super().__init__(rows, surroundings)
         assert rows.execution.agent is not None
-        self.agent = agent
+        self.agent = agent.declared
         self.progress: AgentProgress = rows.execution.agent
+        if self.progress.has_found_tools:
+            self.agent = with_found_tools(self.agent, self.latest)
         self.messages = [self._whole(stored) for stored in rows.messages]
         if not rows.revision and not self.is_live:
             self.now = rows.execution.ended
@@ -38,19 +55,25 @@ class AgentRun(Run):
         self.messages.append(self._whole(stored))
         return position
 
+    def forget_messages(self) -> None:
+        self.messages, self.changes.messages, self.changes.forgot_messages = [], {}, True
+
     def _whole(self, stored: StoredMessage) -> Message:
         if not stored.result_of:
             return stored.message
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
-        self.changes.events.append(Event(event_type, self.now, fields, task))
+        source = "" if self.id == self.execution.root_id else self.id
+        self.changes.events.append(Event(event_type, self.now, fields, task, source))
 
     def errand_policy(self, task_name: str) -> TaskDef:
         return self.surroundings.task_def(task_name) or _WORKER_POLICY
 
     def worker_policy(self, tool_name: str) -> TaskDef:
         policy = self.errand_policy(tool_name)
+        if seconds := self.agent.tools[tool_name].timeout_seconds:
+            policy = timed(policy, seconds)
         wanted = (
             self.agent.tools[tool_name].config.get("credentials") or self.agent.config.credentials
         )
@@ -60,11 +83,21 @@ class AgentRun(Run):
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.type == LLM_CHAT_COMPLETE and not task.duty:
-            messages = self.agent.preamble + self.messages[: task.history]
+            messages = self.agent.preamble.messages(self._result_of) + self.messages[: task.history]
             return self.agent.model_input | {"messages": messages}
+        if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
+            return task.input | {"messages": convert(task.input["messages"], list[Message])}
         if task.type == HTTP:
             return {"http_request": http_request(self.agent.http[task.name], task.input, secrets)}
+        if task.type == CALL_MCP_TOOL:
+            return mcp_request(self.agent.tools[task.name], task.input, secrets)
+        if task.type in (LIST_MCP_TOOLS, LIST_API_TOOLS):
+            return task.input | {"headers": headers_with_secrets(task.input["headers"], secrets)}
         return task.input
+
+    def _result_of(self, ref: str) -> Json:
+        task = self.latest.get(ref)
+        return tool_result(task) if task else {}
 
     def task_output(self, task: TaskRecord) -> Json:
         if task.reply is None:
@@ -96,7 +129,8 @@ class AgentRun(Run):
             task.policy = self.errand_policy(task.type)
 
     def on_abandoned(self, task: TaskRecord) -> None:
-        """No task of an agent's leaves anything running elsewhere."""
+        if task.type == SUB_WORKFLOW and task.poll_count:
+            owe_cancel(self, task)
 
     def on_end(self) -> None:
         execution = self.execution
@@ -107,13 +141,34 @@ class AgentRun(Run):
             self.emit("error", content=content, toolName="workflow", status=execution.status)
 
 
+def timed(policy: TaskDef | None, seconds: int) -> TaskDef:
+    """A call that runs out of time is not tried again, since it may yet have its effect."""
+    policy = policy or TaskDef(retry_count=0, response_timeout_seconds=0)
+    return replace(policy, timeout_seconds=seconds, timeout_policy="TIME_OUT_WF")
+
+
 def tool_result(task: TaskRecord) -> Json:
     """What the model is told of a call."""
+    if task.type == SUB_WORKFLOW and task.status is TaskStatus.COMPLETED:
+        return _child_result(task.output)
     if task.status is TaskStatus.COMPLETED:
+        if task.type == CALL_MCP_TOOL:
+            return mcp_result(task.output)
         return {key: value for key, value in task.output.items() if key != STATE_OUT}
     error = {"error": task.reason or f"The call ended as {task.status}"}
     return error | task.output if task.status is TaskStatus.SKIPPED else error
 
 
+def _child_result(output: Json) -> Json:
+    """A child that was rejected, stopped or capped says so. A workflow's output is all told."""
+    if "finishReason" not in output:
+        return {key: value for key, value in output.items() if key != "subWorkflowId"}
+    told = ("result",) if output["finishReason"] == "STOP" else _UNFINISHED_CHILD
+    return {key: output[key] for key in told if output.get(key) is not None}
+
+
 def tool_arguments(task: TaskRecord) -> Json:
-    return {key: value for key, value in task.input.items() if key != STATE_IN}
+    if task.type == SUB_WORKFLOW:
+        return dict(task.input[CHILD_ARGUMENTS])
+    added = (STATE_IN, ALLOWED_COMMANDS)
+    return {key: value for key, value in task.input.items() if key not in added}

@@ -4,24 +4,43 @@ from collections import Counter
 from urllib.parse import urlsplit
 
 from tenuto.model.agent_client import AgentStartRequest
-from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
+from tenuto.model.agents import (
+    AgentConfig,
+    CliToolConfig,
+    Extras,
+    HttpToolConfig,
+    MessageToolConfig,
+    ToolConfig,
+)
 from tenuto.model.codec import Json
+from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.tasks import AGENT, HTTP, HUMAN, MODEL_AND_MCP_TYPES
+from tenuto.model.tasks import (
+    AGENT,
+    HTTP,
+    HUMAN,
+    LIST_API_TOOLS,
+    MODEL_AND_MCP_TYPES,
+    PULL_WORKFLOW_MESSAGES,
+)
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
+from tenuto.rules.definitions.guardrails import check_guardrails
+from tenuto.rules.definitions.prompts import check_prompt
 
 # Conductor acts on these. To run without them would be to run a different agent.
 _REFUSED = frozenset({
-    "agents", "allowedTransitions", "baseUrl", "callbacks", "cliConfig", "codeExecution",
-    "enablePlanning", "external", "fallback", "fallbackMaxTurns", "gate", "guardrails", "handoffs",
-    "memory", "outputType", "planSource", "planner", "plannerContext", "prefillTools",
-    "requiredTools", "router", "stopWhen", "termination", "thinkingConfig",
+    "agents", "allowedTransitions", "baseUrl", "callbacks",
+    "external", "fallback", "fallbackMaxTurns", "gate", "handoffs",
+    "planSource", "planner", "plannerContext",
+    "router", "stopWhen", "termination", "thinkingConfig",
 })  # fmt: skip
 # These only concern an agent's children, or describe a tool.
 _HARMLESS = frozenset({"strategy", "synthesize", "introduction", "outputSchema"})
+_SETTINGS = {"cli": CliToolConfig, "pull_workflow_messages": MessageToolConfig}
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
 
@@ -36,14 +55,19 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     agent = Agent(source)
     config = agent.config
     check_model(config.model)
-    for name, count in Counter(tool.name for tool in config.tools).items():
+    check_prompt(agent)
+    check_guardrails(config, check_model)
+    for name, count in Counter(
+        t.name for t in config.tools if t.tool_type not in SOURCE_TYPES
+    ).items():
         if count > 1:
             raise InvalidError(f"Two tools are named '{name}'")
     for tool in config.tools:
         with located(f"Tool '{tool.name}'"):
             unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
-    return agent, warn_of(unused + [f"metadata.tenuto.{path}" for path in extras])
+    unused += [f"metadata.tenuto.{path}" for path in extras]
+    return agent, warn_of(unused) + _unchecked(config.tools)
 
 
 def check_model(model: str) -> None:
@@ -70,16 +94,28 @@ def check_source(request: AgentStartRequest) -> None:
 
 
 def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
+    if tool.tool_type in SOURCE_TYPES:
+        return _check_tool_source(tool)
     if tool.tool_type not in TOOL_TYPES:
         raise InvalidError(
-            f"the toolType '{tool.tool_type}' is not supported: use {', '.join(TOOL_TYPES)}"
+            f"the toolType '{tool.tool_type}' is not supported: use api, {', '.join(TOOL_TYPES)}"
         )
-    if tool.name in (AGENT, HTTP, HUMAN, *MODEL_AND_MCP_TYPES):
+    if tool.name in (
+        AGENT,
+        HTTP,
+        HUMAN,
+        PULL_WORKFLOW_MESSAGES,
+        LIST_API_TOOLS,
+        *MODEL_AND_MCP_TYPES,
+    ):
         raise InvalidError("that name belongs to a built-in task type")
     if tool.input_schema.get("type", "object") != "object":
         raise InvalidError("the `type` of its inputSchema must be 'object'")
     with located("config.credentials"):
         convert(tool.config.get("credentials") or [], list[str])
+    if settings := _SETTINGS.get(tool.tool_type):
+        with located("config"):
+            return unused_fields(tool.config, settings)
     if tool.tool_type != "http":
         return [key for key, value in tool.config.items() if value and key != "credentials"]
     http = agent.http[tool.name]
@@ -88,6 +124,25 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
     if http.method.upper() not in _METHODS:
         raise InvalidError(f"config.method must be one of {', '.join(_METHODS)}")
     return unused_fields(tool.config, HttpToolConfig)
+
+
+def _check_tool_source(tool: ToolConfig) -> list[str]:
+    kind = SOURCE_TYPES[tool.tool_type]
+    with located("config"):
+        source = convert(tool.config, kind)
+    url = source.server_url if isinstance(source, McpSource) else source.url
+    if not _is_web_address(url):
+        raise InvalidError(f"its address must be an http or https one, not '{url}'")
+    return unused_fields(tool.config, kind)
+
+
+def _unchecked(tools: list[ToolConfig]) -> list[str]:
+    return [
+        f"Tool '{tool.name}': this part of its inputSchema is not checked: {gap}"
+        for tool in tools
+        if tool.input_schema
+        for gap in schema_for(tool.input_schema).gaps
+    ]
 
 
 def _is_web_address(url: str) -> bool:

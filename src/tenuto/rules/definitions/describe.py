@@ -1,10 +1,10 @@
 """An agent, described as a workflow definition. The description is for reading: it is never run."""
 
 from tenuto.model.codec import Json, from_python
-from tenuto.model.tasks import HTTP, HUMAN, LLM_CHAT_COMPLETE
+from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, LLM_CHAT_COMPLETE
 from tenuto.rules.agents.agent import Agent
 
-_TASK_TYPES = {"worker": "SIMPLE", "http": HTTP, "human": HUMAN}
+_TASK_TYPES = {"worker": "SIMPLE", "http": HTTP, "api": HTTP, "mcp": CALL_MCP_TOOL, "human": HUMAN}
 
 
 def describe(agent: Agent, version: int = 1) -> Json:

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.calls import Call
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.tool_types import http, worker
+from tenuto.rules.agents.tool_types import agent_tool, http, mcp, messages, worker
 
 TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
     "worker": worker.start,
+    "cli": worker.start,
     "http": http.start,
+    "mcp": mcp.start,
+    "agent_tool": agent_tool.start,
     "human": pauses.ask_question,
+    messages.TOOL_TYPE: messages.start,
 }

@@ -1,0 +1,70 @@
+"""LIST_API_TOOLS: fetch an API's description, and list its operations as tools."""
+
+import asyncio
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from tenuto.clients.apis import read_description
+from tenuto.clients.http import TooLargeError, describe_failure
+from tenuto.handlers.http_call import HttpCall, HttpRequest
+from tenuto.model.codec import encode, from_python
+from tenuto.model.discovery import ListedTool, Listing
+from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
+from tenuto.model.handlers import Context
+from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.wire import Text, Wire, convert
+
+_USUAL_PATHS = ("openapi.json", "openapi.yaml", "swagger.json", "v3/api-docs", "api-docs")
+_TIMEOUT_MS = 30_000
+
+
+class _Asked(Wire):
+    spec_url: str
+    headers: dict[str, Text | None] = {}
+    tool_names: list[str] | None = None
+
+
+class ListApiTools:
+    def __init__(self, http: HttpCall) -> None:
+        self._http = http
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            tools = await self._find(convert(task.input_data, _Asked), context.idempotency_key)
+            output = from_python(Listing(tools))
+            if (size := len(encode(output))) > MAX_BODY_BYTES:
+                raise TooLargeError(size, MAX_BODY_BYTES)
+        except TenutoError as error:
+            final = not isinstance(error, UnavailableError)
+            status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if final else TaskStatus.FAILED
+            return task.result(status, reason=f"{task.task_type} failed: {error}")
+        return task.result(TaskStatus.COMPLETED, output)
+
+    async def _find(self, asked: _Asked, key: str) -> list[ListedTool]:
+        """The address is the description's, or else the API's own."""
+        base = urlsplit(asked.spec_url)
+        usual = [base._replace(path=f"{base.path.rstrip('/')}/{p}").geturl() for p in _USUAL_PATHS]
+        statuses = []
+        for address in (asked.spec_url, *usual):
+            status, text = await self._fetch(address, asked, key)
+            statuses.append(status)
+            if status == 200:
+                tools = await asyncio.to_thread(read_description, text, address, asked.tool_names)
+                if tools is not None:
+                    return tools
+        passing = any(status in (408, 429) or status >= 500 for status in statuses)
+        raise (UnavailableError if passing else InvalidError)(
+            f"there is no OpenAPI, Swagger or Postman description at `url` (HTTP {statuses[0]}),"
+            f" or below it at {', '.join(_USUAL_PATHS)}"
+        )
+
+    async def _fetch(self, address: str, asked: _Asked, key: str) -> tuple[int, bytes]:
+        request = HttpRequest(address, "GET", asked.headers, accept="application/json, */*")
+        request.connection_time_out = request.read_time_out = _TIMEOUT_MS
+        try:
+            response, body = await self._http.send(request, key, MAX_BODY_BYTES)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise UnavailableError(describe_failure(error)) from error
+        return response.status, body

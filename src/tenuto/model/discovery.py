@@ -1,0 +1,40 @@
+"""Tools that a run finds when it starts: those of an MCP server, or the operations of an API."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Text, Wire
+
+
+class ToolSource(msgspec.Struct, kw_only=True):
+    """The SDK writes these configs in snake case."""
+
+    headers: dict[str, Text] = {}
+    tool_names: list[str] | None = None
+    max_tools: Annotated[int, Meta(ge=1)] = 32
+    credentials: list[str] = []
+
+
+class McpSource(ToolSource):
+    server_url: str
+
+
+class ApiSource(ToolSource):
+    url: str
+
+
+SOURCE_TYPES: dict[str, type[McpSource | ApiSource]] = {"mcp": McpSource, "api": ApiSource}
+
+
+class ListedTool(Wire):
+    name: str
+    description: str = ""
+    input_schema: Json = {}
+    request: Json = {}  # for an API's operation, the config of an `http` tool that calls it
+
+
+class Listing(Wire):
+    tools: list[ListedTool] = []
