@@ -51,7 +51,6 @@ async def test_variables_can_be_read_and_secrets_only_named(db):
         refused = await server.send("GET", "/secrets/KEY")
         assert refused.status == 403
         assert (await server.send("GET", "/secrets/HOME")).status == 404
-        assert (await server.send("PUT", "/secrets/KEY", data="new")).status == 501
         await server.start([task("use", inputs={"key": "${workflow.secrets.KEY}"})])
         await server.poll("use")
         pages = [await server.get(f"/tasks/search{form}") for form in ("", "-v2")]

@@ -2,7 +2,7 @@
 
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
-from tenuto.model.errors import ForbiddenError, NotFoundError, UnsupportedError
+from tenuto.model.errors import ForbiddenError, NotFoundError
 
 route = Routes("/api")
 
@@ -10,17 +10,18 @@ route = Routes("/api")
 @route("GET", "/secrets")
 @route("POST", "/secrets")
 async def secret_names(call: Call) -> list[str]:
-    return call.services.environment.secret_names()
+    return await call.services.secrets.names()
 
 
 @route("GET", "/secrets/v2")
+@route("GET", "/secrets-v2")
 async def secrets(call: Call) -> list[Json]:
-    return [{"name": name} for name in call.services.environment.secret_names()]
+    return [{"name": name} for name in await call.services.secrets.names()]
 
 
 @route("GET", "/secrets/{key}/exists")
 async def secret_exists(call: Call, key: str) -> bool:
-    return key in call.services.environment.secret_names()
+    return key in await call.services.secrets.names()
 
 
 @route("GET", "/secrets/{key}")
@@ -32,10 +33,14 @@ async def secret(call: Call, key: str) -> None:
 
 
 @route("PUT", "/secrets/{key}")
+async def put_secret(call: Call, key: str) -> None:
+    """The body is the value, as it is, whatever its content type says."""
+    await call.services.secrets.put(key, await call.request.read())
+
+
 @route("DELETE", "/secrets/{key}")
-async def change_secret(_: Call, key: str) -> None:
-    """Always refused, with 501."""
-    raise UnsupportedError(f"Secrets are read-only: set CONDUCTOR_SECRET_{key} on the server")
+async def delete_secret(call: Call, key: str) -> None:
+    await call.services.secrets.delete(key)
 
 
 @route("GET", "/environment")

@@ -1,9 +1,14 @@
-"""Definitions. Each is stored under the hash of its content, and a run keeps its own."""
+"""Definitions. Each is stored under the hash of its content, and a run keeps its own.
+
+Sealed secrets are kept here too, since nodes learn of changes to both in the same way.
+"""
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from hashlib import sha256
+from typing import TypeVar
 
 import msgspec
 
@@ -13,7 +18,10 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import Kind
 from tenuto.model.wire import convert
 from tenuto.rules.step import Program, compile_program
+from tenuto.store import secrets
 from tenuto.store.protocol import THE_CATALOG, CatalogEntry, Store
+
+T = TypeVar("T")
 
 TASK = "task"
 
@@ -44,6 +52,7 @@ class Catalog:
         self._versions: dict[tuple[str, str], dict[int, CatalogEntry]] = {}
         self._programs: OrderedDict[tuple[Kind, str], Pinned] = OrderedDict()
         self.task_defs: dict[str, TaskDef] = {}
+        self.secrets: dict[str, bytes] = {}
 
     async def refresh(self) -> None:
         async with self._refreshing:
@@ -93,14 +102,24 @@ class Catalog:
 
     async def remove(self, kind: str, name: str, version: int) -> bool:
         """False if there is no such entry. Runs that have started keep their definition."""
-        return await asyncio.shield(self._remove(kind, name, version))
+        return await asyncio.shield(
+            self._refresh_after(self._store.unregister(kind, name, version))
+        )
 
-    async def _remove(self, kind: str, name: str, version: int) -> bool:
-        removed = await self._store.unregister(kind, name, version)
+    async def put_secret(self, name: str, sealed: bytes) -> None:
+        await asyncio.shield(self._refresh_after(secrets.put(self._store, name, sealed)))
+
+    async def remove_secret(self, name: str) -> bool:
+        """False if there is no such secret."""
+        return await asyncio.shield(self._refresh_after(secrets.delete(self._store, name)))
+
+    async def _refresh_after(self, write: Awaitable[T]) -> T:
+        outcome = await write
         await self.refresh()
-        return removed
+        return outcome
 
     async def _reload(self) -> None:
+        self.secrets = await secrets.read(self._store)
         stored = await self._store.catalog()
         for entry in stored:
             await self._note(entry)

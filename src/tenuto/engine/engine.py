@@ -16,6 +16,7 @@ from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.engine.queues import Queues
 from tenuto.engine.revisions import Revisions
+from tenuto.engine.sealing import Sealer
 from tenuto.engine.timers import Timers
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import MB
@@ -41,7 +42,8 @@ class Engine:
         self._background = Background()
         revisions = Revisions(store.peers, self._background) if store.peers else None
         self.catalog = Catalog(store, revisions)
-        self.node = Node(self.catalog, environ)
+        sealer = Sealer(environ.get("TENUTO_SECRET_KEY", ""), store.key_file)
+        self.node = Node(self.catalog, sealer, environ)
         self.hints = hints.Hints()
         self._mailboxes = Mailboxes(store, self, cache_bytes, revisions)
         self._effects = Effects(self.node, self._mailboxes, self.hints)
@@ -128,6 +130,9 @@ class Engine:
             topics.append(hints.task_queued(queue_name(task.type, task.domain)))
         if changes.pauses or not run.is_live:
             topics.append(hints.state_changed(run.id))
+        if (root_id := run.execution.root_id) != run.id:  # which shows its tree's news as its own
+            topics += [hints.stepped(root_id)] if changes.events else []
+            topics += [hints.state_changed(root_id)] if changes.pauses else []
         self.hints.spread(topics)
         for observer in self._observers:
             try:

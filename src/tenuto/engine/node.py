@@ -6,6 +6,7 @@ from uuid import uuid4
 from zlib import crc32
 
 from tenuto.engine.catalog import Catalog
+from tenuto.engine.sealing import Sealer
 from tenuto.model.definitions import TaskDef
 from tenuto.model.handlers import Handler
 
@@ -13,11 +14,12 @@ _LATELY_SECONDS = 10
 
 
 class Node:
-    def __init__(self, catalog: Catalog, environ: Mapping[str, str]) -> None:
+    def __init__(self, catalog: Catalog, sealer: Sealer, environ: Mapping[str, str]) -> None:
         self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
         self.handlers: dict[str, Handler] = {}
         self.start_failure_workflow: Callable[[str, str], Awaitable[None]]  # set by the services
         self.live_nodes = [self.node]
+        self.sealer = sealer
         self._catalog = catalog
         self._environ = environ
         self._last_polls: dict[str, float] = {}
@@ -58,4 +60,6 @@ class Node:
         return sorted(key.removeprefix(prefix) for key in self._environ if key.startswith(prefix))
 
     def secret(self, name: str) -> str | None:
+        if sealed := self._catalog.secrets.get(name):
+            return self.sealer.open(name, sealed)
         return self._environ.get(f"CONDUCTOR_SECRET_{name}")

@@ -1,4 +1,4 @@
-"""What workflows can read of the process's environment. Of a secret, only the name leaves."""
+"""What workflows can read of the process's environment."""
 
 from tenuto.engine.node import Node
 
@@ -11,6 +11,3 @@ class Environment:
         return {
             name: self._node.env(name) or "" for name in self._node.names_after("CONDUCTOR_ENV_")
         }
-
-    def secret_names(self) -> list[str]:
-        return self._node.names_after("CONDUCTOR_SECRET_")

@@ -39,6 +39,8 @@ async def _plan_each_time(connection: Connection) -> None:
 
 
 class PostgresStore:
+    key_file = None
+
     def __init__(self, url: str) -> None:
         self._reads = Link(url, _READERS)
         self._searches = Link(url, prepare=_plan_each_time)  # may be slow, and must delay no step

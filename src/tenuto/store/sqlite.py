@@ -38,6 +38,7 @@ class SqliteStore:
 
     def __init__(self, path: Path) -> None:
         self._path = path.expanduser().resolve()
+        self.key_file = Path(f"{self._path}.key")
         with ExitStack() as stack:
             self._writer = open_for_writing(self._path, stack)
             self._reader = stack.enter_context(closing(connect(self._path)))

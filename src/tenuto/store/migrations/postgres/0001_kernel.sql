@@ -5,6 +5,11 @@ CREATE TABLE definitions (
     body BYTEA NOT NULL
 );
 
+CREATE TABLE secrets (
+    name   TEXT  PRIMARY KEY,
+    sealed BYTEA NOT NULL
+);
+
 CREATE TABLE catalog (
     kind    TEXT   NOT NULL,
     name    TEXT   NOT NULL,
@@ -202,4 +207,6 @@ BEGIN
     RETURN NULL;
 END $$;
 CREATE TRIGGER revised BEFORE INSERT OR UPDATE OR DELETE ON catalog
+    FOR EACH STATEMENT EXECUTE FUNCTION revise_catalog();
+CREATE TRIGGER revised BEFORE INSERT OR UPDATE OR DELETE ON secrets
     FOR EACH STATEMENT EXECUTE FUNCTION revise_catalog();

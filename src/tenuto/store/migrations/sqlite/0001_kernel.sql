@@ -5,6 +5,11 @@ CREATE TABLE definitions (
     body BLOB NOT NULL
 );
 
+CREATE TABLE secrets (
+    name   TEXT PRIMARY KEY,
+    sealed BLOB NOT NULL
+);
+
 CREATE TABLE catalog (
     kind    TEXT    NOT NULL,
     name    TEXT    NOT NULL,
