@@ -143,3 +143,20 @@ def test_dates_and_their_zones():
     assert {moment_ms(date) for date in dates} == {1909094400000}
     with pytest.raises(InvalidError, match="yyyy-MM-dd"):
         moment_ms("2030-07-01 02:00 Nowhere")
+
+
+def test_a_list_given_as_an_input_is_not_written_again_on_each_pass(start):
+    body = task("a", inputs={"x": "${l.output.loopItem}", "n": "${l.input.n}"})
+    spec = loop("l", "", body, inputParameters={"_items": GIVEN, "n": 1})
+    flow = start(spec, input={"given": ["p", "q", "r"]})
+    assert flow.report("a__1")["l"].input == {"n": 1}
+    assert flow.report("a__2")["a__3"].input == {"x": "r", "n": 1}
+    assert flow.report("a__3").status == "COMPLETED"
+    assert flow["l"].input == {"_items": ["p", "q", "r"], "n": 1}
+
+
+@pytest.mark.parametrize("path", ["l.input._items", "l.input", "l['input']", "l"])
+def test_a_list_given_as_an_input_stays_there_for_a_task_that_reads_it(start, path):
+    body = task("a", inputs={"all": f"${{{path}}}"})
+    flow = start(loop("l", "", body, inputParameters={"_items": ["p", "q", "r"]}))
+    assert "['p', 'q', 'r']" in str(flow.report("a__1")["a__2"].input)

@@ -97,3 +97,12 @@ def test_the_total_timeout_spans_all_attempts(start):
 def test_a_workflow_times_out_even_while_it_waits_for_a_person(start, policy, status):
     flow = start(task("ask", "HUMAN"), timeoutSeconds=10, timeoutPolicy=policy)
     assert flow.at(10).status == status
+
+
+@pytest.mark.parametrize(("inputs", "due"), [({"duration": "3s"}, 34), ({}, 36)])
+def test_a_retried_wait_counts_its_time_from_the_end_of_the_delay(start, inputs, due):
+    policy = {"retryDelaySeconds": 30, "timeoutSeconds": 5, "timeoutPolicy": "RETRY"}
+    flow = start(task("w", "WAIT", inputs, taskDefinition=policy))
+    assert flow.at(1).report("w", "FAILED").due == due
+    assert flow.at(due - 0.001)["w"].retry_count == 1
+    assert flow.report("w").status == "COMPLETED"

@@ -31,6 +31,11 @@ def out_of_time(task: TaskRecord, now: int) -> bool:
     return bool(total) and now >= (task.first_scheduled or task.scheduled) + total * 1000
 
 
+def retry_pause_ms(task: TaskRecord) -> int:
+    """A retried WAIT is open at once, so it misses no update, but its time runs only after this."""
+    return task.start_delay_ms if task.doer is Doer.RULES and task.retry_count else 0
+
+
 def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
     policy = task.policy
     assert policy is not None
@@ -46,7 +51,8 @@ def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
         queued = queued_again if task.started else task.scheduled + task.start_delay_ms
         yield Deadline(queued + seconds * 1000, "pollTimeoutSeconds", seconds, fatal)
     if (seconds := policy.timeout_seconds) and task.started:
-        yield Deadline(task.started + seconds * 1000, "timeoutSeconds", seconds, fatal)
+        began = task.started + retry_pause_ms(task)
+        yield Deadline(began + seconds * 1000, "timeoutSeconds", seconds, fatal)
     if seconds := policy.total_timeout_seconds:
         first = task.first_scheduled or task.scheduled
         yield Deadline(first + seconds * 1000, "totalTimeoutSeconds", seconds, fatal)

@@ -11,10 +11,12 @@ from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
 
-def fill_input(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+def fill_input(
+    run: WorkflowRun, node: Node, task: TaskRecord, instead: Template | None = None
+) -> None:
     """Raises `InvalidError`, and leaves the task as it was, if the input is beyond the limits."""
     scope = RunScope(run, task)
-    given, slots = node.input.evaluate(scope)
+    given, slots = (instead or node.input).evaluate(scope)
     slots += node.secrets
     if task.policy and task.policy.input_template:
         # A value that holds a secret is never null, so no default displaces a slot.

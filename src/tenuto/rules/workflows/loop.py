@@ -31,7 +31,7 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
 
 
 def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
-    fill_input(run, node, task)
+    fill_input(run, node, task, node.pass_input)
     if keep := _passes_to_keep(task):
         run.forget_pass(task, task.iteration - keep)
     condition = node.task.loop_condition.strip(" \n;")
@@ -39,7 +39,7 @@ def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     if condition == "true" or (has_items and not condition):
         return _next_pass(run, node, task)
     if condition in ("", "false"):
-        finish(run, task, TaskStatus.COMPLETED)
+        _complete(run, node, task)
     else:
         ask(run, task)
     return []
@@ -63,14 +63,14 @@ def answered(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     elif isinstance(result, int | float) and result > 0:
         return _next_pass(run, node, task)
     else:
-        finish(run, task, TaskStatus.COMPLETED)
+        _complete(run, node, task)
     return []
 
 
 def _next_pass(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     items, index = _items(run, node, task), task.iteration
     if items is not None and index >= len(items):
-        finish(run, task, TaskStatus.COMPLETED)
+        _complete(run, node, task)
         return []
     item = {} if items is None else {"loopItem": items[index], "loopIndex": index}
     task.output = within_limits({"iteration": index + 1} | item)
@@ -79,16 +79,22 @@ def _next_pass(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     return [node.body] if node.body else []
 
 
+def _complete(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+    if node.pass_input:
+        fill_input(run, node, task)  # the list comes back, for those who read the task
+    finish(run, task, TaskStatus.COMPLETED)
+
+
 def _passes_to_keep(task: TaskRecord) -> int:
     with located("`keepLastN`"):
         return convert(task.input.get("keepLastN") or 0, Count)
 
 
 def _items(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Any] | None:
-    if node.items:
-        items = node.items.evaluate(RunScope(run))[0]
-    elif "_items" in task.input:
+    if "_items" in task.input and not node.task.items:
         items = task.input["_items"]
+    elif node.items:
+        items = node.items.evaluate(RunScope(run))[0]
     else:
         return None
     if items is None:

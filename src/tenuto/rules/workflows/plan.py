@@ -1,8 +1,9 @@
 """A workflow definition, compiled once: every task knows what follows it."""
 
+import re
 from dataclasses import dataclass, field
 
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, as_text
 from tenuto.model.definitions import WorkflowDef, WorkflowTask
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.records import SecretSlot
@@ -43,6 +44,7 @@ class Node:
     body: "Node | None" = None
     body_refs: list[str] = field(default_factory=list)
     items: Template | None = None
+    pass_input: Template | None = None  # a loop's input without `_items`, if nothing reads that
     dynamic_fork: str = ""  # on a JOIN, the fork that gives it its members
     secrets: list[SecretSlot] = field(default_factory=list)  # handed down by a dynamic fork
 
@@ -103,3 +105,14 @@ class Plan(Graph):
         self.first = self.link(self.definition.tasks, source["tasks"])
         with located("outputParameters"):
             self.output = Template(self.definition.output_parameters)
+        for node in self.nodes.values():
+            if "_items" in node.task.input_parameters and node.body and not node.items:
+                self._set_items_apart(node)
+
+    def _set_items_apart(self, loop: Node) -> None:
+        """A loop's row is written on each pass, so a list in it would cost its length squared."""
+        # As in ${loop}, ${loop.input} and ${loop['input']}, but not ${loop.input.other}.
+        whole_input = rf"""{re.escape(loop.ref)}['"\\\]]*(?:}}|[.\['"\\]+input(?!\.?\w))"""
+        if not re.search(rf"""\b_items\b(?!":)|\b{whole_input}""", as_text(self.source)):
+            rest = dict(loop.task.input_parameters)
+            loop.items, loop.pass_input = Template(rest.pop("_items")), Template(rest)

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
+from tenuto.rules.tasks.deadlines import retry_pause_ms
 from tenuto.rules.workflows.run import WorkflowRun
 
 _UNITS = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
@@ -24,10 +25,11 @@ def set_alarm(run: WorkflowRun, task: TaskRecord) -> None:
     duration, until = task.input.get("duration"), task.input.get("until")
     if duration and until:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
+    begins = run.now + retry_pause_ms(task)
     if duration:
-        task.not_before = run.now + duration_seconds(as_text(duration)) * 1000
+        task.not_before = begins + duration_seconds(as_text(duration)) * 1000
     elif until:
-        task.not_before = max(moment_ms(as_text(until)), run.now)
+        task.not_before = max(moment_ms(as_text(until)), begins)
 
 
 def duration_seconds(text: str) -> int:
