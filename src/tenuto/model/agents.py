@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from tenuto.model.agent_controls import Callback, StopWhen, Termination
 from tenuto.model.codec import Json
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.prompts import (
@@ -81,4 +82,7 @@ class AgentConfig(Wire):
     reasoning_effort: str | None = None
     timeout_seconds: Integer = 0
     credentials: list[str] = []
+    termination: Termination | None = None
+    stop_when: StopWhen | None = None
+    callbacks: list[Callback] = []
     metadata: dict[str, Any] = {}

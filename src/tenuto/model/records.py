@@ -47,6 +47,7 @@ class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
     turn: int = 0
+    turn_judged: int = 0  # the last after which the stop conditions were taken up
     agenda: list[str] = []  # phases and duties that come before the next turn
     draft: Draft | None = None
     stopping: bool = False
@@ -174,6 +175,7 @@ class TaskRecord(Record):
     owes_failure_workflow: str = ""  # the id of the run that must follow this one's failure
     duty: str = ""  # the part of an agent's loop that waits for it, if not a turn or a tool call
     failed_run: bool = False  # its duty cannot do without it, so an operator's retry asks again
+    overruled: bool = False  # a guardrail has replaced its output, which is told as it is
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     reply: int | None = None

@@ -7,6 +7,7 @@ from tenuto.model.records import Event, Rows
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.run import AgentRun, tool_arguments, tool_result
+from tenuto.rules.agents.workers import missing_workers
 from tenuto.rules.tasks.run import Run
 
 
@@ -35,12 +36,15 @@ def status_view(any_run: Run) -> AgentStatus:
         text=pauses.prompt_for(pause) if pause else _latest_text(run),
         waiting_since=pause.opened if pause else None,
         backoff=_backoff(run),
+        missing_workers=missing_workers(run),
         owner=run.progress.owner,
     )
 
 
 def _latest_text(run: AgentRun) -> str | None:
     """An ended run has its output instead: a remark on the way is not an answer."""
+    if any(guardrail.position == "output" for guardrail in run.agent.config.guardrails):
+        return None  # it has not passed them
     said = (m.message for m in reversed(run.messages) if m.role == "assistant" and m.message)
     return next(said, None) if run.is_live else None
 

@@ -64,7 +64,7 @@ def answer_of(run: AgentRun, task: TaskRecord) -> Json | None:
             task.output = task.output | {"result": reply.message.message}
         return task.output
     if run.progress.stopping:
-        _drop_unchecked_work(run)
+        drop_unchecked_work(run)
         return None
     if task.type == LLM_CHAT_COMPLETE and task.status is TaskStatus.FAILED:
         model_turn.back_off(run, task)
@@ -76,7 +76,7 @@ def answer_of(run: AgentRun, task: TaskRecord) -> Json | None:
     return None
 
 
-def _drop_unchecked_work(run: AgentRun) -> None:
+def drop_unchecked_work(run: AgentRun) -> None:
     for call in tools.pending_calls(run):
         tools.decline(run, call.for_history, "The run was stopped.")
     replan(run)

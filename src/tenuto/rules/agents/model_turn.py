@@ -7,7 +7,7 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import tools
-from tenuto.rules.agents.agenda import Duty
+from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.calls import read_calls
 from tenuto.rules.agents.outcome import conclude, propose
 from tenuto.rules.agents.run import AgentRun
@@ -24,6 +24,9 @@ _CUT_OFF_EMPTY = "Your reply was cut off by the length limit before it said anyt
 
 
 def begin(run: AgentRun) -> None:
+    if run.progress.stopping:  # the stop came during an earlier duty
+        replan(run)
+        return
     ref = f"{run.agent.config.name}_llm__{run.progress.turn}"
     task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
     task.iteration = run.progress.turn
@@ -88,7 +91,7 @@ def _said_nothing(run: AgentRun, finish_reason: str) -> None:
         progress.empty_replies += 1  # each of these costs a whole `maxTokens`
         run.say(Message("user", _CUT_OFF_EMPTY))
     elif not progress.notes:
-        conclude(run, finish_reason, _joined(run, progress.cut_off) or None)
+        conclude(run, finish_reason, joined(run, progress.cut_off) or None)
 
 
 def _answered(run: AgentRun, position: int, finish_reason: str) -> None:
@@ -99,10 +102,10 @@ def _answered(run: AgentRun, position: int, finish_reason: str) -> None:
         progress.cut_off = parts
         run.say(Message("user", _GO_ON))
     elif not (may_go_on and progress.notes):  # a signal that came meanwhile gets a turn of its own
-        propose(run, finish_reason, _joined(run, parts))
+        propose(run, finish_reason, joined(run, parts))
 
 
-def _joined(run: AgentRun, positions: list[int]) -> str:
+def joined(run: AgentRun, positions: list[int]) -> str:
     return "".join(run.messages[position].message for position in positions)
 
 

@@ -1,11 +1,11 @@
-"""Waiting for a person: a question from a `human` tool, or approval of a round's gated calls."""
+"""Waiting for a person: a `human` tool's question, an approval, or a guardrail's review."""
 
 import re
 from typing import NamedTuple
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
-from tenuto.model.tasks import HUMAN, TaskStatus
+from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents.calls import Call
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
@@ -13,6 +13,15 @@ from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
 _APPROVAL_SCHEMA = {
     "type": "object",
     "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
+    "required": ["approved"],
+}
+_REVIEW_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "approved": {"type": "boolean"},
+        "edited_output": {"type": "string"},
+        "reason": {"type": "string"},
+    },
     "required": ["approved"],
 }
 _QUESTION_SCHEMA = {"type": "object", "properties": {"response": {"type": "string"}}}
@@ -42,12 +51,28 @@ def ask_question(run: AgentRun, call: Call) -> None:
     _open(run, task, question=as_text(call.arguments.get("question") or call.arguments))
 
 
+def await_message(run: AgentRun, task: TaskRecord) -> None:
+    _open(run, task, question="Waiting for a message")
+
+
+def ask_review(run: AgentRun, duty: str, guardrail: str, message: str, content: str) -> None:
+    name = f"{run.agent.config.name}_guardrail_human"
+    task = new_task(run, f"{name}__{run.progress.turn}", HUMAN, name, Doer.PERSON)
+    task.duty, task.input = duty, {"guardrail": guardrail, "message": message, "content": content}
+    question = f"The guardrail '{guardrail}' objects: {message}\nApprove this?\n\n{content}"
+    _open(run, task, question, review=True)
+
+
 def _open(
-    run: AgentRun, task: TaskRecord, question: str = "", calls: list[GatedCall] | None = None
+    run: AgentRun,
+    task: TaskRecord,
+    question: str = "",
+    calls: list[GatedCall] | None = None,
+    review: bool = False,
 ) -> None:
     task.iteration = run.progress.turn
     schedule(run, task)
-    open_pause(run, task, question, calls)
+    open_pause(run, task, question, calls).review = review
     if len(run.open_pauses) == 1:
         announce(run)
 
@@ -65,6 +90,15 @@ def announce(run: AgentRun) -> None:
 def pending_tool(run: AgentRun, pause: Pause) -> Json:
     task = run.tasks[pause.task]
     pending = {"pauseId": pause.id, "taskRefName": task.ref}
+    if task.type == PULL_WORKFLOW_MESSAGES:
+        return pending | {"tool_name": task.name, "parameters": task.input}
+    if pause.review:
+        widgets = _widgets(approved="radio", edited_output="textarea", reason="textarea")
+        return pending | {
+            "parameters": task.input,
+            "response_schema": _REVIEW_SCHEMA,
+            "response_ui_schema": widgets,
+        }
     if not pause.calls:
         return pending | {
             "tool_name": task.name,

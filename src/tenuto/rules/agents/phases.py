@@ -3,10 +3,12 @@
 from tenuto.rules.agents import (
     answer_checks,
     briefing,
+    callbacks,
     discovery,
     model_turn,
     outcome,
     signals,
+    stop_conditions,
     tools,
 )
 from tenuto.rules.agents.agenda import Duty, Phase
@@ -15,6 +17,7 @@ from tenuto.rules.agents.guardrails import duties as guardrails
 
 PHASES: dict[str, tuple[Duty, ...]] = {
     Phase.OPENING: (
+        callbacks.BEFORE_AGENT,
         guardrails.ON_PROMPT,
         discovery.LISTING,
         discovery.PICKING,
@@ -23,20 +26,32 @@ PHASES: dict[str, tuple[Duty, ...]] = {
         briefing.PREFILL,
     ),
     Phase.ASKING: (
+        callbacks.BEFORE_MODEL,
         model_turn.DUTY,
+        callbacks.AFTER_MODEL,  # reached when the reply was empty or cut off
     ),
     Phase.CALLING: (
+        callbacks.AFTER_MODEL,
+        callbacks.BEFORE_TOOL,
         guardrails.ON_ARGUMENTS,
         tools.DUTY,
         guardrails.ON_RESULTS,
+        callbacks.AFTER_TOOL,
     ),
     Phase.ANSWERING: (
+        callbacks.AFTER_MODEL,
         guardrails.ON_ANSWER,
         answer_checks.OUTPUT_TYPE,
         answer_checks.REQUIRED_TOOLS,
         signals.DUTY,
+        stop_conditions.TERMINATION_AT_ANSWER,
+    ),
+    Phase.CONTINUING: (
+        stop_conditions.STOP_WHEN,
+        stop_conditions.TERMINATION,
     ),
     Phase.CLOSING: (
+        callbacks.AFTER_AGENT,
         outcome.DUTY,
     ),
 }  # fmt: skip

@@ -45,7 +45,7 @@ def retry_for(run: AgentRun, workflow_id: str) -> bool:
 def restart(run: AgentRun, last_event: int) -> None:
     _require_reopenable(run, "restart")
     commands.supersede(run, run.tasks.values())
-    run.messages, run.changes.messages, run.changes.forgot_messages = [], {}, True
+    run.forget_messages()
     before = run.progress
     run.execution.agent = AgentProgress(
         prompt_tokens=before.prompt_tokens,  # what was spent stays spent

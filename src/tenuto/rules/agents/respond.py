@@ -5,9 +5,10 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Pause
-from tenuto.model.tasks import TaskStatus
+from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.lifecycle import finish
 
 
@@ -21,12 +22,16 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         raise InvalidError("The answer is empty")
     if (size := len(encode(answer))) > MAX_TOOL_RESULT_BYTES:
         raise InvalidError(f"The answer is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}")
-    if pause.calls and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
+    decides = pause.calls or pause.review
+    if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
 
     pause.answer_key, pause.answered_by = key, actor
     run.progress.owner = owner or run.progress.owner
-    finish(run, run.tasks[pause.task], TaskStatus.COMPLETED, answer)
+    task = run.tasks[pause.task]
+    if task.type == PULL_WORKFLOW_MESSAGES:
+        answer = inbox.hand_over(run, answer)
+    finish(run, task, TaskStatus.COMPLETED, answer)
     return pause.closed
 
 

@@ -63,6 +63,12 @@ class AgentRun(Run):
             return stored.message
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
 
+    def reply_text(self) -> str:
+        """What the model said in its latest turn."""
+        turns = (t for t in reversed(self.tasks.values()) if t.type == LLM_CHAT_COMPLETE)
+        reply = next((task.reply for task in turns if not task.duty), None)
+        return "" if reply is None else self.messages[reply].message
+
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         source = "" if self.id == self.execution.root_id else self.id
         self.changes.events.append(Event(event_type, self.now, fields, task, source))
@@ -93,6 +99,8 @@ class AgentRun(Run):
             return mcp_request(self.agent.tools[task.name], task.input, secrets)
         if task.type in (LIST_MCP_TOOLS, LIST_API_TOOLS):
             return task.input | {"headers": headers_with_secrets(task.input["headers"], secrets)}
+        if task.history:
+            return task.input | {"messages": self.messages[: task.history]}
         return task.input
 
     def _result_of(self, ref: str) -> Json:
@@ -149,6 +157,8 @@ def timed(policy: TaskDef | None, seconds: int) -> TaskDef:
 
 def tool_result(task: TaskRecord) -> Json:
     """What the model is told of a call."""
+    if task.overruled:
+        return task.output
     if task.type == SUB_WORKFLOW and task.status is TaskStatus.COMPLETED:
         return _child_result(task.output)
     if task.status is TaskStatus.COMPLETED:
@@ -169,6 +179,6 @@ def _child_result(output: Json) -> Json:
 
 def tool_arguments(task: TaskRecord) -> Json:
     if task.type == SUB_WORKFLOW:
-        return dict(task.input[CHILD_ARGUMENTS])
+        return dict(task.input.get(CHILD_ARGUMENTS, {}))
     added = (STATE_IN, ALLOWED_COMMANDS)
     return {key: value for key, value in task.input.items() if key not in added}

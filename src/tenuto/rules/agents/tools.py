@@ -2,15 +2,18 @@
 
 from tenuto.model.chat import Message, ToolCall
 from tenuto.model.codec import encode, parse
+from tenuto.model.guardrails import Guardrail
 from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
-from tenuto.model.tasks import HTTP, HUMAN, RETRIABLE, TaskStatus
-from tenuto.rules.agents import pauses
+from tenuto.model.tasks import HTTP, RETRIABLE, TaskStatus
+from tenuto.rules.agents import children, pauses
 from tenuto.rules.agents.agenda import Duty, Phase, replan
+from tenuto.rules.agents.call_checks import objection
 from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.guardrails import in_worker
 from tenuto.rules.agents.outcome import REJECTED, conclude
-from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun
-from tenuto.rules.agents.tool_types import TOOL_TYPES
+from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun, timed
+from tenuto.rules.agents.tool_types import TOOL_TYPES, agent_tool
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
 from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms
 
@@ -19,9 +22,12 @@ _NOT_RUN = "not_run_"
 
 
 def begin_round(run: AgentRun, calls: list[Call]) -> None:
+    admitted: list[Call] = []
     for call in calls:
-        if call.problem:
-            decline(run, call.for_history, call.problem)
+        if problem := call.problem or objection(run, run.agent.tools[call.name], call, admitted):
+            decline(run, call.for_history, problem)
+        else:
+            admitted.append(call)
     replan(run, Phase.CALLING)
 
 
@@ -69,8 +75,13 @@ def reviewed(run: AgentRun, pause: Pause, verdict: pauses.Verdict) -> None:
 def ended(run: AgentRun, task: TaskRecord) -> None:
     if task.ref.startswith(_NOT_RUN):
         return
-    if not run.progress.stopping and (delay_ms := retry_delay_ms(run, task)) is not None:
+    guardrails = guardrails_of(run, task.name)
+    final = run.progress.stopping or in_worker.turned_down(task, guardrails)
+    if not final and (delay_ms := retry_delay_ms(run, task)) is not None:
         schedule(run, next_attempt(run, task, delay_ms))
+        return
+    if agent_tool.fails_parent(run, task):
+        children.fail_for_want_of(run, task)
         return
     if task.status in RETRIABLE:
         task.status = TaskStatus.COMPLETED_WITH_ERRORS  # the model is told, and the run goes on
@@ -81,12 +92,21 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
         )
     if task.status is TaskStatus.COMPLETED:
         _merge_state(run, task)
-    if task.status is not TaskStatus.CANCELED:
-        # The SDK pairs a result with the call just before it, so both go out together.
-        run.emit("tool_call", task.seq)
-        run.emit("tool_result", task.seq)
-    if task.type == HUMAN:
+    if task.status is not TaskStatus.CANCELED and not guardrails:  # else once they have seen it
+        announce_result(run, task)
+    if task.id in run.pauses:
         pauses.announce(run)
+
+
+def announce_result(run: AgentRun, task: TaskRecord) -> None:
+    """The SDK pairs a result with the call just before it, so both go out together."""
+    run.emit("tool_call", task.seq)
+    run.emit("tool_result", task.seq)
+
+
+def guardrails_of(run: AgentRun, tool_name: str) -> list[Guardrail]:
+    tool = run.agent.tools.get(tool_name)
+    return tool.guardrails if tool else []
 
 
 def report_results(run: AgentRun) -> None:
@@ -107,7 +127,12 @@ def task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
 
 
 def _start(run: AgentRun, call: Call) -> None:
-    TOOL_TYPES[run.agent.tools[call.name].tool_type](run, call)
+    tool = run.agent.tools[call.name]
+    TOOL_TYPES[tool.tool_type](run, call)
+    if tool.timeout_seconds:
+        task = run.latest[call.id]
+        task.policy = timed(task.policy, tool.timeout_seconds)
+        run.touch(task)
 
 
 def decline(run: AgentRun, call: ToolCall, why: str, feedback: str = "") -> None:
@@ -121,8 +146,20 @@ def _merge_state(run: AgentRun, task: TaskRecord) -> None:
     """A tool hands back its whole state. Taking only what it changed spares its siblings' work."""
     updates, given = task.output.get(STATE_OUT), task.input.get(STATE_IN)
     if isinstance(updates, dict) and isinstance(given, dict):
-        changed = {k: v for k, v in updates.items() if k not in given or given[k] != v}
-        run.execution.variables = run.execution.variables | changed
+        state = run.execution.variables
+        run.execution.variables = state | {
+            key: _merged(state.get(key), given.get(key, []), value)
+            for key, value in updates.items()
+            if key not in given or given[key] != value
+        }
+
+
+def _merged(current: object, given: object, returned: object) -> object:
+    """What a tool appended to a list goes after what its siblings appended."""
+    match current, given, returned:
+        case list(now), list(before), list(after) if after[: len(before)] == before:
+            return now + after[len(before) :]
+    return returned
 
 
 DUTY = Duty("tools", _make_calls)

@@ -12,6 +12,7 @@ from tenuto.model.agents import (
     MessageToolConfig,
     ToolConfig,
 )
+from tenuto.model.child_agents import AgentToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.errors import InvalidError, located
@@ -30,13 +31,14 @@ from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.guardrails import check_guardrails
 from tenuto.rules.definitions.prompts import check_prompt
+from tenuto.rules.definitions.termination import check_termination
 
 # Conductor acts on these. To run without them would be to run a different agent.
 _REFUSED = frozenset({
-    "agents", "allowedTransitions", "baseUrl", "callbacks",
+    "agents", "allowedTransitions", "baseUrl",
     "external", "fallback", "fallbackMaxTurns", "gate", "handoffs",
     "planSource", "planner", "plannerContext",
-    "router", "stopWhen", "termination", "thinkingConfig",
+    "router", "thinkingConfig",
 })  # fmt: skip
 # These only concern an agent's children, or describe a tool.
 _HARMLESS = frozenset({"strategy", "synthesize", "introduction", "outputSchema"})
@@ -55,6 +57,8 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     agent = Agent(source)
     config = agent.config
     check_model(config.model)
+    if config.termination:
+        check_termination(config.termination)
     check_prompt(agent)
     check_guardrails(config, check_model)
     for name, count in Counter(
@@ -116,6 +120,8 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
     if settings := _SETTINGS.get(tool.tool_type):
         with located("config"):
             return unused_fields(tool.config, settings)
+    if tool.tool_type == "agent_tool":
+        return unused_fields(tool.config, AgentToolConfig)
     if tool.tool_type != "http":
         return [key for key, value in tool.config.items() if value and key != "credentials"]
     http = agent.http[tool.name]
