@@ -168,7 +168,7 @@ async def test_a_bad_start_is_refused_by_name(server):
         (inline(maxTurns="many"), 400, "maxTurns"),
         (inline(guardrails=[{"name": "g"}]), 400, "guardrails"),
         (inline(agents=[config()]), 400, "agents"),
-        (inline(outputType={"schema": {}}), 400, "outputType"),
+        (inline(outputType={"schema": []}), 400, "outputType"),
         (inline(worker("t", guardrails=[{"name": "g"}])), 400, "tools[0].guardrails"),
         (inline(worker("t", toolType="mcp")), 400, "mcp"),
         (inline(worker("t", toolType="http")), 400, "url"),
@@ -182,8 +182,8 @@ async def test_a_bad_start_is_refused_by_name(server):
 
 
 async def test_a_field_with_no_effect_gets_a_warning(server):
-    [warning] = (await deploy(server, config(worker("t", maxCalls=2))))["warnings"]
-    assert "maxCalls" in warning
+    [warning] = (await deploy(server, config(worker("t", colour="red"))))["warnings"]
+    assert "colour" in warning
 
 
 async def test_a_running_agent_shows_its_latest_words(server, mock):

@@ -9,8 +9,10 @@ from tenuto.engine.engine import Engine
 from tenuto.engine.hints import stepped
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.model.records import Execution, Kind
+from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.tool_types import messages
 from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
@@ -69,8 +71,8 @@ class Workflows:
 
     async def post_message(self, execution_id: str, payload: Json) -> str:
         def post(run: Run) -> str:
-            if run.execution.kind is Kind.AGENT:
-                raise ConflictError(f"Run {run.id} is an agent's: it takes signals, not messages")
+            if isinstance(run, AgentRun):
+                return messages.post(run, payload)
             return inbox.post(run, payload)
 
         return await self._engine.apply(execution_id, post)

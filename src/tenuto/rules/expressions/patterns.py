@@ -1,4 +1,4 @@
-"""The regular expressions of `=~`. They run inside a step, so on RE2, which never backtracks."""
+"""The regular expressions that run inside a step, and so on RE2, which never backtracks."""
 
 import re
 from collections.abc import Callable
@@ -18,6 +18,14 @@ class UnsupportedError(InvalidError):
 
 def matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
     """A test of whether a value, or any item of a list, matches as a whole."""
+    compiled = compile_pattern(pattern, flags)
+    return lambda value: any(
+        isinstance(item, str | int | float) and compiled.fullmatch(as_text(item).encode())
+        for item in (value if isinstance(value, list) else [value])
+    )
+
+
+def compile_pattern(pattern: str, flags: str = "") -> Any:
     import re2
 
     source = whole_characters(f"(?{flags}){pattern}" if flags else pattern)
@@ -30,10 +38,7 @@ def matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
         raise _refusal(pattern, source) from None
     if compiled.programsize > MOST_INSTRUCTIONS:
         raise UnsupportedError(f"/{pattern}/ is too large a regular expression")
-    return lambda value: any(
-        isinstance(item, str | int | float) and compiled.fullmatch(as_text(item).encode())
-        for item in (value if isinstance(value, list) else [value])
-    )
+    return compiled
 
 
 def _refusal(pattern: str, source: str) -> InvalidError:

@@ -25,12 +25,7 @@ def post(run: Run, payload: Json) -> str:
     if not run.is_live:
         raise ConflictError(f"Run {run.id} is {run.execution.status}, and takes no messages")
     message_id = run.surroundings.new_id()
-    message = {
-        "id": message_id,
-        "workflowId": run.id,
-        "payload": payload,
-        "receivedAt": iso_time(run.now),
-    }
+    message = _message(run, message_id, payload)
     if len(encode(message)) > MAX_INBOX_BYTES:
         raise InvalidError(f"A message cannot be over {MAX_INBOX_BYTES} bytes")
     inbox = [*run.execution.inbox, message]
@@ -55,7 +50,30 @@ def begin_pull(run: Run, task: TaskRecord) -> None:
 
 def _pull(run: Run, task: TaskRecord) -> None:
     size = convert(task.input, _Pull).batch_size
-    if batch := run.execution.inbox[:size]:
-        run.execution.inbox = run.execution.inbox[size:]
-        run.changes.execution = True
-        finish(run, task, TaskStatus.COMPLETED, {"messages": batch, "count": len(batch)})
+    if run.execution.inbox:
+        finish(run, task, TaskStatus.COMPLETED, take(run, size))
+
+
+def take(run: Run, size: int) -> Json:
+    """The output of a task that takes up to `size` messages."""
+    batch, run.execution.inbox = run.execution.inbox[:size], run.execution.inbox[size:]
+    run.changes.execution = True
+    return _output(batch)
+
+
+def hand_over(run: Run, payload: Json) -> Json:
+    """The output of a task that is sent a message of its own, past the inbox."""
+    return _output([_message(run, run.surroundings.new_id(), payload)])
+
+
+def _output(batch: list[Json]) -> Json:
+    return {"messages": batch, "count": len(batch)}
+
+
+def _message(run: Run, message_id: str, payload: Json) -> Json:
+    return {
+        "id": message_id,
+        "workflowId": run.id,
+        "payload": payload,
+        "receivedAt": iso_time(run.now),
+    }
