@@ -84,6 +84,7 @@ class AgentStatus(Wire):
     text: str | None = None
     waiting_since: int | None = None
     backoff: Json | None = None
+    missing_workers: list[str] = []
     owner: Owner | None = None
 
 

@@ -24,11 +24,12 @@ from tenuto.model.records import Kind
 from tenuto.rules.agents import controls, start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.respond import respond
+from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.describe import describe
 from tenuto.rules.tasks.terminate import terminate
-from tenuto.services import agent_search, agent_stream
-from tenuto.services.agent_views import as_agent, execution_view, status_view
+from tenuto.services import agent_search, agent_stream, agent_tree
+from tenuto.services.agent_views import as_agent, execution_view
 from tenuto.services.metadata import warn
 from tenuto.services.tool_specs import ToolSpecs
 from tenuto.store.protocol import CatalogEntry
@@ -42,7 +43,7 @@ class Agents:
 
     async def compile(self, request: AgentStartRequest) -> AgentCompiled:
         agent = _agent_of((await self._resolve(request))[0])
-        return AgentCompiled(describe(agent), agent.workers)
+        return AgentCompiled(describe(agent), required_workers(agent))
 
     async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
         check_source(request)
@@ -53,10 +54,10 @@ class Agents:
         while True:
             latest = await self._catalog.find(Kind.AGENT, name)
             if latest and latest.hash == content_hash(source):
-                return AgentDeployed(name, agent.workers, latest.version, warnings)
+                return AgentDeployed(name, required_workers(agent), latest.version, warnings)
             version = latest.version + 1 if latest else 1
             if await self._catalog.register(Kind.AGENT, name, version, source, overwrite=False):
-                return AgentDeployed(name, agent.workers, version, warnings)
+                return AgentDeployed(name, required_workers(agent), version, warnings)
 
     async def start(
         self, request: AgentStartRequest, *, owner: Owner | None = None
@@ -71,10 +72,10 @@ class Agents:
             now = await self._engine.read(
                 execution_id, lambda run: run.execution.reopened or run.execution.created
             )
-        return AgentStarted(execution_id, name, agent.workers, now)
+        return AgentStarted(execution_id, name, required_workers(agent), now)
 
     async def status(self, execution_id: str) -> AgentStatus:
-        return await self._engine.read(execution_id, status_view)
+        return await agent_tree.status(self._engine, execution_id)
 
     async def search(self, query: AgentSearch) -> SearchResult:
         return await agent_search.search(self._engine.store, query)
@@ -82,19 +83,21 @@ class Agents:
     async def respond(
         self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None
     ) -> int:
-        return await self._engine.apply(
-            execution_id, lambda run: respond(as_agent(run), answer, key, owner, self._actor)
+        addressee = await agent_tree.addressee(self._engine, execution_id, answer, key)
+        answered = await self._engine.apply(
+            addressee, lambda run: respond(as_agent(run), answer, key, owner, self._actor)
         )
+        if owner and addressee != execution_id:
+            await agent_tree.hand_over(self._engine, execution_id, owner)
+        return answered
 
     async def stop(self, execution_id: str) -> None:
-        await self._engine.apply(
-            execution_id, lambda run: controls.stop(as_agent(run), self._actor)
-        )
+        await agent_tree.stop(self._engine, execution_id, self._actor)
 
     async def signal(self, execution_id: str, message: str) -> None:
         if not message.strip():
             raise InvalidError("`message` is required")
-        await self._engine.apply(execution_id, lambda run: controls.signal(as_agent(run), message))
+        await agent_tree.signal(self._engine, execution_id, message)
 
     async def cancel(
         self, execution_id: str, reason: str = "", *, owner: Owner | None = None

@@ -18,6 +18,7 @@ class Phase(StrEnum):
     ASKING = "asking"  # up to and with the model call
     CALLING = "calling"  # the model has asked for tools
     ANSWERING = "answering"  # the model has answered, and `progress.draft` may yet be turned down
+    CONTINUING = "continuing"  # a turn has not ended the run, whatever the reason
     CLOSING = "closing"  # once, with the outcome settled
 
 

@@ -5,7 +5,7 @@ Each call is a task, so each is a checkpoint. When none is unfinished, the agend
 
 from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
-from tenuto.model.tasks import LLM_CHAT_COMPLETE
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import model_turn, pauses, tools
 from tenuto.rules.agents.agenda import Phase, replan
@@ -38,6 +38,8 @@ def _handle_ended_task(run: AgentRun) -> None:
     task = run.unhandled.popleft()
     task.handled = True
     run.touch(task)
+    if task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT):
+        run.on_abandoned(task)
     pause = run.pauses.get(task.id)
     if task.duty:
         if ended := DUTIES[task.duty].ended:
@@ -59,6 +61,9 @@ def _next_turn(run: AgentRun) -> None:
     tools.report_results(run)
     if progress.stopping:
         conclude(run, STOPPED)
+    elif progress.turn_judged < progress.turn and duties_in(Phase.CONTINUING, run.agent):
+        progress.turn_judged = progress.turn
+        replan(run, Phase.CONTINUING)
     elif progress.turn >= run.agent.max_turns:
         conclude(run, MAX_TURNS)
     else:

@@ -4,6 +4,7 @@ from tenuto.model.agent_client import AgentStartRequest, Owner
 from tenuto.model.records import AgentProgress, Execution, Kind, Rows
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.workers import domains
 
 NOBODY = Agent({"name": "unstarted"})
 
@@ -31,7 +32,7 @@ def first_rows(
         variables=request.context,
         correlation_id=request.idempotency_key,
         session_id=request.session_id,
-        task_to_domain=_domains(agent, request.run_id),
+        task_to_domain=domains(agent, request.run_id),
         agent=AgentProgress(owner=owner),
     )
     given = {
@@ -41,12 +42,6 @@ def first_rows(
         "session_id": request.session_id,
     }
     return Rows(execution, given)
-
-
-def _domains(agent: Agent, run_id: str) -> dict[str, str]:
-    """When some tools are stateful, the SDK polls for those alone in the run's domain."""
-    stateful = [name for name in agent.workers if agent.tools[name].stateful]
-    return dict.fromkeys(stateful or agent.workers, run_id) if run_id else {}
 
 
 def derives_from_key(execution_id: str) -> bool:

@@ -1,0 +1,46 @@
+"""The workers that an agent needs, where the SDK polls for each, and which are not there."""
+
+from tenuto.model.records import Doer
+from tenuto.model.tasks import TaskStatus, queue_name
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.run import AgentRun
+
+
+def required_workers(agent: Agent) -> list[str]:
+    """Of its control workers, the SDK starts only those that are listed."""
+    return list(dict.fromkeys([*agent.workers, *_control_workers(agent)]))
+
+
+def domains(agent: Agent, run_id: str) -> dict[str, str]:
+    """The SDK polls in the run's domain for control workers, and for the tools that are stateful.
+
+    A caller that marks no tool and still gives a domain means it for all of them.
+    """
+    if not run_id:
+        return {}
+    stateful = [name for name in agent.workers if agent.tools[name].stateful]
+    return dict.fromkeys([*(stateful or agent.workers), *_control_workers(agent)], run_id)
+
+
+def termination_worker(agent: Agent) -> str:
+    return f"{agent.config.name}_termination"
+
+
+def _control_workers(agent: Agent) -> list[str]:
+    config = agent.config
+    names = [callback.task_name for callback in config.callbacks]
+    if config.stop_when:
+        names.append(config.stop_when.task_name)
+    if config.termination and config.termination.has("unknown"):
+        names.append(termination_worker(agent))
+    return names
+
+
+def missing_workers(run: AgentRun) -> list[str]:
+    """The queues in which the run has a task waiting, and which nobody has polled lately."""
+    queues = {
+        queue_name(task.type, task.domain)
+        for task in run.unfinished.values()
+        if task.doer is Doer.WORKER and task.status is TaskStatus.SCHEDULED and not task.not_before
+    }
+    return sorted(queue for queue in queues if not run.surroundings.polled_lately(queue))
