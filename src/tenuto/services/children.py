@@ -17,15 +17,17 @@ from tenuto.model.errors import (
 )
 from tenuto.model.handlers import Context
 from tenuto.model.mocks import WorkflowTestRequest
-from tenuto.model.records import Execution, Rows
+from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
+from tenuto.rules.agents import children
 from tenuto.rules.tasks.children import child_id, depth_below, link, mirror
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.start import first_rows
+from tenuto.services import agent_tree
 from tenuto.services.launch import prepare
 from tenuto.services.workflows import Workflows
 
@@ -88,7 +90,11 @@ class SubWorkflow:
             await engine.apply(execution_id, stop)
 
     async def _look(self, task: Task) -> TaskResult:
-        return await self._engine.read(child_id(task), lambda run: mirror(task, run.execution))
+        engine = self._engine
+        child = await engine.read(child_id(task), lambda run: replace(run.execution))
+        if child.kind is Kind.AGENT and child.root_id != child.id and not child.ended:
+            await agent_tree.pass_on_stop(engine, child)
+        return mirror(task, child)
 
     async def _start(self, task: Task) -> None:
         parent, ref = await self._engine.read(task.workflow_instance_id, partial(_origin, task))
@@ -104,7 +110,9 @@ class SubWorkflow:
             wanted.definition,
             created_by=parent.created_by,
         )
-        launch = await prepare(self._engine, request, wanted.agent_config)
+        own_config = partial(children.config_for, task_name=task.task_def_name)
+        config = wanted.agent_config or await self._engine.read(parent.id, own_config)
+        launch = await prepare(self._engine, request, config)
         if parent.test and not isinstance(launch.pinned.program, Plan):
             raise InvalidError(f"A test starts no agent: give task '{ref}' a mock")
 

@@ -8,7 +8,7 @@ from tenuto.rules.agents.run import AgentRun
 
 def required_workers(agent: Agent) -> list[str]:
     """Of its control workers, the SDK starts only those that are listed."""
-    return list(dict.fromkeys([*agent.workers, *_control_workers(agent)]))
+    return list(dict.fromkeys([*agent.workers, *_control_workers(agent), *_below(agent)]))
 
 
 def domains(agent: Agent, run_id: str) -> dict[str, str]:
@@ -29,10 +29,19 @@ def termination_worker(agent: Agent) -> str:
 def _control_workers(agent: Agent) -> list[str]:
     config = agent.config
     names = [callback.task_name for callback in config.callbacks]
+    names += [g.worker for g in config.guardrails if g.worker and g.guardrail_type == "custom"]
     if config.stop_when:
         names.append(config.stop_when.task_name)
     if config.termination and config.termination.has("unknown"):
         names.append(termination_worker(agent))
+    return names
+
+
+def _below(agent: Agent) -> list[str]:
+    names = [name for tool in agent.agent_tools.values() for name in tool.worker_names]
+    for child in agent.children.values():
+        if child.config is not None:
+            names += required_workers(Agent(child.config))
     return names
 
 

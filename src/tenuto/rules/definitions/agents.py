@@ -71,7 +71,17 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
             unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
-    return agent, warn_of(unused) + _unchecked(config.tools)
+    return agent, warn_of(unused) + _unchecked(config.tools) + _check_children(agent)
+
+
+def _check_children(agent: Agent) -> list[str]:
+    """Before the parent starts, so that no call is paid for on the way to a child's mistake."""
+    warnings = []
+    for name, child in agent.children.items():
+        if child.config is not None:
+            with located(f"The child '{name}'"):
+                warnings += [f"The child '{name}': {w}" for w in compile_agent(child.config)[1]]
+    return warnings
 
 
 def check_model(model: str) -> None:

@@ -4,7 +4,14 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, LLM_CHAT_COMPLETE
 from tenuto.rules.agents.agent import Agent
 
-_TASK_TYPES = {"worker": "SIMPLE", "http": HTTP, "api": HTTP, "mcp": CALL_MCP_TOOL, "human": HUMAN}
+_TASK_TYPES = {
+    "agent_tool": "SUB_WORKFLOW",
+    "worker": "SIMPLE",
+    "http": HTTP,
+    "api": HTTP,
+    "mcp": CALL_MCP_TOOL,
+    "human": HUMAN,
+}
 
 
 def describe(agent: Agent, version: int = 1) -> Json:

@@ -4,7 +4,7 @@ from uuid import NAMESPACE_URL, uuid5
 
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_RUN_DEPTH
-from tenuto.model.records import Execution, Kind
+from tenuto.model.records import Execution, Kind, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.workflows import LIVE, WorkflowStatus
 
@@ -18,8 +18,15 @@ _MIRRORED = {
 
 def child_id(task: Task) -> str:
     """One for each attempt, so a start that is repeated finds its child, and so does a cancel."""
-    derived = uuid5(NAMESPACE_URL, f"child\0{task.task_id}\0{task.epoch}")
-    return task.sub_workflow_id or str(derived)
+    return task.sub_workflow_id or _derived_id(task.task_id, task.epoch)
+
+
+def child_id_of(task: TaskRecord) -> str:
+    return task.sub_workflow_id or _derived_id(task.id, task.epoch)
+
+
+def _derived_id(task_id: str, epoch: int) -> str:
+    return str(uuid5(NAMESPACE_URL, f"child\0{task_id}\0{epoch}"))
 
 
 def depth_below(parent: Execution) -> int:

@@ -1,0 +1,61 @@
+"""The runs that an agent sets going. Each is behind a SUB_WORKFLOW task, and in the agent's tree.
+
+A task only names its child. The child's config stays in the parent's (`Agent.children`), so it is
+stored once, however often it is run.
+"""
+
+from tenuto.model.agent_client import Owner
+from tenuto.model.codec import Json
+from tenuto.model.definitions import TaskDef
+from tenuto.model.records import TaskRecord
+from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.children import child_id_of
+from tenuto.rules.tasks.lifecycle import end, new_task, schedule
+from tenuto.rules.tasks.run import Run
+
+
+def start_child(
+    run: AgentRun, duty: str, ref: str, name: str, given: Json, policy: TaskDef | None = None
+) -> TaskRecord:
+    """Run `run.agent.children[name]` on `given`: its `prompt`, and perhaps `context` and `media`.
+
+    The task ends as the child does, with the child's output.
+    """
+    child = run.agent.children[name]
+    task = new_task(run, ref, SUB_WORKFLOW, name, iteration=run.progress.turn)
+    task.duty, task.policy = duty, policy
+    task.input = {
+        "subWorkflowName": child.name,
+        "workflowInput": {"session_id": run.execution.session_id} | given,
+    }
+    schedule(run, task)
+    run.emit("handoff", target=child.name)
+    return task
+
+
+def fail_for_want_of(run: AgentRun, task: TaskRecord) -> None:
+    """An operator's retry will run this child again."""
+    task.failed_run = True
+    end(run, WorkflowStatus.FAILED, f"The child '{task.name}' did not complete. {task.reason}")
+
+
+def config_for(run: Run, task_name: str) -> Json | None:
+    """The config of a task's child, if the parent's own config holds it."""
+    return run.agent.children[task_name].config if isinstance(run, AgentRun) else None
+
+
+def ids_of(run: Run, ended_too: bool = False) -> list[str]:
+    tasks = run.tasks if ended_too else run.unfinished
+    return [child_id_of(task) for task in tasks.values() if task.type == SUB_WORKFLOW]
+
+
+def stopped_by(run: Run) -> str | None:
+    return run.execution.ended_by if isinstance(run, AgentRun) and run.progress.stopping else None
+
+
+def hand_over(run: AgentRun, owner: Owner) -> None:
+    """Whoever answers a descendant's pause through this run takes the run over."""
+    if run.progress.owner != owner:
+        run.progress.owner, run.changes.execution = owner, True

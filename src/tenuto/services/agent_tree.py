@@ -1,0 +1,107 @@
+"""A run and its descendants, acting as one run.
+
+Nothing is copied upwards: a pause stays in the run that opened it, and is looked for from above.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from tenuto.engine.engine import Engine
+from tenuto.model.agent_client import AgentStatus, Owner
+from tenuto.model.codec import Json
+from tenuto.model.errors import ConflictError, NotFoundError
+from tenuto.model.records import Execution
+from tenuto.rules.agents import children, controls
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.run import Run
+from tenuto.services.agent_views import as_agent, status_view
+
+T = TypeVar("T")
+
+
+async def survey(
+    engine: Engine, execution_id: str, view: Callable[[AgentRun], T], ended_too: bool = False
+) -> list[T]:
+    """A view of the run, then of each agent's run below it that is being waited for."""
+
+    def look(run: Run) -> tuple[list[T], list[str]]:
+        is_seen = run.id == execution_id or isinstance(run, AgentRun)
+        return [view(as_agent(run))] if is_seen else [], children.ids_of(run, ended_too)
+
+    views, below = await engine.read(execution_id, look)
+    for child_id in below:  # which grows on the way
+        with suppress(NotFoundError):  # it has yet to start, or was removed
+            seen, further = await engine.read(child_id, look)
+            views += seen
+            below += further
+    return views
+
+
+async def status(engine: Engine, execution_id: str) -> AgentStatus:
+    statuses = await survey(engine, execution_id, status_view)
+    own, waiting = statuses[0], _longest_waiting(statuses)
+    if len(statuses) > 1:
+        own.missing_workers = sorted({name for each in statuses for name in each.missing_workers})
+    if waiting is own:
+        return own
+    whose = {"executionId": waiting.execution_id, "agentName": waiting.agent_name}
+    return replace(
+        own,
+        is_waiting=True,
+        pending_tool=(waiting.pending_tool or {}) | whose,
+        text=waiting.text,
+        waiting_since=waiting.waiting_since,
+    )
+
+
+async def addressee(engine: Engine, execution_id: str, answer: Json, key: str) -> str:
+    """The run that an answer is for. If there is none, the given run will say why."""
+    if not await engine.read(execution_id, lambda run: children.ids_of(run, ended_too=True)):
+        return execution_id
+    waiting = _longest_waiting(await survey(engine, execution_id, status_view)).execution_id
+    pause_id = answer.get("pauseId")
+    if not key and pause_id is None:
+        return waiting
+
+    def if_addressed(run: AgentRun) -> str:
+        repeat = key and any(pause.answer_key == key for pause in run.pauses.values())
+        return run.id if repeat or str(pause_id) in run.by_id else ""
+
+    addressed = await survey(engine, execution_id, if_addressed, ended_too=True)
+    return next(filter(None, addressed), waiting)
+
+
+async def hand_over(engine: Engine, execution_id: str, owner: Owner) -> None:
+    await engine.apply(execution_id, lambda run: children.hand_over(as_agent(run), owner))
+
+
+async def stop(engine: Engine, execution_id: str, actor: str) -> None:
+    await _tell_all(engine, execution_id, partial(controls.stop, actor=actor))
+
+
+async def pass_on_stop(engine: Engine, child: Execution) -> None:
+    """For a child that a stop has missed, since it had yet to start or the server died."""
+    if (actor := await engine.read(child.parent_id, children.stopped_by)) is not None:
+        await stop(engine, child.id, actor)
+
+
+async def signal(engine: Engine, execution_id: str, message: str) -> None:
+    await _tell_all(engine, execution_id, partial(controls.signal, message=message))
+
+
+async def _tell_all(engine: Engine, execution_id: str, command: Callable[[AgentRun], None]) -> None:
+    """Only the run itself can refuse."""
+    await engine.apply(execution_id, lambda run: command(as_agent(run)))
+    for child_id in (await survey(engine, execution_id, lambda run: run.id))[1:]:
+        with suppress(ConflictError, NotFoundError):
+            await engine.apply(child_id, lambda run: command(as_agent(run)))
+
+
+def _longest_waiting(statuses: list[AgentStatus]) -> AgentStatus:
+    """Or the first, if none waits."""
+    waiting = (status for status in statuses if status.is_waiting)
+    return min(waiting, key=lambda status: status.waiting_since or 0, default=statuses[0])
