@@ -86,3 +86,7 @@ class AgentConfig(Wire):
     stop_when: StopWhen | None = None
     callbacks: list[Callback] = []
     metadata: dict[str, Any] = {}
+
+    @property
+    def all_guardrails(self) -> list[Guardrail]:
+        return self.guardrails + [guardrail for tool in self.tools for guardrail in tool.guardrails]

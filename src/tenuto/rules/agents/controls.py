@@ -5,6 +5,7 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.records import Doer
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.signals import has_turn_left
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.terminate import terminate
 
@@ -24,7 +25,7 @@ def signal(run: AgentRun, message: str) -> None:
     """A signal is either seen by the model or refused."""
     if not run.is_live:
         raise ConflictError(f"Run {run.id} is {run.execution.status}, and takes no signal")
-    if run.progress.stopping or run.progress.turn >= run.agent.max_turns:
+    if not has_turn_left(run):
         raise ConflictError(f"Run {run.id} has no turn left in which to see a signal")
     run.progress.notes = [*run.progress.notes, message]
     run.changes.execution = True

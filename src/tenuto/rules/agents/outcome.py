@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError
@@ -24,6 +25,12 @@ def propose(run: AgentRun, finish_reason: str, answer: str) -> None:
     replan(run, Phase.ANSWERING, Phase.CLOSING)
 
 
+def withdraw(run: AgentRun) -> None:
+    """Drop the proposed answer, and take another turn."""
+    run.progress.draft = None
+    replan(run)
+
+
 def conclude(
     run: AgentRun, finish_reason: str, answer: str | None = None, rejection: str = ""
 ) -> None:
@@ -35,18 +42,28 @@ def _complete(run: AgentRun) -> None:
     draft, run.progress.draft = run.progress.draft, None
     assert draft is not None
     finish_reason, answer, rejection = draft.finish_reason, draft.answer, draft.rejection
-    output = _result(answer) | {"finishReason": finish_reason, "context": run.execution.variables}
+    output = _result(answer, typed=run.agent.config.output_type is not None)
+    output |= {"finishReason": finish_reason, "context": run.execution.variables}
     if run.agent.tools:
         output["rejectionReason"] = rejection or None
+    if run.progress.notes:  # accepted, and then overtaken by whatever ended the run
+        output["unseenSignals"] = run.progress.notes
     end(run, WorkflowStatus.COMPLETED, rejection, output)
 
 
-def _result(answer: str | None) -> Json:
+def answer_as_json(answer: str | None) -> Any:
+    return parse(_unfenced(answer))
+
+
+def _unfenced(answer: str | None) -> str:
+    return _FENCE.sub("", (answer or "").strip()).lstrip()
+
+
+def _result(answer: str | None, typed: bool) -> Json:
     """An answer that is a JSON object is handed on as one, so that workflows can reach into it."""
-    bare = _FENCE.sub("", (answer or "").strip()).lstrip()
-    if bare.startswith("{"):
+    if typed or _unfenced(answer).startswith("{"):
         with suppress(InvalidError):
-            return {"result": parse(bare), "text": answer}
+            return {"result": answer_as_json(answer), "text": answer}
     return {"result": answer}
 
 

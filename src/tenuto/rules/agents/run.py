@@ -94,7 +94,8 @@ class AgentRun(Run):
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
             return task.input | {"messages": convert(task.input["messages"], list[Message])}
         if task.type == HTTP:
-            return {"http_request": http_request(self.agent.http[task.name], task.input, secrets)}
+            http, seconds = self.agent.http[task.name], self.agent.tools[task.name].timeout_seconds
+            return {"http_request": http_request(http, task.input, secrets, seconds)}
         if task.type == CALL_MCP_TOOL:
             return mcp_request(self.agent.tools[task.name], task.input, secrets)
         if task.type in (LIST_MCP_TOOLS, LIST_API_TOOLS):

@@ -8,7 +8,8 @@ from tenuto.rules.agents.run import AgentRun
 
 def required_workers(agent: Agent) -> list[str]:
     """Of its control workers, the SDK starts only those that are listed."""
-    return list(dict.fromkeys([*agent.workers, *_control_workers(agent), *_below(agent)]))
+    own = [*agent.workers, *agent.preamble.workers, *_control_workers(agent)]
+    return list(dict.fromkeys(own + _below(agent)))
 
 
 def domains(agent: Agent, run_id: str) -> dict[str, str]:

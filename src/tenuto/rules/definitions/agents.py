@@ -30,7 +30,7 @@ from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.guardrails import check_guardrails
-from tenuto.rules.definitions.prompts import check_prompt
+from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
 from tenuto.rules.definitions.termination import check_termination
 
 # Conductor acts on these. To run without them would be to run a different agent.
@@ -43,6 +43,7 @@ _REFUSED = frozenset({
 # These only concern an agent's children, or describe a tool.
 _HARMLESS = frozenset({"strategy", "synthesize", "introduction", "outputSchema"})
 _SETTINGS = {"cli": CliToolConfig, "pull_workflow_messages": MessageToolConfig}
+_BUILT_IN = (AGENT, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, LIST_API_TOOLS, *MODEL_AND_MCP_TYPES)
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
 
@@ -60,6 +61,9 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     if config.termination:
         check_termination(config.termination)
     check_prompt(agent)
+    for worker in agent.preamble.workers:
+        with located(f"The worker '{worker}'"):
+            _check_name(worker)
     check_guardrails(config, check_model)
     for name, count in Counter(
         t.name for t in config.tools if t.tool_type not in SOURCE_TYPES
@@ -71,7 +75,8 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
             unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
-    return agent, warn_of(unused) + _unchecked(config.tools) + _check_children(agent)
+    unchecked = _unchecked(config.tools) + output_type_warnings(config)
+    return agent, warn_of(unused) + unchecked + _check_children(agent)
 
 
 def _check_children(agent: Agent) -> list[str]:
@@ -107,6 +112,11 @@ def check_source(request: AgentStartRequest) -> None:
         raise InvalidError("`agentConfig` cannot be given with `name` or `version`")
 
 
+def _check_name(name: str) -> None:
+    if name in _BUILT_IN:
+        raise InvalidError("that name belongs to a built-in task type")
+
+
 def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
     if tool.tool_type in SOURCE_TYPES:
         return _check_tool_source(tool)
@@ -114,15 +124,7 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
         raise InvalidError(
             f"the toolType '{tool.tool_type}' is not supported: use api, {', '.join(TOOL_TYPES)}"
         )
-    if tool.name in (
-        AGENT,
-        HTTP,
-        HUMAN,
-        PULL_WORKFLOW_MESSAGES,
-        LIST_API_TOOLS,
-        *MODEL_AND_MCP_TYPES,
-    ):
-        raise InvalidError("that name belongs to a built-in task type")
+    _check_name(tool.name)
     if tool.input_schema.get("type", "object") != "object":
         raise InvalidError("the `type` of its inputSchema must be 'object'")
     with located("config.credentials"):

@@ -16,7 +16,7 @@ _TASK_TYPES = {
 
 def describe(agent: Agent, version: int = 1) -> Json:
     config = agent.config
-    model_input = from_python(agent.model_input) | {"instructions": config.instructions}
+    model_input = from_python(agent.model_input | {"instructions": config.instructions})
     loop = _task(f"{config.name}_loop", "DO_WHILE") | {
         "description": f"Until the model answers, for at most {agent.max_turns} turns",
         "loopOver": [_task(f"{config.name}_llm", LLM_CHAT_COMPLETE, model_input), *_round(agent)],
