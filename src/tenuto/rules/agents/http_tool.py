@@ -22,7 +22,9 @@ def path_problem(config: HttpToolConfig, arguments: Json) -> str | None:
     return None
 
 
-def http_request(config: HttpToolConfig, arguments: Json, secrets: Secrets | None) -> Json:
+def http_request(
+    config: HttpToolConfig, arguments: Json, secrets: Secrets | None, timeout_seconds: int
+) -> Json:
     method = config.method.upper()
     in_path = _PATH_ARGUMENT.findall(config.path_template)
     rest = {name: value for name, value in arguments.items() if name not in in_path}
@@ -36,7 +38,7 @@ def http_request(config: HttpToolConfig, arguments: Json, secrets: Secrets | Non
         "accept": config.accept,
         "contentType": config.content_type,
         "connectionTimeOut": _TIMEOUT_MS,
-        "readTimeOut": _TIMEOUT_MS,
+        "readTimeOut": max(_TIMEOUT_MS, timeout_seconds * 1000),
     }
     if config.body_param:
         return request | {"body": arguments.get(config.body_param)}
@@ -74,7 +76,7 @@ def _header(value: str, secrets: Secrets | None) -> str:
 
     def secret(found: re.Match[str]) -> str:
         if (text := secrets(found[1])) is None:
-            raise InvalidError(f"The secret {found[1]} is not set (CONDUCTOR_SECRET_{found[1]})")
+            raise InvalidError(f"The secret {found[1]} is not set (PUT /api/secrets/{found[1]})")
         return text
 
     return _SECRET.sub(secret, value)
