@@ -65,7 +65,7 @@ async def test_a_secret_reaches_its_tool_and_nothing_else(db, mock):
         assert "hunter2" not in str([await server.ended(id), mock.requests])
     [call] = mock.tool_calls
     assert (call["headers"]["X-Key"], call["body"]) == ("Key hunter2", {"text": "${TOKEN}"})
-    assert "CONDUCTOR_SECRET_MISSING" in results(mock.requests[1])[1]["error"]
+    assert "secret MISSING is not set" in results(mock.requests[1])[1]["error"]
     assert not any(b"hunter2" in file.read_bytes() for file in db.parent.iterdir())
 
 
