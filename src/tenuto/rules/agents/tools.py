@@ -75,6 +75,8 @@ def reviewed(run: AgentRun, pause: Pause, verdict: pauses.Verdict) -> None:
 def ended(run: AgentRun, task: TaskRecord) -> None:
     if task.ref.startswith(_NOT_RUN):
         return
+    if task.status is TaskStatus.TIMED_OUT:
+        run.on_abandoned(task)
     guardrails = guardrails_of(run, task.name)
     final = run.progress.stopping or in_worker.turned_down(task, guardrails)
     if not final and (delay_ms := retry_delay_ms(run, task)) is not None:

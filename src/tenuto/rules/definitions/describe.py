@@ -7,6 +7,8 @@ from tenuto.rules.agents.agent import Agent
 _TASK_TYPES = {
     "agent_tool": "SUB_WORKFLOW",
     "worker": "SIMPLE",
+    "cli": "SIMPLE",
+    "pull_workflow_messages": "PULL_WORKFLOW_MESSAGES",
     "http": HTTP,
     "api": HTTP,
     "mcp": CALL_MCP_TOOL,
