@@ -55,7 +55,7 @@ class RememberedCall(Wire):
 
 class RememberedMessage(Wire):
     role: Literal["system", "user", "assistant", "tool_call", "tool"]
-    message: Any = ""
+    message: Any = None
     tool_calls: list[RememberedCall] = []
     sdk_tool_calls: list[RememberedCall] = field(default=[], name="tool_calls")
     tool_call_id: str = ""

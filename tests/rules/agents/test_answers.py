@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.agents import Held, all_events, config, ended, http, last_said, run, start
+from tests.support.api import agent_task
 from tests.support.mock import calls, reply
 
 COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -37,6 +38,14 @@ async def test_a_list_is_a_type_too_and_is_checked_once_it_is_whole(server, mock
     output = (await run(server, config(outputType={"schema": {"type": "array"}})))["output"]
     assert (output["result"], output["finishReason"]) == ([1, 2], "STOP")
     assert "response_format" not in mock.requests[0]
+
+
+async def test_an_agent_task_hands_its_workflow_a_checked_answer(server, mock):
+    mock.script("{}", '{"n": 3}')
+    spec = agent_task(agentConfig=config(**TYPED), prompt="Count", model="openai/large")
+    workflow = await server.ended(await server.start([spec]))
+    assert workflow["tasks"][0]["outputData"]["output"]["result"] == {"n": 3}
+    assert [request["model"] for request in mock.requests] == ["large"] * 2
 
 
 async def test_a_miss_on_the_last_turn_is_not_passed_off_as_an_answer(server, mock):

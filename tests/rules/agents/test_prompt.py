@@ -48,6 +48,7 @@ async def test_memory_takes_calls_in_either_form_and_answers_each_once(server, m
     mock.script("Done")
     call = {"name": "look", "taskReferenceName": "look_ref"}
     agent = remembering(
+        said("assistant", ""),
         said("tool", "orphan", toolCallId="trimmed"),
         said("tool_call", "", tool_calls=[call | {"input": {"n": 1}}]),
         said("tool_call", "", tool_calls=[call | {"input": {"n": 2}}]),

@@ -43,17 +43,19 @@ class _History:
         self._numbers = count(1)
 
     def add(self, remembered: RememberedMessage) -> None:
-        role, text = remembered.role, as_text(remembered.message)
+        role, text = remembered.role, _text(remembered.message)
         calls = remembered.tool_calls or remembered.sdk_tool_calls
         if role == "tool":
             for call in calls:
-                self._result(call.task_reference_name, _output(call) or text)
+                self._result(call.task_reference_name, _text(call.output) or text)
             if not calls:
                 self._result(remembered.tool_call_id or remembered.task_reference_name, text)
         elif calls:
             self._round(text, calls, remembered)
+        elif remembered.message is None:
+            raise InvalidError("`message` is required")
         elif not text.strip():
-            raise InvalidError("its `message` is empty")
+            return  # strict providers refuse an empty message
         elif role != "system":
             self.messages.append(Message("user" if role == "user" else "assistant", text))
         elif text not in self._system_texts:
@@ -64,7 +66,7 @@ class _History:
         renamed = [_call(f"memory_{next(self._numbers)}", call) for call in calls]
         self.messages.append(Message("assistant", text, renamed, extra=said.extra))
         for old, new in zip(calls, renamed, strict=True):
-            result = Message("tool", _output(old) or _NO_RESULT, None, new.task_reference_name)
+            result = Message("tool", _text(old.output) or _NO_RESULT, None, new.task_reference_name)
             self.messages.append(result)
             if old.output is None:
                 self._awaited[old.task_reference_name].append(result)
@@ -85,5 +87,5 @@ def _call(call_id: str, call: RememberedCall) -> ToolCall:
     return ToolCall(call_id, call.name, as_text(convert(given, dict)), call.extra)
 
 
-def _output(call: RememberedCall) -> str:
-    return "" if call.output is None else as_text(call.output)
+def _text(value: object) -> str:
+    return "" if value is None else as_text(value)
