@@ -66,6 +66,7 @@ def execution_view(any_run: Run) -> Json:
             "status": task.status,
             "outputData": run.task_output(task),
         }
+        | ({"subWorkflowId": task.sub_workflow_id} if task.sub_workflow_id else {})
         for task in run.tasks.values()
     ]
     return {

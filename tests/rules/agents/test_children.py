@@ -35,6 +35,7 @@ async def test_a_child_gets_only_a_prompt_and_its_parent_only_the_result(server,
     assert "Rhyme" not in json.dumps(task)
     runs = [await server.get(f"/agent/execution/{i}") for i in (id, task["subWorkflowId"])]
     assert [each["tokenUsage"]["totalTokens"] for each in runs] == [30, 15]
+    assert runs[0]["tasks"][1]["subWorkflowId"] == runs[1]["executionId"]
 
 
 @pytest.mark.parametrize(
@@ -186,8 +187,9 @@ async def test_a_childs_workers_are_required_and_missed_at_the_root(server, mock
     assert status["missingWorkers"] == ["stamp"]
 
 
-async def test_a_child_that_outlasts_its_tools_timeout_is_ended(server, mock, family):
-    clerk = as_tool(child("clerk", http(mock, "pay", gated=True)), retryCount=0)
+async def test_a_child_that_outlasts_its_tools_timeout_is_ended(server, mock):
+    mock.brain = delegator
+    clerk = as_tool(child("clerk", http(mock, "pay", gated=True)))
     id = (await run(server, config(clerk | {"timeoutSeconds": 1})))["executionId"]
     assert "Timed out" in results(mock.requests[-1])[0]["error"]
     assert (await ended(server, await child_of(server, id)))["status"] == "TERMINATED"
