@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from tests.support.agents import config, ended, results, run, start, worker
+from tests.support.agents import config, ended, http, results, run, start, worker
 from tests.support.mock import calls
 from tests.support.servers import Server
 
@@ -101,6 +101,21 @@ async def test_found_tools_keep_their_gate_and_their_secret_across_a_restart(tmp
         ("tools/list", "Bearer s3cret"),
         ("tools/call", "Bearer s3cret"),
     ]
+
+
+async def test_found_tools_keep_their_guardrails(server, mock):
+    mock.script(calls(("a", {"sql": "DROP"})), "Done")
+    seen = []
+    guardrail = {"name": "g", "guardrailType": "regex", "position": "input", "patterns": ["DROP"]}
+    await run(server, config(mcp(mock, "a", seen=seen) | {"guardrails": [guardrail]}))
+    assert "blocked" in results(mock.requests[1])[0]["error"]
+    assert "tools/call" not in dict(seen)
+
+
+async def test_a_missing_secret_fails_the_run_by_name_and_nothing_is_sent(server, mock):
+    id = await start(server, config(mcp(mock, "a", headers={"X-Key": "${NOT_SET}"})))
+    assert "NOT_SET" in (await server.ended(id))["reasonForIncompletion"]
+    assert not mock.tool_calls
 
 
 async def test_a_run_that_finds_nothing_fails_and_a_retry_or_restart_lists_again(server, mock):
@@ -205,3 +220,13 @@ async def test_a_bad_description_fails_the_run_before_any_model_call(server, moc
     done = await server.ended(await start(server, config(api(mock, text))))
     assert done["status"] == "FAILED"
     assert cause in done["reasonForIncompletion"]
+
+
+async def test_no_result_is_lost_among_worker_http_and_mcp_tools(server, mock):
+    mock.script(calls(("work", {}), ("web", {}), ("listed", {"say": "from mcp"})), "Done")
+    mock.tools["web"] = lambda _: "from http"
+    id = await start(server, config(worker("work"), http(mock, "web"), mcp(mock, "listed")))
+    await server.report(await server.poll("work"), output={"result": "from a worker"})
+    await ended(server, id)
+    told = str(results(mock.requests[1]))
+    assert [told.count(marker) for marker in ("from a worker", "from http", "from mcp")] == [1] * 3
