@@ -22,12 +22,13 @@ from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
 from tenuto.rules.agents import children
-from tenuto.rules.tasks.children import child_id, depth_below, link, mirror
+from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.start import first_rows
 from tenuto.services import agent_tree
+from tenuto.services.commands import Commands
 from tenuto.services.launch import prepare
 from tenuto.services.workflows import Workflows
 
@@ -92,6 +93,8 @@ class SubWorkflow:
     async def _look(self, task: Task) -> TaskResult:
         engine = self._engine
         child = await engine.read(child_id(task), lambda run: replace(run.execution))
+        if awaits_reopening(child, task) and await Commands(engine).resume_child(child.id):
+            return await self._look(task)
         if child.kind is Kind.AGENT and child.root_id != child.id and not child.ended:
             await agent_tree.pass_on_stop(engine, child)
         return mirror(task, child)

@@ -114,11 +114,11 @@ class Commands:
                     reopen = partial(_retry_agent, workflow_id=execution_id)
                     if await self._engine.apply(child_id, reopen):
                         going_on.add(task.id)
-                elif inside_children and await self._resume_child(child_id):
+                elif inside_children and await self.resume_child(child_id):
                     going_on.add(task.id)
         return going_on
 
-    async def _resume_child(self, child_id: str) -> bool:
+    async def resume_child(self, child_id: str) -> bool:
         """False if it has nothing to go on from, and a new child must take its place."""
         with suppress(ConflictError):
             await self._retry(child_id, inside_children=True)

@@ -171,6 +171,17 @@ async def test_a_cancel_ends_the_tree_and_is_the_last_of_the_roots_events(server
     assert await all_events(server, id, 99) == [last]
 
 
+async def test_a_retry_of_the_root_goes_on_inside_its_children(server, mock, family):
+    id = await start(server, family)
+    pending = (await server.agent(id))["pendingTool"]
+    await server.call("DELETE", f"/agent/{id}/cancel")
+    await server.post(f"/workflow/{id}/retry")
+    assert (await server.agent(id))["pendingTool"] == pending
+    await server.post(f"/agent/{id}/respond", {"approved": True})
+    assert (await all_events(server, id))[-1]["output"]["result"] == "boss is done"
+    assert (len(mock.requests), len(mock.tool_calls)) == (6, 1)
+
+
 async def test_a_deadline_ends_the_tree(server, family):
     id = await start(server, family, timeoutSeconds=1)
     manager = await child_of(server, id)

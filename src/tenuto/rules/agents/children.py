@@ -36,7 +36,7 @@ def start_child(
 
 
 def fail_for_want_of(run: AgentRun, task: TaskRecord) -> None:
-    """An operator's retry will run this child again."""
+    """An operator's retry goes on inside this child."""
     task.failed_run = True
     end(run, WorkflowStatus.FAILED, f"The child '{task.name}' did not complete. {task.reason}")
 

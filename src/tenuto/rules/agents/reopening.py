@@ -26,6 +26,7 @@ def retry(run: AgentRun) -> None:
         elif cut_short or task.failed_run or (unanswered and task is last):
             attempt = next_attempt(run, task, 0)
             attempt.first_scheduled = 0
+            attempt.sub_workflow_id = task.sub_workflow_id  # a child goes on from where it stopped
             run.touch(task)
             schedule(run, attempt)
         elif task.overtaken:

@@ -42,6 +42,13 @@ def link(child: Execution, parent: Execution, task_id: str) -> None:
         child.root_id = parent.root_id  # all that an agent sets going is one tree
 
 
+def awaits_reopening(child: Execution, task: Task) -> bool:
+    """Whether an operator's retry of an agent has handed this task a child that had stopped."""
+    stopped = child.status not in LIVE and child.status is not WorkflowStatus.COMPLETED
+    inherited = task.retry_count > 0 and max(child.ended, child.reopened + 1) <= task.scheduled_time
+    return stopped and inherited and child.root_id != child.id
+
+
 def mirror(task: Task, child: Execution) -> TaskResult:
     own = {"subWorkflowId": child.id}
     if child.status in LIVE:
