@@ -3,7 +3,7 @@
 import pytest
 
 from tenuto.services import agent_admin
-from tests.support.agents import config, ended, human, run, start
+from tests.support.agents import config, ended, human, run, start, worker
 from tests.support.api import agent_task, task
 from tests.support.mock import calls, failure
 
@@ -115,3 +115,30 @@ async def test_pruning_spares_what_is_recent_live_or_wanted(server, mock, monkey
     left = [hit["executionId"] for hit in (await server.get("/agent/executions"))["results"]]
     assert (len(left), set(left) & set(old)) == (2, set())
     assert await status_of(server, "POST", "/agent/executions/prune?olderThanDays=0") == 400
+
+
+async def test_a_child_counts_in_its_tree_and_is_listed_only_on_request(server, mock):
+    mock.script(calls(("expert", {"request": "Why?"})), "Because", "Done")
+    expert = worker("expert", toolType="agent_tool", config={"agentConfig": config(name="inner")})
+    id = (await run(server, config(expert)))["executionId"]
+
+    async def listed(**query):
+        found = await server.get("/agent/executions", **query)
+        return sorted(hit["agentName"] for hit in found["results"])
+
+    full = await server.get(f"/agent/executions/{id}/full")
+    assert full["aggregateTokenUsage"]["totalTokens"] == 45
+    assert await listed() == ["helper"]
+    assert await listed(agentName="inner") == ["inner"]
+    assert await listed(classifier="agent") == ["helper", "inner"]
+
+
+async def test_a_judges_call_is_not_shown_as_the_conversation(server, mock):
+    mock.script("Hello", '{"passed": true}')
+    judge = {"name": "kind", "guardrailType": "llm", "model": "openai/test", "policy": "Be kind"}
+    id = (await run(server, config(guardrails=[judge])))["executionId"]
+
+    turn, check = (task["inputData"] for task in (await server.workflow(id))["tasks"])
+
+    assert [message["message"] for message in turn["messages"]] == ["Go"]
+    assert ("messages" in check, check["prompt"][-1]["message"]) == (False, "Hello")

@@ -1,28 +1,35 @@
-"""An agent, described as a workflow definition. The description is for reading: it is never run."""
+"""An agent, described as a workflow definition. The description is for reading: it is never run.
 
-from tenuto.model.codec import Json, from_python
-from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, LLM_CHAT_COMPLETE
+It is read off the phases that a run goes through, so it shows the same duties in the same order.
+"""
+
+from msgspec.structs import astuple
+
+from tenuto.model.agents import ToolConfig
+from tenuto.model.child_agents import Child
+from tenuto.model.codec import Json, from_python, without_nulls
+from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, SUB_WORKFLOW
+from tenuto.rules.agents import tools
+from tenuto.rules.agents.agenda import Phase
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.phases import duties_in
+from tenuto.rules.definitions.duty_tasks import SIMPLE, task, tasks_of
 
 _TASK_TYPES = {
-    "agent_tool": "SUB_WORKFLOW",
-    "worker": "SIMPLE",
-    "cli": "SIMPLE",
-    "pull_workflow_messages": "PULL_WORKFLOW_MESSAGES",
-    "http": HTTP,
+    "agent_tool": SUB_WORKFLOW,
     "api": HTTP,
-    "mcp": CALL_MCP_TOOL,
+    "cli": SIMPLE,
+    "http": HTTP,
     "human": HUMAN,
+    "mcp": CALL_MCP_TOOL,
+    "pull_workflow_messages": PULL_WORKFLOW_MESSAGES,
+    "worker": SIMPLE,
 }
 
 
 def describe(agent: Agent, version: int = 1) -> Json:
+    agent = agent.declared
     config = agent.config
-    model_input = from_python(agent.model_input | {"instructions": config.instructions})
-    loop = _task(f"{config.name}_loop", "DO_WHILE") | {
-        "description": f"Until the model answers, for at most {agent.max_turns} turns",
-        "loopOver": [_task(f"{config.name}_llm", LLM_CHAT_COMPLETE, model_input), *_round(agent)],
-    }
     return {
         "name": config.name,
         "description": config.description,
@@ -30,11 +37,12 @@ def describe(agent: Agent, version: int = 1) -> Json:
         "schemaVersion": 2,
         "inputParameters": ["prompt", "context", "session_id"],
         "timeoutSeconds": config.timeout_seconds,
-        "tasks": [loop],
+        "tasks": _outline(agent),
         "metadata": {
             "classifier": "agent",
             "agent_sdk": "conductor",
             "agentDef": agent.source,
+            "normalizedAgentDef": _normalized(agent),
             "agent_capabilities": capabilities(agent),
         },
     }
@@ -44,21 +52,63 @@ def capabilities(agent: Agent) -> list[str]:
     return ["tool-calling" if agent.config.tools else "simple"]
 
 
-def _round(agent: Agent) -> list[Json]:
-    name, tools = agent.config.name, agent.config.tools
-    if not tools:
-        return []
-    gated = [tool.name for tool in tools if tool.approval_required]
-    approval = [_task(f"{name}_approval_human", HUMAN, {"tools": gated})] if gated else []
-    offered = [_task(tool.name, _TASK_TYPES[tool.tool_type]) for tool in tools]
-    fork = _task(f"{name}_tools", "FORK_JOIN_DYNAMIC", {"tools": offered})
-    return [*approval, fork, _task(f"{name}_tools_join", "JOIN")]
+def _normalized(agent: Agent) -> Json:
+    """The settings that are acted on, with their defaults filled in."""
+    config = agent.config
+    settings = dict(zip(config.__struct_encode_fields__, astuple(config), strict=True))
+    return without_nulls(from_python(settings)) | {"maxTurns": agent.max_turns}
 
 
-def _task(name: str, task_type: str, inputs: Json | None = None) -> Json:
-    return {
-        "name": name,
-        "taskReferenceName": name,
-        "type": task_type,
-        "inputParameters": inputs or {},
+def _outline(agent: Agent) -> list[Json]:
+    name = agent.config.name
+    shown: set[str] = set()
+
+    def phase(which: Phase) -> list[Json]:
+        """A duty of several phases, such as `after_model`, is shown where it first comes."""
+        duties = [duty for duty in duties_in(which, agent) if duty not in shown]
+        shown.update(duties)
+        return [
+            each
+            for duty in duties
+            for each in (_round(agent) if duty == tools.DUTY.name else tasks_of(duty, agent))
+        ]
+
+    opening, turn = phase(Phase.OPENING), phase(Phase.ASKING)
+    if agent.config.tools:
+        branches = {
+            "evaluatorType": "javascript",
+            "expression": "$.toolCalls ? 'tool_call' : 'answer'",
+            "decisionCases": {"tool_call": phase(Phase.CALLING)},
+            "defaultCase": phase(Phase.ANSWERING),
+        }
+        given = {"toolCalls": f"${{{name}_llm.output.toolCalls}}"}
+        turn.append(task(f"{name}_reply", "SWITCH", given) | branches)
+    else:
+        turn += phase(Phase.ANSWERING)
+    loop = task(f"{name}_loop", "DO_WHILE") | {
+        "description": f"Until an answer is accepted, for at most {agent.max_turns} turns",
+        "loopOver": turn + phase(Phase.CONTINUING),
     }
+    return [*opening, loop, *phase(Phase.CLOSING)]
+
+
+def _round(agent: Agent) -> list[Json]:
+    """The fork lists every tool. A turn has a task for each call that the model makes."""
+    name, declared = agent.config.name, agent.config.tools
+    gated = [tool.name for tool in declared if tool.approval_required]
+    approval = [task(f"{name}_approval_human", HUMAN, {"tools": gated})] if gated else []
+    offered = [_call(agent, tool) for tool in declared]
+    fork = task(f"{name}_tools", "FORK_JOIN_DYNAMIC", {"tools": offered})
+    return [*approval, fork, task(f"{name}_tools_join", "JOIN")]
+
+
+def _call(agent: Agent, tool: ToolConfig) -> Json:
+    call = task(tool.name, _TASK_TYPES[tool.tool_type])
+    child = agent.children.get(tool.name)
+    return call | {"subWorkflowParam": _child(child)} if child else call
+
+
+def _child(child: Child) -> Json:
+    if child.config is None:
+        return {"name": child.name}
+    return {"name": child.name, "workflowDefinition": describe(Agent(child.config))}
