@@ -168,7 +168,7 @@ async def test_a_bad_start_is_refused_by_name(server):
         (inline(maxTurns="many"), 400, "maxTurns"),
         (inline(agents=[config()]), 400, "agents"),
         (inline(outputType={"schema": []}), 400, "outputType"),
-        (inline(worker("t", toolType="mcp")), 400, "mcp"),
+        (inline(worker("t", toolType="rag_search")), 400, "rag_search"),
         (inline(worker("t", toolType="http")), 400, "url"),
         (inline(worker("t", inputSchema={"type": "string"})), 400, "inputSchema"),
         (inline(worker("t"), worker("t")), 400, "Two tools"),
