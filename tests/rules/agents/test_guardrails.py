@@ -89,7 +89,7 @@ async def test_a_judge_must_clearly_pass_the_answer(server, mock):
     assert status["output"]["result"] == "C"
 
 
-async def test_the_next_guardrail_sees_a_fix_and_a_bare_no_does_not_pass(server, mock):
+async def test_the_next_guardrail_sees_a_fix(server, mock):
     mock.script("secret")
     id = await start(server, config(guardrails=[custom("fix"), regex("raise")]))
     given = await answer_as_worker(server, "mine", {"passed": False, "fixed_output": "***"})
@@ -178,12 +178,21 @@ async def test_a_stop_during_a_review_gives_no_answer(server, mock):
     assert "secret" not in json.dumps(output)
 
 
+async def test_only_the_agents_own_functions_are_asked_in_the_runs_domain(server, mock):
+    mock.script("Hi")
+    elsewhere = custom("raise", guardrailType="external", taskName="elsewhere")
+    tool = worker("read", guardrails=[custom("raise", taskName="for_tool")])
+    request = {"agentConfig": config(tool, guardrails=[custom("raise"), elsewhere]), "runId": "r"}
+    started = await server.post("/agent/start", request | {"prompt": "Go"})
+    assert started["requiredWorkers"] == ["read", "mine", "elsewhere", "for_tool"]
+    workflow = await server.workflow(started["executionId"])
+    assert workflow["taskToDomain"] == {"read": "r", "mine": "r"}
+
+
 async def test_an_agent_task_releases_a_review(server, mock):
     mock.script("secret")
     first = agent_task("first", agentConfig=config(guardrails=[regex("human")]), prompt="Go")
-    resume = {"executionId": "${first.output.executionId}", "prompt": "yes"}
-    second = first | {"taskReferenceName": "second"}
-    second["inputParameters"] = {"agentType": "conductor", **resume}
+    second = agent_task("second", executionId="${first.output.executionId}", prompt="yes")
     workflow = await server.ended(await server.start([first, second]))
     assert workflow["tasks"][1]["outputData"]["text"] == "secret"
 

@@ -90,8 +90,11 @@ def _said_nothing(run: AgentRun, finish_reason: str) -> None:
     elif finish_reason == "LENGTH" and progress.empty_replies < MOST_EMPTY_CUT_OFFS:
         progress.empty_replies += 1  # each of these costs a whole `maxTokens`
         run.say(Message("user", _CUT_OFF_EMPTY))
+    elif progress.cut_off and not progress.notes:
+        parts, progress.cut_off = progress.cut_off, []
+        propose(run, finish_reason, joined(run, parts))  # part of an answer is checked too
     elif not progress.notes:
-        conclude(run, finish_reason, joined(run, progress.cut_off) or None)
+        conclude(run, finish_reason)
 
 
 def _answered(run: AgentRun, position: int, finish_reason: str) -> None:

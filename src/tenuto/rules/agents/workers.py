@@ -9,6 +9,7 @@ from tenuto.rules.agents.run import AgentRun
 def required_workers(agent: Agent) -> list[str]:
     """Of its control workers, the SDK starts only those that are listed."""
     own = [*agent.workers, *agent.preamble.workers, *_control_workers(agent)]
+    own += [guardrail.worker for guardrail in agent.config.all_guardrails if guardrail.worker]
     return list(dict.fromkeys(own + _below(agent)))
 
 

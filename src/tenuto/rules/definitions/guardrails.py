@@ -12,11 +12,15 @@ _BUILT_IN = (AGENT, HTTP, HUMAN, REGEX_SEARCH, SUB_WORKFLOW, *MODEL_AND_MCP_TYPE
 
 
 def check_guardrails(config: AgentConfig, check_model: Callable[[str], None]) -> None:
-    for guardrail in config.guardrails + [g for tool in config.tools for g in tool.guardrails]:
+    for guardrail in config.all_guardrails:
         with located(f"Guardrail '{guardrail.name}'"):
             _check(guardrail)
             if guardrail.guardrail_type == "llm":
                 check_model(guardrail.model)
+    prefilled = {call.tool_name for call in config.prefill_tools}
+    for tool in config.tools:
+        if tool.guardrails and tool.name in prefilled:
+            raise InvalidError(f"`prefillTools` cannot call '{tool.name}', which has guardrails")
 
 
 def _check(guardrail: Guardrail) -> None:

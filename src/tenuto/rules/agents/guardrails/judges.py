@@ -1,15 +1,15 @@
 """Who says whether a text passes: patterns, a model or a worker. An unclear answer never passes."""
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from tenuto.model.chat import Message
-from tenuto.model.codec import Json, as_text, parse
+from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.rules.agents import errands
 from tenuto.rules.agents.agent import FIXED_TEMPERATURE
+from tenuto.rules.agents.outcome import answer_as_json
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 
@@ -22,7 +22,6 @@ _MISMATCH = {
     "block": "Content matched a blocked pattern.",
     "allow": "Content did not match any allowed pattern.",
 }
-_FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _QUOTED_CHARS = 200
 
 
@@ -68,7 +67,7 @@ def _from_worker(answer: Json) -> Objection | None:
 
 def _from_model(reply: str) -> Objection | None:
     with suppress(InvalidError):
-        match parse(_FENCE.sub("", reply.strip())):
+        match answer_as_json(reply):
             case {"passed": True}:
                 return None
             case {"passed": False, **rest}:
