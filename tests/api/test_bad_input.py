@@ -71,7 +71,7 @@ async def test_a_refusal_names_the_field(server):
         ("POST", "/workflow", {"name": "w", "version": 2**70}, 400, "version"),
         ("POST", "/workflow", {"externalInputPayloadStoragePath": "s3"}, 400, "externalInput"),
         ("POST", "/workflow/w?priority=100", {}, 400, "priority"),
-        ("POST", "/workflow/execute/w/1?returnStrategy=BLOCKING_TASK", {}, 400, "returnStrategy"),
+        ("POST", "/workflow/execute/w/1?returnStrategy=SOMETIME", {}, 400, "returnStrategy"),
         ("GET", "/metadata/workflow?classifier=agent", None, 400, "classifier"),
         ("POST", "/metadata/taskdefs", [{"name": "a", "timeoutSeconds": 5}], 400, "response"),
         ("GET", "/tasks/poll/batch/a?timeout=5001", None, 400, "timeout"),

@@ -10,7 +10,8 @@ from tenuto.store.protocol import Change
 def change(id, revision=0, *, root=None, priority=0, at=1, given=None, run=None, **parts):
     plain = Execution(id, Kind.WORKFLOW, "test", 1, "hash", root or id, 1, updated=at)
     run = replace(plain, priority=priority, **(run or {}))
-    return Change(run, revision, encode(run), encode(given or {}), **parts)
+    new_input = b"" if revision else encode(given or {})
+    return Change(run, revision, encode(run), new_input, **parts)
 
 
 def task(seq, id, **fields):
