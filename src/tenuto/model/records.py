@@ -215,6 +215,7 @@ class Pause(Record):
     answer_key: str = ""
     answered_by: str = ""
     review: bool = False  # of a text that a guardrail objects to
+    choices: list[str] = []  # the members of a team, of whom one is to speak next
 
 
 class Event(Record):

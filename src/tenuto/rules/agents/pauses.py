@@ -1,4 +1,4 @@
-"""Waiting for a person: a `human` tool's question, an approval, or a guardrail's review."""
+"""Waiting for a person: a `human` tool's question, an approval, a review, or a choice."""
 
 import re
 from typing import NamedTuple
@@ -63,16 +63,25 @@ def ask_review(run: AgentRun, duty: str, guardrail: str, message: str, content: 
     _open(run, task, question, review=True)
 
 
+def ask_choice(run: AgentRun, duty: str, members: list[str]) -> None:
+    name = f"{run.agent.config.name}_pick_agent"
+    task = new_task(run, f"{name}__{run.progress.turn}", HUMAN, name, Doer.PERSON)
+    task.duty, task.input = duty, {"agents": members}
+    _open(run, task, f"Who speaks next? Choose one of: {', '.join(members)}", choices=members)
+
+
 def _open(
     run: AgentRun,
     task: TaskRecord,
     question: str = "",
     calls: list[GatedCall] | None = None,
     review: bool = False,
+    choices: list[str] | None = None,
 ) -> None:
     task.iteration = run.progress.turn
     schedule(run, task)
-    open_pause(run, task, question, calls).review = review
+    pause = open_pause(run, task, question, calls)
+    pause.review, pause.choices = review, choices or []
     if len(run.open_pauses) == 1:
         announce(run)
 
@@ -98,6 +107,14 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
             "parameters": task.input,
             "response_schema": _REVIEW_SCHEMA,
             "response_ui_schema": widgets,
+        }
+    if pause.choices:
+        selected = {"selected": {"type": "string", "enum": pause.choices}}
+        return pending | {
+            "parameters": task.input,
+            "question": pause.question,
+            "response_schema": {"type": "object", "properties": selected, "required": ["selected"]},
+            "response_ui_schema": _widgets(selected="select"),
         }
     if not pause.calls:
         return pending | {
@@ -134,6 +151,16 @@ def verdict_of(task: TaskRecord) -> Verdict:
     if len(said) == 1 and next(iter(said)) in ("reason", *_TEXT_KEYS):
         return Verdict(approved, as_text(*said.values()))
     return Verdict(approved, as_text(said) if said else "")
+
+
+def choice_in(answer: Json, choices: list[str]) -> str | None:
+    """The member that an answer names. As in the SDK, a number counts from 0."""
+    said = next((answer[key] for key in ("selected", "agent", *_TEXT_KEYS) if key in answer), "")
+    name = as_text(said).strip()
+    if name in choices:
+        return name
+    spellings = ((each, (each.casefold(), str(place))) for place, each in enumerate(choices))
+    return next((each for each, known in spellings if name.casefold() in known), None)
 
 
 def plain_yes_or_no(said: object) -> bool | None:

@@ -25,6 +25,8 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
     decides = pause.calls or pause.review
     if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
+    if pause.choices and pauses.choice_in(answer, pause.choices) is None:
+        raise InvalidError(f"`selected` must be one of: {', '.join(pause.choices)}")
 
     pause.answer_key, pause.answered_by = key, actor
     run.progress.owner = owner or run.progress.owner
