@@ -15,6 +15,7 @@ from tenuto.model.prompts import (
     OutputType,
     PrefillCall,
 )
+from tenuto.model.teams import Gate, HandoffRule
 from tenuto.model.wire import Count, Integer, Name, Text, Wire
 
 # The names that strict providers accept for a function.
@@ -85,6 +86,15 @@ class AgentConfig(Wire):
     termination: Termination | None = None
     stop_when: StopWhen | None = None
     callbacks: list[Callback] = []
+    external: bool = False  # the SDK sets it on any agent without a model
+    agents: list[Json] = []
+    strategy: str = "handoff"
+    router: Json | None = None  # an agent's config, or a worker's `taskName`
+    handoffs: list[HandoffRule] = []
+    allowed_transitions: dict[str, list[str]] = {}
+    synthesize: bool = True
+    introduction: str = ""  # this and `gate` are read by the agent's team
+    gate: Gate | None = None
     metadata: dict[str, Any] = {}
 
     @property

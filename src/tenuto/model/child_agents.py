@@ -15,11 +15,14 @@ class Child(NamedTuple):
 class _Named(Wire):
     name: Name
     external: bool = False
+    agents: list[Json] = []
+    planner: Json | None = None
 
 
 def child_from(config: Json) -> Child:
     named = convert(config, _Named)
-    return Child(named.name, None if named.external else config)
+    is_team = named.agents or named.planner  # which the SDK calls external if it has no model
+    return Child(named.name, None if named.external and not is_team else config)
 
 
 class AgentToolConfig(Wire):

@@ -33,6 +33,7 @@ class Draft(Record):
     finish_reason: str
     answer: str | None = None
     rejection: str = ""
+    details: Json = {}  # more of the output, which says the answer in another form
 
 
 class Check(Record):
@@ -52,6 +53,8 @@ class AgentProgress(Record):
     draft: Draft | None = None
     stopping: bool = False
     notes: list[str] = []  # signals and feedback that the model has yet to see
+    seen_signals: list[str] = []  # which a child tells its team of
+    stage: int = 0  # the member that a pipeline has come to
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
     sent_back: dict[str, int] = {}  # answers turned down, by the setting that they did not meet

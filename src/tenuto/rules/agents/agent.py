@@ -4,9 +4,10 @@ import re
 
 from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
 from tenuto.model.chat import ToolSpec
-from tenuto.model.child_agents import AgentToolConfig, Child
+from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json, without_nulls
-from tenuto.model.errors import located
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.preamble import Preamble
 
@@ -42,8 +43,22 @@ class Agent:
                 with located(f"The config of tool '{tool.name}'"):
                     self.agent_tools[tool.name] = convert(tool.config, AgentToolConfig)
                     self.children[tool.name] = self.agent_tools[tool.name].child()
+        self.members: dict[str, Member] = {}
+        for place, member in enumerate(config.agents):
+            with located(f"agents[{place}]"):
+                self._enlist(member)
+        self.strategy = config.strategy if config.agents else ""
+        if self.strategy == "sequential":  # only the tries at an answer count, not the stages
+            self.max_turns += len(self.members) - 1
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
+
+    def _enlist(self, config: Json) -> None:
+        member = convert(config, Member)
+        if member.name in self.children:
+            raise InvalidError(f"two children are named '{member.name}'")
+        self.members[member.name] = member
+        self.children[member.name] = child_from(config)
 
     def _model_input(self) -> Json:
         config = self.config

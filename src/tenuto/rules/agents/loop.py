@@ -9,9 +9,11 @@ from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import model_turn, pauses, tools
 from tenuto.rules.agents.agenda import Phase, replan
-from tenuto.rules.agents.outcome import MAX_TURNS, STOPPED, conclude
+from tenuto.rules.agents.outcome import STOPPED, conclude
 from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.strategies.strategy import give_up
+from tenuto.rules.agents.strategies.table import STRATEGIES
 
 
 def decide(run: AgentRun) -> None:
@@ -65,10 +67,12 @@ def _next_turn(run: AgentRun) -> None:
         progress.turn_judged = progress.turn
         replan(run, Phase.CONTINUING)
     elif progress.turn >= run.agent.max_turns:
-        conclude(run, MAX_TURNS)
+        strategy = STRATEGIES.get(run.agent.strategy)
+        (strategy.out_of_turns if strategy else give_up)(run)
     else:
         for note in progress.notes:
             run.say(Message("user", note))
+        progress.seen_signals = [*progress.seen_signals, *progress.notes]
         progress.notes = []
         progress.turn += 1
         replan(run, Phase.ASKING)

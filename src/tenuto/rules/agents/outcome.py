@@ -19,9 +19,9 @@ REJECTED = "rejected"  # in the lower case that the SDK looks for
 _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
-def propose(run: AgentRun, finish_reason: str, answer: str) -> None:
+def propose(run: AgentRun, finish_reason: str, answer: str, details: Json | None = None) -> None:
     """Complete with this answer, unless one of the agent's checks turns it down."""
-    run.progress.draft = Draft(finish_reason, answer)
+    run.progress.draft = Draft(finish_reason, answer, details=details or {})
     replan(run, Phase.ANSWERING, Phase.CLOSING)
 
 
@@ -43,11 +43,14 @@ def _complete(run: AgentRun) -> None:
     assert draft is not None
     finish_reason, answer, rejection = draft.finish_reason, draft.answer, draft.rejection
     output = _result(answer, typed=run.agent.config.output_type is not None)
+    output |= draft.details
     output |= {"finishReason": finish_reason, "context": run.execution.variables}
-    if run.agent.tools:
+    if run.agent.tools or rejection:
         output["rejectionReason"] = rejection or None
     if run.progress.notes:  # accepted, and then overtaken by whatever ended the run
         output["unseenSignals"] = run.progress.notes
+    if run.progress.seen_signals and run.execution.root_id != run.id:
+        output["seenSignals"] = run.progress.seen_signals
     end(run, WorkflowStatus.COMPLETED, rejection, output)
 
 

@@ -14,6 +14,7 @@ from tenuto.rules.agents import (
 from tenuto.rules.agents.agenda import Duty, Phase
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.guardrails import duties as guardrails
+from tenuto.rules.agents.strategies.table import STRATEGIES
 
 PHASES: dict[str, tuple[Duty, ...]] = {
     Phase.OPENING: (
@@ -57,9 +58,16 @@ PHASES: dict[str, tuple[Duty, ...]] = {
 }  # fmt: skip
 
 DUTIES = {duty.name: duty for duties in PHASES.values() for duty in duties}
+DUTIES |= {duty.name: duty for each in STRATEGIES.values() for duty in (each.turn, *each.duties)}
 
 
 def duties_in(phase: str, agent: Agent) -> list[str]:
     if phase not in agent.duties:
-        agent.duties[phase] = [duty.name for duty in PHASES[phase] if duty.wanted(agent)]
+        duties = [_turn_of(agent) if duty is model_turn.DUTY else duty for duty in PHASES[phase]]
+        agent.duties[phase] = [duty.name for duty in duties if duty.wanted(agent)]
     return agent.duties[phase]
+
+
+def _turn_of(agent: Agent) -> Duty:
+    strategy = STRATEGIES.get(agent.strategy)
+    return strategy.turn if strategy and strategy.turn.wanted(agent) else model_turn.DUTY

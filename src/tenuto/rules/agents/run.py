@@ -1,5 +1,6 @@
 """An agent's run: a run with a conversation."""
 
+from operator import attrgetter
 from typing import Any
 
 from msgspec import convert
@@ -64,10 +65,23 @@ class AgentRun(Run):
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
 
     def reply_text(self) -> str:
-        """What the model said in its latest turn."""
+        """What the model said in its latest turn, or else the last of its team to speak."""
         turns = (t for t in reversed(self.tasks.values()) if t.type == LLM_CHAT_COMPLETE)
         reply = next((task.reply for task in turns if not task.duty), None)
-        return "" if reply is None else self.messages[reply].message
+        if reply is not None:
+            return self.messages[reply].message
+        spoken = self.member_turns() if self.agent.members else []
+        return reply_of(spoken[-1]) if spoken else ""
+
+    def member_turns(self) -> list[TaskRecord]:
+        """The tasks in which members of the agent's team have replied, oldest first."""
+        return [
+            task
+            for task in sorted(self.latest.values(), key=attrgetter("iteration"))
+            if task.type == SUB_WORKFLOW
+            and task.name in self.agent.members
+            and task.status is TaskStatus.COMPLETED
+        ]
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         source = "" if self.id == self.execution.root_id else self.id
@@ -176,6 +190,12 @@ def _child_result(output: Json) -> Json:
         return {key: value for key, value in output.items() if key != "subWorkflowId"}
     told = ("result",) if output["finishReason"] == "STOP" else _UNFINISHED_CHILD
     return {key: output[key] for key in told if output.get(key) is not None}
+
+
+def reply_of(task: TaskRecord) -> str:
+    """A child's answer as text. A workflow that has no `result` answers with its whole output."""
+    answer = task.output.get("result", _child_result(task.output) or None)
+    return "" if answer is None else as_text(answer)
 
 
 def tool_arguments(task: TaskRecord) -> Json:

@@ -20,8 +20,20 @@ def domains(agent: Agent, run_id: str) -> dict[str, str]:
     """
     if not run_id:
         return {}
-    stateful = [name for name in agent.workers if agent.tools[name].stateful]
-    return dict.fromkeys([*(stateful or agent.workers), *_control_workers(agent)], run_id)
+    team = _whole_team(agent)
+    tools = [each.tools[name] for each in team for name in each.workers]
+    stateful = [tool for tool in tools if tool.stateful]
+    controls = [name for each in team for name in _control_workers(each)]
+    return dict.fromkeys([*(tool.name for tool in stateful or tools), *controls], run_id)
+
+
+def _whole_team(agent: Agent) -> list[Agent]:
+    """The agent and its children at any depth, but for those that are tools."""
+    team = [agent]
+    for name, child in agent.children.items():
+        if child.config is not None and name not in agent.agent_tools:
+            team += _whole_team(Agent(child.config))
+    return team
 
 
 def termination_worker(agent: Agent) -> str:
@@ -32,6 +44,9 @@ def _control_workers(agent: Agent) -> list[str]:
     config = agent.config
     names = [callback.task_name for callback in config.callbacks]
     names += [g.worker for g in config.guardrails if g.worker and g.guardrail_type == "custom"]
+    if agent.strategy == "sequential":
+        gates = [member.gate for member in agent.members.values() if member.gate]
+        names += [gate.task_name for gate in gates if gate.task_name]
     if config.stop_when:
         names.append(config.stop_when.task_name)
     if config.termination and config.termination.has("unknown"):

@@ -31,17 +31,18 @@ from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.guardrails import check_guardrails
 from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
+from tenuto.rules.definitions.teams import check_team, needs_model
 from tenuto.rules.definitions.termination import check_termination
 
 # Conductor acts on these. To run without them would be to run a different agent.
 _REFUSED = frozenset({
-    "agents", "allowedTransitions", "baseUrl",
-    "external", "fallback", "fallbackMaxTurns", "gate", "handoffs",
+    "baseUrl",
+    "fallback", "fallbackMaxTurns",
     "planSource", "planner", "plannerContext",
-    "router", "thinkingConfig",
+    "thinkingConfig",
 })  # fmt: skip
-# These only concern an agent's children, or describe a tool.
-_HARMLESS = frozenset({"strategy", "synthesize", "introduction", "outputSchema"})
+# This only describes a tool.
+_HARMLESS = frozenset({"outputSchema"})
 _SETTINGS = {"cli": CliToolConfig, "pull_workflow_messages": MessageToolConfig}
 _BUILT_IN = (AGENT, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, LIST_API_TOOLS, *MODEL_AND_MCP_TYPES)
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
@@ -52,12 +53,12 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     unused = [p for p in unused_fields(source, AgentConfig) if _field(p) not in _HARMLESS]
     if refused := [path for path in unused if _field(path) in _REFUSED]:
         raise InvalidError(f"These agent settings are not supported: {', '.join(refused)}")
-    if source.get("strategy") not in (None, "handoff"):
-        raise InvalidError(f"The `strategy` {source['strategy']!r} is not supported")
 
     agent = Agent(source)
     config = agent.config
-    check_model(config.model)
+    unused += check_team(agent)
+    if needs_model(agent):
+        check_model(config.model)
     if config.termination:
         check_termination(config.termination)
     check_prompt(agent)

@@ -3,17 +3,20 @@
 It is read off the phases that a run goes through, so it shows the same duties in the same order.
 """
 
+from typing import Any
+
 from msgspec.structs import astuple
 
 from tenuto.model.agents import ToolConfig
 from tenuto.model.child_agents import Child
 from tenuto.model.codec import Json, from_python, without_nulls
 from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, SUB_WORKFLOW
-from tenuto.rules.agents import tools
+from tenuto.rules.agents import model_turn, tools
 from tenuto.rules.agents.agenda import Phase
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.phases import duties_in
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task, tasks_of
+from tenuto.rules.definitions.team_tasks import TEAM_TASKS
 
 _TASK_TYPES = {
     "agent_tool": SUB_WORKFLOW,
@@ -49,6 +52,8 @@ def describe(agent: Agent, version: int = 1) -> Json:
 
 
 def capabilities(agent: Agent) -> list[str]:
+    if agent.strategy:
+        return [f"multi-agent-{agent.strategy.replace('_', '-')}"]
     return ["tool-calling" if agent.config.tools else "simple"]
 
 
@@ -67,14 +72,10 @@ def _outline(agent: Agent) -> list[Json]:
         """A duty of several phases, such as `after_model`, is shown where it first comes."""
         duties = [duty for duty in duties_in(which, agent) if duty not in shown]
         shown.update(duties)
-        return [
-            each
-            for duty in duties
-            for each in (_round(agent) if duty == tools.DUTY.name else tasks_of(duty, agent))
-        ]
+        return [each for duty in duties for each in _tasks(duty, agent)]
 
     opening, turn = phase(Phase.OPENING), phase(Phase.ASKING)
-    if agent.config.tools:
+    if agent.config.tools and model_turn.DUTY.name in shown:
         branches = {
             "evaluatorType": "javascript",
             "expression": "$.toolCalls ? 'tool_call' : 'answer'",
@@ -90,6 +91,23 @@ def _outline(agent: Agent) -> list[Json]:
         "loopOver": turn + phase(Phase.CONTINUING),
     }
     return [*opening, loop, *phase(Phase.CLOSING)]
+
+
+def _tasks(duty: str, agent: Agent) -> list[Json]:
+    if duty in TEAM_TASKS:
+        return [_with_children(agent, each) for each in TEAM_TASKS[duty](agent)]
+    return _round(agent) if duty == tools.DUTY.name else tasks_of(duty, agent)
+
+
+def _with_children(agent: Agent, part: Any) -> Any:
+    """Give each SUB_WORKFLOW task, at any depth, the definition of the child that it names."""
+    if isinstance(part, list):
+        return [_with_children(agent, each) for each in part]
+    if not isinstance(part, dict):
+        return part
+    if part.get("type") == SUB_WORKFLOW:
+        return part | {"subWorkflowParam": _child(agent.children[part["name"]])}
+    return {key: _with_children(agent, value) for key, value in part.items()}
 
 
 def _round(agent: Agent) -> list[Json]:

@@ -84,7 +84,7 @@ class Answer(Place):
 
     def fix(self, run: AgentRun, check: Check, text: str) -> None:
         assert run.progress.draft is not None
-        run.progress.draft = replace(run.progress.draft, answer=text)
+        run.progress.draft = replace(run.progress.draft, answer=text, details={})
 
     def send_back(self, run: AgentRun, check: Check, message: str) -> None:
         run.say(Message("user", f"Your answer was not accepted: {message}\nAnswer again."))

@@ -1,0 +1,33 @@
+"""How the agents of a team pass work to one another."""
+
+from typing import Any, Literal
+
+from tenuto.model.wire import Label, Name, Wire
+
+
+class Gate(Wire):
+    """Ends a pipeline early: when a stage's reply contains `text`, or when a worker says so."""
+
+    type: Literal["text_contains"] | None = None
+    text: str = ""
+    case_sensitive: bool = True
+    task_name: Label = ""
+
+
+class HandoffRule(Wire):
+    type: Literal["on_text_mention", "on_tool_result", "on_condition"]
+    target: Name
+    text: str = ""
+    tool_name: str = ""
+    result_contains: str = ""
+    task_name: Label = ""
+
+
+class Member(Wire):
+    """What a team knows of one of its `agents`, even of one that is run by its deployed name."""
+
+    name: Name
+    description: str = ""
+    instructions: Any = ""
+    introduction: str = ""
+    gate: Gate | None = None

@@ -1,0 +1,1 @@
+"""The ways in which a team of agents works."""

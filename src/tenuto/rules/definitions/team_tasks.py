@@ -1,0 +1,44 @@
+"""The tasks of a team's turn, as a definition would list them."""
+
+from collections.abc import Callable
+
+from tenuto.model.codec import Json, from_python
+from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.strategies import parallel, sequential
+from tenuto.rules.definitions.duty_tasks import SIMPLE, task
+
+
+def member_tasks(agent: Agent, kind: str) -> list[Json]:
+    """`describe` adds each child's own definition."""
+    return [
+        task(f"{agent.config.name}_{kind}_{place}_{name}", SUB_WORKFLOW, name=name)
+        for place, name in enumerate(agent.members)
+    ]
+
+
+def _stages(agent: Agent) -> list[Json]:
+    """Each turn takes the next of these."""
+    tasks = []
+    *stages, last = member_tasks(agent, "step")
+    for stage in stages:
+        tasks.append(stage)
+        if gate := agent.members[stage["name"]].gate:
+            ref = gate.task_name or f"{stage['name']}_gate"
+            tasks.append(task(ref, SIMPLE if gate.task_name else "NOOP", from_python(gate)))
+    return [*tasks, last]
+
+
+def _fork(agent: Agent) -> list[Json]:
+    name, members = agent.config.name, member_tasks(agent, "parallel")
+    return [
+        task(f"{name}_fork", "FORK_JOIN") | {"forkTasks": [[member] for member in members]},
+        task(f"{name}_join", "JOIN") | {"joinOn": [each["taskReferenceName"] for each in members]},
+    ]
+
+
+# By the name of the strategy's `turn`.
+TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
+    parallel.FORK.name: _fork,
+    sequential.STAGE.name: _stages,
+}

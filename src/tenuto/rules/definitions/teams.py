@@ -1,0 +1,46 @@
+"""Checks on the config of a team."""
+
+from tenuto.model.errors import InvalidError
+from tenuto.model.teams import Member
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
+from tenuto.rules.agents.strategies.table import STRATEGIES
+
+
+def check_team(agent: Agent) -> list[str]:
+    """The settings that the agent's strategy, or its lack of one, has no use for."""
+    named = agent.config.strategy
+    if (agent.strategy or named != "handoff") and named not in STRATEGIES:
+        raise InvalidError(
+            f"The `strategy` {named!r} is not supported: use {', '.join(STRATEGIES)}"
+        )
+    if not agent.strategy:
+        if named != "handoff":
+            raise InvalidError(f"The `strategy` {named!r} needs `agents`")
+        if agent.config.external:
+            raise InvalidError("An `external` agent has no model, and can only be another's child")
+        return _unused(agent, ("tools",))
+    strategy = STRATEGIES[agent.strategy]
+    strategy.check(agent)
+    gated = [member for member in agent.members.values() if member.gate]
+    for member in gated:
+        _check_gate(member)
+    idle_gates = [] if agent.strategy == "sequential" else [f"{m.name}.gate" for m in gated]
+    return _unused(agent, strategy.settings) + idle_gates
+
+
+def needs_model(agent: Agent) -> bool:
+    if not agent.strategy:
+        return True
+    strategy = STRATEGIES[agent.strategy]
+    return bool(strategy.needs_model(agent) or not strategy.turn.wanted(agent))
+
+
+def _unused(agent: Agent, used: tuple[str, ...]) -> list[str]:
+    return [name for name in TEAM_SETTINGS if agent.source.get(name) and name not in used]
+
+
+def _check_gate(member: Member) -> None:
+    assert member.gate is not None
+    if bool(member.gate.text) == bool(member.gate.task_name):
+        raise InvalidError(f"The `gate` of '{member.name}' needs either `text` or `taskName`")
