@@ -2,9 +2,9 @@
 
 import msgspec
 
-from tenuto.clients.models import ModelError, Models
+from tenuto.clients.models import ContextTooLongError, ModelError, Models
 from tenuto.handlers import chat_task
-from tenuto.model.chat import ChatRequest, Message
+from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
@@ -21,6 +21,9 @@ class ModelCall:
         except (msgspec.ValidationError, InvalidError) as error:
             reason = f"Invalid model request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+        except ContextTooLongError as error:
+            output = {CONTEXT_TOO_LONG: True}
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, output, error.message)
         except ModelError as error:
             if not error.retry:
                 return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=error.message)

@@ -79,6 +79,7 @@ class AgentConfig(Wire):
     guardrails: list[Guardrail] = []
     max_turns: Integer = 100
     max_tokens: Count | None = None
+    context_window_budget: Count | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
     timeout_seconds: Integer = 0

@@ -5,6 +5,8 @@ from typing import Literal
 from tenuto.model.codec import Json
 from tenuto.model.wire import Wire
 
+CONTEXT_TOO_LONG = "contextTooLong"  # true in the output of a model task that failed for it
+
 
 class ToolCall(Wire):
     """In a fresh reply the id is the provider's and `arguments` is unparsed text.

@@ -44,6 +44,15 @@ class Check(Record):
     call: str = ""
 
 
+class Cut(Record):
+    """How a conversation is condensed. Places count from the prompt, and may be negative."""
+
+    start: int  # messages before this give way to a digest
+    end: int  # results from `start` up to this are clipped
+    digest_bytes: int
+    result_bytes: int  # 0 leaves them whole
+
+
 class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
@@ -57,6 +66,7 @@ class AgentProgress(Record):
     stage: int = 0  # the member that a pipeline has come to
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
+    cut: Cut | None = None  # once the conversation has been condensed
     sent_back: dict[str, int] = {}  # answers turned down, by the setting that they did not meet
     checks: list[Check] = []  # those that a guardrail duty has left, the current one first
     turned_down: dict[str, list[int]] = {}  # by guardrail, the turns that cost a retry
@@ -181,6 +191,7 @@ class TaskRecord(Record):
     overruled: bool = False  # a guardrail has replaced its output, which is told as it is
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
+    cut: Cut | None = None  # how those messages are condensed
     reply: int | None = None
     # An operator that needs a script's result.
     asking: bool = False

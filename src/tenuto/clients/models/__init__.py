@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Mapping
 import aiohttp
 
 from tenuto.clients.models import scripted
-from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai import OpenAI
 from tenuto.model.chat import ChatReply, ChatRequest
 
-__all__ = ["ModelError", "Models"]
+__all__ = ["ContextTooLongError", "ModelError", "Models"]
 
 Provider = Callable[[ChatRequest, str], Awaitable[ChatReply]]
 

@@ -9,3 +9,7 @@ class ModelError(Exception):
         self.message = message
         self.retry = retry
         self.retry_after = retry_after
+
+
+class ContextTooLongError(ModelError):
+    """Only a shorter request can succeed."""

@@ -12,7 +12,7 @@ from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
-from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
 from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
 from tenuto.model.codec import Json, encode
@@ -97,7 +97,9 @@ class OpenAI:
         if response.status in _PASSING_REFUSALS or response.status >= 500:
             return ModelError(problem, retry=True, retry_after=_retry_after(response))
         if _CONTEXT_TOO_LONG.search(body):
-            return ModelError(f"The conversation is too long for the model's context. {problem}")
+            return ContextTooLongError(
+                f"The conversation is too long for the model's context. {problem}"
+            )
         return ModelError(problem)
 
 

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from tenuto.model.chat import ChatReply, Message
+from tenuto.model.chat import CONTEXT_TOO_LONG, ChatReply, Message
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import tools
+from tenuto.rules.agents import condensing, tools
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.calls import read_calls
 from tenuto.rules.agents.outcome import conclude, propose
@@ -27,10 +27,12 @@ def begin(run: AgentRun) -> None:
     if run.progress.stopping:  # the stop came during an earlier duty
         replan(run)
         return
+    if budget := run.agent.config.context_window_budget:
+        condensing.keep_to_budget(run, budget)
     ref = f"{run.agent.config.name}_llm__{run.progress.turn}"
     task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
     task.iteration = run.progress.turn
-    task.history = len(run.messages)
+    task.history, task.cut = len(run.messages), run.progress.cut
     schedule(run, task)
     run.emit("thinking", content=ref)
 
@@ -42,6 +44,10 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
         return
     elif task.status is TaskStatus.FAILED:
         back_off(run, task)
+    elif task.output.get(CONTEXT_TOO_LONG) and condensing.after_refusal(run):
+        shorter = next_attempt(run, task, 0)
+        shorter.cut = run.progress.cut
+        schedule(run, shorter)
     else:
         end(run, WorkflowStatus.FAILED, task.reason)
 

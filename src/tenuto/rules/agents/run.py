@@ -20,6 +20,7 @@ from tenuto.model.tasks import (
     TaskStatus,
 )
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.abridging import Conversation
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.found_tools import with_found_tools
 from tenuto.rules.agents.http_tool import headers_with_secrets, http_request
@@ -64,6 +65,11 @@ class AgentRun(Run):
             return stored.message
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
 
+    def conversation(self, length: int) -> Conversation:
+        """All that comes before the prompt, then the first `length` of the run's own messages."""
+        earlier = self.agent.preamble.messages(self._result_of)
+        return Conversation(earlier + self.messages[:length], len(earlier))
+
     def reply_text(self) -> str:
         """What the model said in its latest turn, or else the last of its team to speak."""
         turns = (t for t in reversed(self.tasks.values()) if t.type == LLM_CHAT_COMPLETE)
@@ -103,7 +109,7 @@ class AgentRun(Run):
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.type == LLM_CHAT_COMPLETE and not task.duty:
-            messages = self.agent.preamble.messages(self._result_of) + self.messages[: task.history]
+            messages = self.conversation(task.history).under(task.cut)
             return self.agent.model_input | {"messages": messages}
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
             return task.input | {"messages": convert(task.input["messages"], list[Message])}

@@ -38,6 +38,7 @@ def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     task = new_task(run, failed.ref, failed.type, failed.name, failed.doer, failed.iteration)
     task.input, task.secrets, task.history = failed.input, failed.secrets, failed.history
     task.policy, task.domain, task.duty = failed.policy, failed.domain, failed.duty
+    task.cut = failed.cut
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
     task.epoch, task.followed = failed.epoch, failed.followed
