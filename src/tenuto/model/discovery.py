@@ -24,6 +24,7 @@ class McpSource(ToolSource):
 
 class ApiSource(ToolSource):
     url: str
+    allowed_origins: list[str] = []  # where `headers` may go, besides the origin of `url`
 
 
 SOURCE_TYPES: dict[str, type[McpSource | ApiSource]] = {"mcp": McpSource, "api": ApiSource}

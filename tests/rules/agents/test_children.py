@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.support.agents import all_events, config, ended, http, last_said, results, run, start
-from tests.support.api import agent_task, by_ref
+from tests.support.api import agent_task, by_ref, task
+from tests.support.children import register
 from tests.support.mock import calls, failure
 from tests.support.teams import as_tool, asked_of, child, delegator
 
@@ -30,10 +31,10 @@ async def test_a_child_gets_only_a_prompt_and_its_parent_only_the_result(server,
     told = [message["content"] for message in mock.requests[1]["messages"]]
     assert told == ["Rhyme, at length.", "Rain?"]
     assert results(mock.requests[2]) == [{"result": "It pours."}]
-    task = await server.task(id, "call_1_0")
-    assert (task["taskType"], task["taskDefName"]) == ("SUB_WORKFLOW", "poet")
-    assert "Rhyme" not in json.dumps(task)
-    runs = [await server.get(f"/agent/execution/{i}") for i in (id, task["subWorkflowId"])]
+    call = await server.task(id, "call_1_0")
+    assert (call["taskType"], call["taskDefName"]) == ("SUB_WORKFLOW", "poet")
+    assert "Rhyme" not in json.dumps(call)
+    runs = [await server.get(f"/agent/execution/{i}") for i in (id, call["subWorkflowId"])]
     assert [each["tokenUsage"]["totalTokens"] for each in runs] == [30, 15]
     assert runs[0]["tasks"][1]["subWorkflowId"] == runs[1]["executionId"]
 
@@ -204,3 +205,21 @@ async def test_a_child_that_outlasts_its_tools_timeout_is_ended(server, mock):
     id = (await run(server, config(clerk | {"timeoutSeconds": 1})))["executionId"]
     assert "Timed out" in results(mock.requests[-1])[0]["error"]
     assert (await ended(server, await child_of(server, id)))["status"] == "TERMINATED"
+
+
+async def test_a_plain_workflow_is_a_child_too(server, mock):
+    stamping = task("stamp", inputs={"text": "${workflow.input.prompt}"})
+    await register(server, "stamping", stamping, outputParameters={"mark": "${stamp.output.mark}"})
+    mock.script(calls(("stamp", {"request": "A-1"})), "Done", calls(("stamp", {})))
+    tool = {"name": "stamp", "toolType": "agent_tool", "config": {"workflowName": "stamping"}}
+    id = await start(server, config(tool))
+    work = await server.poll("stamp")
+    await server.post(f"/agent/{id}/signal", {"message": "Hurry"})
+    await server.report(work, output={"mark": work["inputData"]["text"]})
+    await ended(server, id)
+    assert results(mock.requests[1]) == [{"mark": "A-1"}]
+
+    id = await start(server, config(tool))
+    workflow = await child_of(server, id)
+    await server.call("DELETE", f"/agent/{id}/cancel")
+    assert (await server.ended(workflow))["status"] == "TERMINATED"

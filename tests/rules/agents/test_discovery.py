@@ -5,8 +5,8 @@ import json
 import pytest
 from aiohttp import web
 
-from tests.support.agents import config, ended, http, results, run, start, worker
-from tests.support.mock import calls
+from tests.support.agents import Held, config, ended, http, results, run, start, worker
+from tests.support.mock import Mock, calls
 from tests.support.servers import Server
 
 
@@ -220,6 +220,30 @@ async def test_a_bad_description_fails_the_run_before_any_model_call(server, moc
     done = await server.ended(await start(server, config(api(mock, text))))
     assert done["status"] == "FAILED"
     assert cause in done["reasonForIncompletion"]
+
+
+async def test_headers_follow_a_description_only_to_an_allowed_origin(server, mock):
+    mock.script(calls(("get_pets", {})), "Done")
+    async with Mock() as other:
+        paths, headers = {"/pets": {"get": {}}}, {"X-Key": "s3cret"}
+        description = {"openapi": "3", "servers": [{"url": f"{other.url}/tool"}], "paths": paths}
+        refused = await run(server, config(api(mock, description, headers=headers)))
+        assert f"would send `headers` to {other.url}," in refused["reasonForIncompletion"]
+        assert (mock.requests, other.tool_calls) == ([], [])
+        allowed = api(mock, description, headers=headers, allowed_origins=[f"{other.url}/"])
+        await run(server, config(allowed))
+        assert [call["headers"]["X-Key"] for call in other.tool_calls] == ["s3cret"]
+
+
+async def test_an_mcp_call_that_outlasts_its_timeout_is_told_to_the_model(server, mock):
+    def stall_and_call():
+        mock.tools["mcp"] = Held({})
+        return calls(("a", {}))
+
+    mock.script(stall_and_call, "Done")
+    status = await run(server, config(mcp(mock, "a") | {"timeoutSeconds": 1}))
+    assert "Timed out" in results(mock.requests[1])[0]["error"]
+    assert status["output"]["result"] == "Done"
 
 
 async def test_no_result_is_lost_among_worker_http_and_mcp_tools(server, mock):

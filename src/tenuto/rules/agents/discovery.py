@@ -1,8 +1,10 @@
 """Before the first turn: list the tools of each MCP server and API, and pick among too many."""
 
+import re
+
 from tenuto.model.chat import Message
 from tenuto.model.codec import as_text, without_nulls
-from tenuto.model.discovery import SOURCE_TYPES, ListedTool, McpSource
+from tenuto.model.discovery import SOURCE_TYPES, ApiSource, ListedTool, McpSource
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LIST_API_TOOLS, LIST_MCP_TOOLS, TaskStatus
@@ -14,6 +16,7 @@ from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 
 _DESCRIPTION_CHARS = 200
+_AROUND_ORIGIN = re.compile(r"^(\w+://)(?:[^/?#\\]*@)?([^/?#]*).*", re.DOTALL)
 _PICK = (
     "Choose the tools that are most useful for the user's request, at most {most}. Do not carry out"
     " the request. Answer with only a JSON list of their names.\n\nThe tools:\n{tools}"
@@ -49,7 +52,24 @@ def _problem(source: Source, listing: TaskRecord) -> str | None:
         return f"The list of tools is malformed: {error}"
     if source.config.tool_names and not found:
         return f"None of `tool_names` is on offer: {', '.join(source.config.tool_names)}"
+    if isinstance(source.config, ApiSource) and (strangers := _strangers(source.config, found)):
+        return (
+            f"The description would send `headers` to {', '.join(strangers)}, away from the origin"
+            " of `url`. If that is meant, add it to the tool's `allowed_origins`"
+        )
     return None
+
+
+def _strangers(config: ApiSource, tools: list[ListedTool]) -> list[str]:
+    """Any header may be a secret, so a description cannot choose who gets them."""
+    if not config.headers:
+        return []
+    named = {_origin(str(tool.request.get("url"))) for tool in tools}
+    return sorted(named - {_origin(url) for url in (config.url, *config.allowed_origins)})
+
+
+def _origin(url: str) -> str:
+    return _AROUND_ORIGIN.sub(r"\1\2", url).lower()
 
 
 def _pick(run: AgentRun) -> None:

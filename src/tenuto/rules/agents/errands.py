@@ -79,4 +79,7 @@ def answer_of(run: AgentRun, task: TaskRecord) -> Json | None:
 def drop_unchecked_work(run: AgentRun) -> None:
     for call in tools.pending_calls(run):
         tools.decline(run, call.for_history, "The run was stopped.")
+    for check in run.progress.checks:
+        if task := run.latest.get(check.call):  # its result would go into the history
+            tools.overrule(run, task, {"error": "The run was stopped before this was checked."})
     replan(run)

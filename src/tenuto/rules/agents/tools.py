@@ -1,7 +1,7 @@
 """A round of tool calls. Every call ends with exactly one result in the history, run or not."""
 
 from tenuto.model.chat import Message, ToolCall
-from tenuto.model.codec import encode, parse
+from tenuto.model.codec import Json, encode, parse
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
@@ -104,6 +104,11 @@ def announce_result(run: AgentRun, task: TaskRecord) -> None:
     """The SDK pairs a result with the call just before it, so both go out together."""
     run.emit("tool_call", task.seq)
     run.emit("tool_result", task.seq)
+
+
+def overrule(run: AgentRun, task: TaskRecord, output: Json) -> None:
+    task.output, task.overruled = output, True
+    run.touch(task)
 
 
 def guardrails_of(run: AgentRun, tool_name: str) -> list[Guardrail]:

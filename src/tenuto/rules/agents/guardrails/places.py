@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from msgspec.structs import replace
 
 from tenuto.model.chat import Message, ToolCall
-from tenuto.model.codec import Json, parse
+from tenuto.model.codec import parse
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.records import Check, TaskRecord
 from tenuto.model.tasks import TaskStatus
@@ -143,10 +143,11 @@ class Result(Place):
         return _as_the_sdk_writes(result["result"] if list(result) == ["result"] else result)
 
     def fix(self, run: AgentRun, check: Check, text: str) -> None:
-        _overrule(run, check, {"result": text})
+        tools.overrule(run, run.latest[check.call], {"result": text})
 
     def send_back(self, run: AgentRun, check: Check, message: str) -> None:
-        _overrule(run, check, in_worker.blocked_output(guardrail_of(run, check), message))
+        blocked = in_worker.blocked_output(guardrail_of(run, check), message)
+        tools.overrule(run, run.latest[check.call], blocked)
 
     def cleared(self, run: AgentRun) -> None:
         for _, task in _guarded_calls(run):
@@ -167,12 +168,6 @@ def _checks(
 
 def _call(run: AgentRun, check: Check) -> ToolCall:
     return next(call for call in tools.open_calls(run) if call.task_reference_name == check.call)
-
-
-def _overrule(run: AgentRun, check: Check, output: Json) -> None:
-    task = run.latest[check.call]
-    task.output, task.overruled = output, True
-    run.touch(task)
 
 
 def _guarded_calls(run: AgentRun) -> list[tuple[ToolCall, TaskRecord]]:
