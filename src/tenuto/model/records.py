@@ -14,6 +14,7 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.mocks import WorkflowTestRequest
+from tenuto.model.prompts import RememberedMessage
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 
@@ -64,6 +65,9 @@ class AgentProgress(Record):
     notes: list[str] = []  # signals and feedback that the model has yet to see
     seen_signals: list[str] = []  # which a child tells its team of
     stage: int = 0  # the member that a pipeline has come to
+    signals_for: dict[str, list[str]] = {}  # by child, those that came while it was waited for
+    signals_heard: int = 0  # how many of its parent's it has taken
+    parent_paused: bool = False  # by an operator, as this run last heard
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
     cut: Cut | None = None  # once the conversation has been condensed
@@ -76,6 +80,13 @@ class AgentProgress(Record):
     completion_tokens: int = 0
     owner: Owner | None = None
     stream_after: int = 0  # the last event from before a restart
+
+
+class Conversation(Record):
+    """The part of its session's record that a run continues. It is referred to, never copied."""
+
+    agent: str  # for a member of a team, the team
+    through: int | None = None  # the last exchange that had ended when the run began
 
 
 class Execution(Record):
@@ -99,6 +110,7 @@ class Execution(Record):
     reason: str = ""
     correlation_id: str = ""
     session_id: str = ""
+    conversation: Conversation | None = None
     start_key: str = ""
     priority: int = 0
     task_to_domain: dict[str, str] = {}
@@ -253,3 +265,4 @@ class Rows(msgspec.Struct):
     pauses: list[Pause] = []
     due: int = 0
     size: int = 0
+    past: list[RememberedMessage] = []  # what `execution.conversation` refers to

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from tenuto.engine.engine import Engine
 from tenuto.model.agent_client import AgentStatus, Owner
 from tenuto.model.codec import Json
-from tenuto.model.errors import ConflictError, NotFoundError
+from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution
-from tenuto.rules.agents import children, controls
+from tenuto.rules.agents import children, controls, orders
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.tool_types import messages
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agent_views import as_agent, status_view
 
@@ -80,7 +81,13 @@ async def hand_over(engine: Engine, execution_id: str, owner: Owner) -> None:
 
 
 async def stop(engine: Engine, execution_id: str, actor: str) -> None:
-    await _tell_all(engine, execution_id, partial(controls.stop, actor=actor))
+    def command(run: Run) -> None:
+        controls.stop(as_agent(run), actor)
+
+    await engine.apply(execution_id, command)
+    for child_id in (await survey(engine, execution_id, lambda run: run.id))[1:]:
+        with suppress(NotFoundError):
+            await engine.apply(child_id, command)
 
 
 async def pass_on_stop(engine: Engine, child: Execution) -> None:
@@ -90,15 +97,38 @@ async def pass_on_stop(engine: Engine, child: Execution) -> None:
 
 
 async def signal(engine: Engine, execution_id: str, message: str) -> None:
-    await _tell_all(engine, execution_id, partial(controls.signal, message=message))
+    await engine.apply(execution_id, lambda run: orders.signal(as_agent(run), message))
+    await pass_down_orders(engine, execution_id)
 
 
-async def _tell_all(engine: Engine, execution_id: str, command: Callable[[AgentRun], None]) -> None:
-    """Only the run itself can refuse."""
-    await engine.apply(execution_id, lambda run: command(as_agent(run)))
-    for child_id in (await survey(engine, execution_id, lambda run: run.id))[1:]:
-        with suppress(ConflictError, NotFoundError):
-            await engine.apply(child_id, lambda run: command(as_agent(run)))
+async def pass_down_orders(engine: Engine, parent_id: str) -> None:
+    def agents_children(run: Run) -> list[str]:
+        return children.ids_of(run) if isinstance(run, AgentRun) else []
+
+    for child_id in await engine.read(parent_id, agents_children):
+        with suppress(NotFoundError):  # it has yet to start, and catches up when it does
+            await pass_on_orders(engine, parent_id, child_id)
+
+
+async def pass_on_orders(engine: Engine, parent_id: str, child_id: str) -> None:
+    """The orders are read again after each change, since a resume may have overtaken a pause."""
+    while True:
+        given = await engine.read(parent_id, partial(orders.for_child, child_id=child_id))
+        if not await engine.read(child_id, partial(orders.is_behind, orders=given)):
+            return
+        await engine.apply(child_id, partial(orders.follow, orders=given))
+        await pass_down_orders(engine, child_id)
+
+
+async def message_reader(engine: Engine, execution_id: str) -> str:
+    """The run that has waited longest for a message, or else the nearest that can read one."""
+
+    def claim(run: AgentRun) -> tuple[float, str] | None:
+        can_read = run.is_live and messages.can_read(run)
+        return (messages.waiting_since(run), run.id) if can_read else None
+
+    readers = filter(None, await survey(engine, execution_id, claim))
+    return min(readers, key=lambda reader: reader[0], default=(0, execution_id))[1]
 
 
 def _longest_waiting(statuses: list[AgentStatus]) -> AgentStatus:

@@ -22,6 +22,7 @@ from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
 from tenuto.rules.agents import children
+from tenuto.rules.agents.run import CHILD_ARGUMENTS
 from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
@@ -97,6 +98,7 @@ class SubWorkflow:
             return await self._look(task)
         if child.kind is Kind.AGENT and child.root_id != child.id and not child.ended:
             await agent_tree.pass_on_stop(engine, child)
+            await agent_tree.pass_on_orders(engine, child.parent_id, child.id)
         return mirror(task, child)
 
     async def _start(self, task: Task) -> None:
@@ -121,6 +123,9 @@ class SubWorkflow:
 
         def adopt(child: Execution) -> None:
             link(child, parent, task.task_id)
+            if child.root_id != child.id:  # a member hears its team's conversation; a tool does not
+                is_tool = CHILD_ARGUMENTS in task.input_data
+                child.conversation = None if is_tool else parent.conversation
             if parent.test:
                 child.test = parent.test.sub_workflow_test_request.get(ref, WorkflowTestRequest())
 

@@ -22,6 +22,7 @@ from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.commands import rerun, retry, skip
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
+from tenuto.services.agent_tree import pass_down_orders
 from tenuto.services.agent_views import as_agent
 from tenuto.services.metadata import find_workflow
 from tenuto.services.workflows import Workflows
@@ -35,9 +36,11 @@ class Commands:
 
     async def pause(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, commands.pause)
+        await pass_down_orders(self._engine, execution_id)
 
     async def resume(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, commands.resume)
+        await pass_down_orders(self._engine, execution_id)
 
     async def decide(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, advance)

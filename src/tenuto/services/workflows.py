@@ -17,6 +17,7 @@ from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
+from tenuto.services.agent_tree import message_reader
 from tenuto.services.launch import Launch, prepare
 from tenuto.services.views import status_view, workflow_view
 
@@ -75,6 +76,8 @@ class Workflows:
                 return messages.post(run, payload)
             return inbox.post(run, payload)
 
+        if await self._engine.read(execution_id, lambda run: isinstance(run, AgentRun)):
+            execution_id = await message_reader(self._engine, execution_id)
         return await self._engine.apply(execution_id, post)
 
     async def _start_once(self, launch: Launch, request: StartWorkflowRequest, starter: str) -> str:

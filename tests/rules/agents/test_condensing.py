@@ -80,10 +80,23 @@ async def test_memory_gives_way_to_the_prompt(server, mock):
     assert "user: user 1" in digest
 
 
+async def test_a_sessions_earlier_turns_are_condensed_and_stay_readable(server, mock):
+    answers = [f"Answer {n} " + "x" * 1000 for n in range(8)]
+    mock.brain = within(5000, *answers)
+    for n in range(8):
+        status = await run(server, config(), prompt=f"Question {n}", sessionId="ada")
+        assert status["output"]["result"] == answers[n]
+
+    digest, *_, newest, prompt = said(mock.requests[-1])
+    assert ("user: Question 0" in digest, newest, prompt) == (True, answers[6], "Question 7")
+    assert answers[0] in json.dumps(await server.get("/agent/sessions/ada"))
+
+
 async def test_a_retry_after_condensing_sends_the_shorter_request(server, mock):
     mock.tools["read"] = lambda _: {"page": "x" * 9000}
     mock.script(calls(("read", {})), TOO_LONG, failure(401), "Done")
     id = (await run(server, config(http(mock, "read"))))["executionId"]
+    await server.restart()
     await server.post(f"/workflow/{id}/retry")
     assert (await ended(server, id))["status"] == "COMPLETED"
     assert mock.requests[3] == mock.requests[2] != mock.requests[1]

@@ -1,5 +1,7 @@
 """A `pull_workflow_messages` tool. Its wait is a pause, so whatever answers a pause releases it."""
 
+from math import inf
+
 from tenuto.model.agents import MessageToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError
@@ -26,8 +28,17 @@ def start(run: AgentRun, call: Call) -> None:
         pauses.await_message(run, task)
 
 
+def can_read(run: AgentRun) -> bool:
+    return any(tool.tool_type == TOOL_TYPE for tool in run.agent.config.tools)
+
+
+def waiting_since(run: AgentRun) -> float:
+    waits = (task for task in run.unfinished.values() if task.type == PULL_WORKFLOW_MESSAGES)
+    return min((task.scheduled for task in waits), default=inf)
+
+
 def post(run: AgentRun, payload: Json) -> str:
-    if not any(tool.tool_type == TOOL_TYPE for tool in run.agent.config.tools):
+    if not can_read(run):
         raise ConflictError(
             f"Run {run.id} has no {TOOL_TYPE} tool to read a message with: send it a signal"
         )

@@ -1,0 +1,63 @@
+"""What an agent's run wants of its children: to hear its signals, and to pause while it is paused.
+
+The parent's own commit holds the orders, and a child records how far it has followed them. So they
+can be passed on any number of times, and a crash on the way down loses none.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from tenuto.model.errors import ConflictError
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents import children, controls
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks import commands
+from tenuto.rules.tasks.run import Run
+
+
+class Orders(NamedTuple):
+    signals: list[str]
+    paused: bool
+
+
+def signal(run: AgentRun, message: str) -> None:
+    controls.signal(run, message)
+    _leave_for_children(run, message)
+
+
+def for_child(parent: Run, child_id: str) -> Orders:
+    if not isinstance(parent, AgentRun):
+        return Orders([], paused=False)
+    paused = parent.execution.status is WorkflowStatus.PAUSED
+    return Orders(parent.progress.signals_for.get(child_id, []), paused)
+
+
+def is_behind(child: Run, orders: Orders) -> bool:
+    if not isinstance(child, AgentRun) or not child.is_live:
+        return False
+    progress = child.progress
+    return len(orders.signals) > progress.signals_heard or orders.paused != progress.parent_paused
+
+
+def follow(child: Run, orders: Orders) -> None:
+    if not isinstance(child, AgentRun) or not is_behind(child, orders):
+        return
+    progress, child.changes.execution = child.progress, True
+    for message in orders.signals[progress.signals_heard :]:
+        progress.signals_heard += 1
+        with suppress(ConflictError):  # it has no turn left, but its own children may
+            controls.signal(child, message)
+        _leave_for_children(child, message)
+    if orders.paused != progress.parent_paused:
+        progress.parent_paused = orders.paused
+        if orders.paused:
+            commands.pause(child)
+        elif child.execution.status is WorkflowStatus.PAUSED:
+            commands.resume(child)
+
+
+def _leave_for_children(run: AgentRun, message: str) -> None:
+    left = run.progress.signals_for
+    run.progress.signals_for = left | {
+        child_id: [*left.get(child_id, []), message] for child_id in children.ids_of(run)
+    }
