@@ -9,7 +9,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.records import Draft
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, Phase, replan
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.run import TOKENS_SPENT, AgentRun
 from tenuto.rules.tasks.lifecycle import end
 
 MAX_TURNS = "MAX_TURNS"
@@ -51,6 +51,8 @@ def _complete(run: AgentRun) -> None:
         output["unseenSignals"] = run.progress.notes
     if run.progress.seen_signals and run.execution.root_id != run.id:
         output["seenSignals"] = run.progress.seen_signals
+    if run.execution.root_id != run.id:
+        output[TOKENS_SPENT] = run.tokens_spent()
     end(run, WorkflowStatus.COMPLETED, rejection, output)
 
 

@@ -1,5 +1,6 @@
 """An agent's run: a run with a conversation."""
 
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
+from tenuto.model.prompts import Memory
 from tenuto.model.records import AgentProgress, Doer, Event, Rows, StoredMessage, TaskRecord
 from tenuto.model.tasks import (
     CALL_MCP_TOOL,
@@ -25,6 +27,7 @@ from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.found_tools import with_found_tools
 from tenuto.rules.agents.http_tool import headers_with_secrets, http_request
 from tenuto.rules.agents.mcp_tool import mcp_request, mcp_result
+from tenuto.rules.agents.memory import recall
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
 
@@ -32,6 +35,7 @@ STATE_IN = "_agent_state"
 STATE_OUT = "_state_updates"
 ALLOWED_COMMANDS = "_allowed_commands"
 CHILD_ARGUMENTS = "arguments"
+TOKENS_SPENT = "_tokens_spent"  # in a child's output, for its team's budget
 
 _UNFINISHED_CHILD = ("result", "finishReason", "rejectionReason")
 _WORKER_POLICY = TaskDef(retry_count=2, retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
@@ -46,6 +50,7 @@ class AgentRun(Run):
         if self.progress.has_found_tools:
             self.agent = with_found_tools(self.agent, self.latest)
         self.messages = [self._whole(stored) for stored in rows.messages]
+        self.past = rows.past
         if not rows.revision and not self.is_live:
             self.now = rows.execution.ended
             self.on_end()  # a tombstone's stream needs its final event too
@@ -67,7 +72,7 @@ class AgentRun(Run):
 
     def conversation(self, length: int) -> Conversation:
         """All that comes before the prompt, then the first `length` of the run's own messages."""
-        earlier = self.agent.preamble.messages(self._result_of)
+        earlier = self.before_prompt()
         return Conversation(earlier + self.messages[:length], len(earlier))
 
     def reply_text(self) -> str:
@@ -88,6 +93,13 @@ class AgentRun(Run):
             and task.name in self.agent.members
             and task.status is TaskStatus.COMPLETED
         ]
+
+    def tokens_spent(self) -> dict[str, int]:
+        """By the agent and by the members of its team."""
+        own = {"prompt": self.progress.prompt_tokens, "completion": self.progress.completion_tokens}
+        turns = self.member_turns() if self.agent.members else []
+        theirs = [turn.output.get(TOKENS_SPENT, {}) for turn in turns]
+        return {kind: own[kind] + sum(each.get(kind, 0) for each in theirs) for kind in own}
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         source = "" if self.id == self.execution.root_id else self.id
@@ -123,6 +135,16 @@ class AgentRun(Run):
         if task.history:
             return task.input | {"messages": self.messages[: task.history]}
         return task.input
+
+    def before_prompt(self) -> list[Message]:
+        preamble = self.agent.preamble.messages(self._result_of)
+        return preamble + self.earlier if self.past else preamble
+
+    @cached_property
+    def earlier(self) -> list[Message]:
+        """The conversation before this run."""
+        memory = self.agent.config.memory or Memory()
+        return recall(Memory(self.past, memory.max_messages), "", "earlier")
 
     def _result_of(self, ref: str) -> Json:
         task = self.latest.get(ref)
@@ -163,6 +185,7 @@ class AgentRun(Run):
 
     def on_end(self) -> None:
         execution = self.execution
+        self.changes.exchange = bool(execution.session_id) and execution.root_id == self.id
         if execution.status is WorkflowStatus.COMPLETED:
             self.emit("done")
         else:

@@ -5,9 +5,10 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.errands import answer_of, ask_worker
 from tenuto.rules.agents.model_turn import joined
-from tenuto.rules.agents.outcome import conclude
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.termination import Finding, evaluate
+from tenuto.rules.agents.outcome import conclude, propose
+from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.strategies.table import STRATEGIES
+from tenuto.rules.agents.termination import Finding, SoFar, evaluate
 from tenuto.rules.agents.workers import termination_worker
 from tenuto.rules.tasks.lifecycle import finish, new_task
 
@@ -30,19 +31,26 @@ def _check_termination(run: AgentRun) -> None:
 
 def _note_termination(run: AgentRun) -> None:
     """The answer ends the run anyway, but scripts look for the task of a condition that held."""
-    if (finding := _evaluate(run)).holds:
+    if termination_worker(run.agent) not in run.latest and (finding := _evaluate(run)).holds:
         _record(run, finding)
 
 
 def _evaluate(run: AgentRun) -> Finding:
     condition = run.agent.config.termination
     assert condition is not None
-    return evaluate(condition, run.reply_text(), run.progress)
+    spoken = run.member_turns() if _transcript(run) else []
+    replies = [reply_of(turn) for turn in spoken] or [run.reply_text()]
+    return evaluate(condition, SoFar(replies, run.progress.turn, run.tokens_spent()))
+
+
+def _transcript(run: AgentRun) -> str:
+    strategy = STRATEGIES.get(run.agent.strategy)
+    return strategy.transcript(run) if strategy and strategy.transcript else ""
 
 
 def _ask(run: AgentRun, duty: Duty, worker: str) -> TaskRecord:
     turn = run.progress.turn
-    given = {"result": run.reply_text(), "iteration": turn}
+    given = {"result": _transcript(run) or run.reply_text(), "iteration": turn}
     return ask_worker(run, duty.name, worker, f"{worker}__{turn}", given)
 
 
@@ -56,6 +64,9 @@ def _stop(run: AgentRun) -> bool:
     """False when a signal is waiting: it was accepted, so it gets its turn first."""
     if run.progress.notes:
         return False
+    if transcript := _transcript(run):
+        propose(run, STOP_CONDITION, transcript)
+        return True
     config = run.agent.config
     said = joined(run, run.progress.cut_off) or run.reply_text()
     unchecked = config.guardrails or config.output_type  # these pass judgement on answers only

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from tenuto.model.agent_controls import Termination
-from tenuto.model.records import AgentProgress
 
 
 class Finding(NamedTuple):
@@ -11,30 +10,36 @@ class Finding(NamedTuple):
     reason: str = ""
 
 
-def evaluate(condition: Termination, text: str, progress: AgentProgress) -> Finding:
+class SoFar(NamedTuple):
+    replies: list[str]  # the latest is last. The prompt is not one, as it may name the stop word
+    turn: int
+    tokens: dict[str, int]
+
+
+def evaluate(condition: Termination, so_far: SoFar) -> Finding:
     match condition.type:
         case "text_mention":
             fold = str if condition.case_sensitive else str.lower
-            found = fold(condition.text) in fold(text)
+            found = any(fold(condition.text) in fold(reply) for reply in so_far.replies)
             return Finding(found, f"Text '{condition.text}' found in output")
         case "stop_message":
-            message = condition.stop_message
-            return Finding(text.strip() == message, f"Stop message '{message}' received")
+            message, latest = condition.stop_message, so_far.replies[-1]
+            return Finding(latest.strip() == message, f"Stop message '{message}' received")
         case "max_message":
-            count, limit = progress.turn, condition.max_messages
+            count, limit = so_far.turn, condition.max_messages
             return Finding(count >= limit, f"Message count ({count}) >= limit ({limit})")
         case "token_usage":
-            return _over_budget(condition, progress)
+            return _over_budget(condition, so_far.tokens)
         case "and":
-            return _all([evaluate(part, text, progress) for part in condition.conditions])
+            return _all([evaluate(part, so_far) for part in condition.conditions])
         case "or":
-            return _any([evaluate(part, text, progress) for part in condition.conditions])
+            return _any([evaluate(part, so_far) for part in condition.conditions])
         case "unknown":
             return Finding(None)
 
 
-def _over_budget(condition: Termination, progress: AgentProgress) -> Finding:
-    prompt, completion = progress.prompt_tokens, progress.completion_tokens
+def _over_budget(condition: Termination, tokens: dict[str, int]) -> Finding:
+    prompt, completion = tokens["prompt"], tokens["completion"]
     used = {"Total": prompt + completion, "Prompt": prompt, "Completion": completion}
     for kind, limit in condition.token_limits.items():
         if used[kind] >= limit:

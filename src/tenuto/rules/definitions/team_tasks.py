@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from tenuto.model.codec import Json, from_python
-from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.tasks import HUMAN, SUB_WORKFLOW
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.strategies import parallel, sequential
+from tenuto.rules.agents.strategies import at_random, manual, parallel, round_robin, sequential
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task
 
 
@@ -37,8 +37,23 @@ def _fork(agent: Agent) -> list[Json]:
     ]
 
 
+def _speaker(agent: Agent) -> list[Json]:
+    given = {"strategy": agent.strategy, "allowedTransitions": agent.config.allowed_transitions}
+    cases = {each["name"]: [each] for each in member_tasks(agent, "agent")}
+    switch = {"evaluatorType": "value-param", "expression": "speaker", "decisionCases": cases}
+    return [task(f"{agent.config.name}_speaker", "SWITCH", given) | switch]
+
+
+def _picked_speaker(agent: Agent) -> list[Json]:
+    pick = task(f"{agent.config.name}_pick_agent", HUMAN, {"agents": list(agent.members)})
+    return [pick, *_speaker(agent)]
+
+
 # By the name of the strategy's `turn`.
 TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
+    at_random.STRATEGY.turn.name: _speaker,
+    manual.STRATEGY.turn.name: _picked_speaker,
     parallel.FORK.name: _fork,
+    round_robin.STRATEGY.turn.name: _speaker,
     sequential.STAGE.name: _stages,
 }

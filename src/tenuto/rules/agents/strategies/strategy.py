@@ -26,6 +26,8 @@ class Strategy(NamedTuple):
     settings: tuple[str, ...] = ()  # those of `TEAM_SETTINGS` that it acts on
     needs_model: Callable[[Agent], object] = lambda _: False
     check: Callable[[Agent], None] = lambda _: None  # raises InvalidError
+    # Where there is one, stop conditions judge it, and it is the answer of a run that they end.
+    transcript: Callable[[AgentRun], str] | None = None
 
 
 TEAM_SETTINGS = ("tools", "router", "handoffs", "allowedTransitions")
