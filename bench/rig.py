@@ -3,10 +3,11 @@
 import asyncio
 import os
 import socket
+import sqlite3
 import sys
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -88,6 +89,13 @@ class Rig:
         workflow = await self.call("POST", path, {"input": {"turns": str(turns)}})
         expect("The answer", workflow["output"].get("text"), answer_after(turns))
         return time.perf_counter() - began
+
+    def stored_bytes(self) -> int:
+        """Counts the pages that are still in the write-ahead log, too."""
+        address = f"{Path(self.db).resolve().as_uri()}?mode=ro"
+        with closing(sqlite3.connect(address, uri=True)) as file:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return int(file.execute(query).fetchone()[0])
 
     async def calls(self) -> dict[str, int]:
         """How often the model and the HTTP tool have been called."""

@@ -1,16 +1,14 @@
 """Each workload gets a fresh server, and yields its figures by name."""
 
 import asyncio
-import sqlite3
 import statistics
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import closing
-from pathlib import Path
 
 from bench.growth import growth
 from bench.model import doubled
 from bench.rig import Rig, expect
+from bench.sessions import sessions
 
 Figures = AsyncIterator[tuple[str, float]]
 
@@ -45,9 +43,9 @@ async def storage(rig: Rig) -> Figures:
     runs, lengths = 5, (50, 100, 200)
     await rig.deploy("http")
     for turns in lengths:
-        before = _stored_bytes(rig.db)
+        before = rig.stored_bytes()
         await many(runs, rig.run, turns)
-        yield f"KB per run of {turns} turns", (_stored_bytes(rig.db) - before) / runs / 1000
+        yield f"KB per run of {turns} turns", (rig.stored_bytes() - before) / runs / 1000
     tool_calls = runs * sum(lengths)
     wanted = {"model": tool_calls + runs * len(lengths), "tool": tool_calls}
     expect("Calls", await rig.calls(), wanted)
@@ -93,7 +91,7 @@ async def idle(rig: Rig) -> Figures:
 
 WORKLOADS: dict[str, Callable[[Rig], Figures]] = {
     workload.__name__: workload
-    for workload in (throughput, latency, storage, workers, idle, growth)
+    for workload in (throughput, latency, storage, workers, idle, growth, sessions)
 }
 
 
@@ -116,10 +114,3 @@ async def many(
             await work(*arguments)
 
     await asyncio.gather(*(lane() for _ in range(at_once)))
-
-
-def _stored_bytes(db: str) -> int:
-    """Counts the pages that are still in the write-ahead log, too."""
-    with closing(sqlite3.connect(f"{Path(db).resolve().as_uri()}?mode=ro", uri=True)) as file:
-        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        return int(file.execute(query).fetchone()[0])

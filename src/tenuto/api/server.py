@@ -17,6 +17,7 @@ from tenuto.api import (
     queues,
     schedules,
     search,
+    sessions,
     tasks,
     workflows,
 )
@@ -56,6 +57,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)
     if with_agents:
+        app.add_routes(sessions.route.table)  # first, or an id could be read as another route
         app.add_routes(agents.route.table)
         app.add_routes(agent_admin.route.table)
     return app

@@ -8,6 +8,7 @@ from tenuto.model.limits import MAX_ROW_BYTES
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
+from tenuto.rules.agents.sessions import exchange_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Changes, Run
@@ -51,6 +52,8 @@ class Cached:
         elif changes.input:
             change.input = _row(run.input)
         change.forgot_messages = changes.forgot_messages
+        if changes.exchange and (said := exchange_of(run)):
+            change.exchange = encode(said)  # no limit: a run must be able to end
         if due != self._due:
             change.due = self._due = due
         self._add_tasks(change, changes)

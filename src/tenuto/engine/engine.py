@@ -24,6 +24,7 @@ from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import queue_name
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
+from tenuto.store import exchanges
 from tenuto.store.protocol import Change, Store
 
 log = logging.getLogger(__name__)
@@ -113,6 +114,7 @@ class Engine:
             self._effects.keep_only(execution_id, ())
             return None
         pinned = await self.catalog.pinned(rows.execution.kind, rows.execution.definition)
+        await exchanges.add_past(self.store, rows)
         run = restore(rows, pinned.program, self.node)
         self._effects.keep_only(run.id, run.by_id)
         self._effects.match(run, rows.tasks)

@@ -61,8 +61,10 @@ class RememberedMessage(Wire):
     tool_call_id: str = ""
     task_reference_name: str = ""
     extra: Json | None = None
+    session_id: str = ""  # of the conversation that it was read from
 
 
 class Memory(Wire):
     messages: list[RememberedMessage] = []
     max_messages: Count = 0
+    with_session: bool = False  # the session's history follows these messages

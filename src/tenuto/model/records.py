@@ -64,7 +64,7 @@ class AgentProgress(Record):
     stopping: bool = False
     notes: list[str] = []  # signals and feedback that the model has yet to see
     seen_signals: list[str] = []  # which a child tells its team of
-    stage: int = 0  # the member that a pipeline has come to
+    stage: int = 0  # the member that a pipeline or a swarm has come to
     signals_for: dict[str, list[str]] = {}  # by child, those that came while it was waited for
     signals_heard: int = 0  # how many of its parent's it has taken
     parent_paused: bool = False  # by an operator, as this run last heard
@@ -82,7 +82,7 @@ class AgentProgress(Record):
     stream_after: int = 0  # the last event from before a restart
 
 
-class Conversation(Record):
+class Recollection(Record):
     """The part of its session's record that a run continues. It is referred to, never copied."""
 
     agent: str  # for a member of a team, the team
@@ -110,7 +110,7 @@ class Execution(Record):
     reason: str = ""
     correlation_id: str = ""
     session_id: str = ""
-    conversation: Conversation | None = None
+    recollection: Recollection | None = None
     start_key: str = ""
     priority: int = 0
     task_to_domain: dict[str, str] = {}
@@ -265,4 +265,4 @@ class Rows(msgspec.Struct):
     pauses: list[Pause] = []
     due: int = 0
     size: int = 0
-    past: list[RememberedMessage] = []  # what `execution.conversation` refers to
+    past: list[RememberedMessage] = []  # what `execution.recollection` refers to

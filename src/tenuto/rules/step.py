@@ -33,6 +33,7 @@ def rebuilt(run: Run) -> Run:
     rows = Rows(run.execution, run.input, revision=1, tasks=tasks, pauses=pauses)
     if isinstance(run, AgentRun):
         rows.messages = [StoredMessage(message) for message in run.messages]
+        rows.past = run.past
         fresh = restore(rows, run.agent, run.surroundings)
     else:
         assert isinstance(run, WorkflowRun)

@@ -24,6 +24,7 @@ from tenuto.model.records import Kind
 from tenuto.rules.agents import controls, start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.respond import respond
+from tenuto.rules.agents.sessions import without_resent_history
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.describe import describe
@@ -31,6 +32,7 @@ from tenuto.rules.tasks.terminate import terminate
 from tenuto.services import agent_search, agent_stream, agent_tree
 from tenuto.services.agent_views import as_agent, execution_view
 from tenuto.services.metadata import warn
+from tenuto.services.sessions import with_past
 from tenuto.services.tool_specs import ToolSpecs
 from tenuto.store.protocol import CatalogEntry
 
@@ -68,7 +70,8 @@ class Agents:
         name, now = agent.config.name, self._engine.store.now()
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
         rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
-        if not await self._engine.create(execution_id, pinned, rows):
+        first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
+        if not await self._engine.create(execution_id, pinned, first_rows):
             now = await self._engine.read(
                 execution_id, lambda run: run.execution.reopened or run.execution.created
             )
@@ -122,6 +125,11 @@ class Agents:
 
     async def prepare(self, request: AgentStartRequest) -> tuple[Pinned, AgentStartRequest]:
         """The agent that a start would run, and the request with that agent's version."""
+        if request.session_id == "*":
+            raise InvalidError("`sessionId` cannot be '*': the SDK would look up every session")
+        if request.agent_config:
+            config = without_resent_history(request.agent_config, request.session_id)
+            request = replace(request, agent_config=config)
         pinned, version = await self._resolve(request)
         if not request.prompt.strip() and not request.context:
             raise InvalidError("`prompt` is required")

@@ -125,7 +125,7 @@ class SubWorkflow:
             link(child, parent, task.task_id)
             if child.root_id != child.id:  # a member hears its team's conversation; a tool does not
                 is_tool = CHILD_ARGUMENTS in task.input_data
-                child.conversation = None if is_tool else parent.conversation
+                child.recollection = None if is_tool else parent.recollection
             if parent.test:
                 child.test = parent.test.sub_workflow_test_request.get(ref, WorkflowTestRequest())
 

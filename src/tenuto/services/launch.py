@@ -17,6 +17,7 @@ from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents import Agents
 from tenuto.services.metadata import compile_workflow, find_workflow
+from tenuto.services.sessions import with_past
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Launch:
     name: str
     pinned: Pinned
     first_rows: Callable[[str], Rows]
+    in_session: bool = False
 
     async def create(
         self, execution_id: str, adjust: Callable[[Execution], None] | None = None
@@ -37,7 +39,8 @@ class Launch:
                 adjust(first.execution)
             return first
 
-        return await self.engine.create(execution_id, self.pinned, rows)
+        whole = await with_past(self.engine.store, rows) if self.in_session else rows
+        return await self.engine.create(execution_id, self.pinned, whole)
 
 
 async def prepare(
@@ -93,4 +96,4 @@ async def _agent(engine: Engine, request: StartWorkflowRequest, which: Json) -> 
         run.task_to_domain = request.task_to_domain
         return first
 
-    return Launch(engine, agent.config.name, pinned, rows)
+    return Launch(engine, agent.config.name, pinned, rows, bool(asked.session_id))

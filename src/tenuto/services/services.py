@@ -18,6 +18,7 @@ from tenuto.services.queues import QueueReports
 from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.secrets import Secrets
+from tenuto.services.sessions import Sessions
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
@@ -36,6 +37,7 @@ class Services:
         self.secrets = Secrets(engine)
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
+        self.sessions = Sessions(engine.store)
         self.tasks = Tasks(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)

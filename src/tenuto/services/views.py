@@ -9,6 +9,7 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.sessions import shown_variables
 from tenuto.rules.definitions.describe import describe
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run, Secrets
@@ -28,7 +29,7 @@ def workflow_view(run: Run, include_tasks: bool = True) -> Json:
         "status": execution.status.value,
         "input": run.input,
         "output": execution.output,
-        "variables": execution.variables,
+        "variables": shown_variables(run),
         "tasks": task_list(run) if include_tasks else [],
         "createTime": execution.created,
         "startTime": execution.created,

@@ -44,6 +44,7 @@ class Change:
     claimed: list[str] = field(default_factory=list)  # nodes that now hold a task of it
     unclaimed: list[str] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete, with their pauses
+    exchange: bytes = b""  # what a run that has just ended adds to its conversation
     forgot_messages: bool = False  # those stored before this step are deleted
 
 
@@ -72,7 +73,7 @@ class Search:
     statuses: Sequence[str] = ()
     session_id: str = ""
     top_level_only: bool = False
-    any_id: str = ""  # equal to its own id, its session's or its correlation id...
+    any_id: str = ""  # equal to its own id, its session's or, without `name`, its correlation id...
     in_prompt: str = ""  # ...or else part of its prompt
 
 

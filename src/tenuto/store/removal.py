@@ -16,6 +16,7 @@ _NUMBERED = {write.table: "execution" for write in WRITES.values()} | {
     "executions": "number",
 }
 del _NUMBERED["slots"]  # they go by task id, and one of a rate limit must outlast its run
+del _NUMBERED["exchanges"]  # a conversation outlasts its runs
 
 _LOGS = "DELETE FROM task_logs WHERE task IN (SELECT id FROM tasks WHERE execution = {})"
 

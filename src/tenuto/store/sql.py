@@ -57,7 +57,9 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
     if query.statuses:
         clauses.append(f"e.status IN ({', '.join(map(bound, query.statuses))})")
     if query.any_id:
-        either = [f"{bound(query.any_id)} IN (e.id, e.session_id, e.correlation_id)"]
+        # With a name, this is how the SDK finds a session, and another's key must not pass for it.
+        ids = "e.id, e.session_id" if query.name else "e.id, e.session_id, e.correlation_id"
+        either = [f"{bound(query.any_id)} IN ({ids})"]
         if query.in_prompt:
             either.append(prompt_contains.format(bound(query.in_prompt)))
         clauses.append(f"({' OR '.join(either)})")

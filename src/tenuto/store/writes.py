@@ -42,6 +42,11 @@ WRITES = {
     "put_pause": Write(
         "pauses", "task id closed body", _replacing("execution, task", "closed body")
     ),
+    "put_exchange": Write(
+        "exchanges",
+        "run_id session_id agent status started ended body",
+        _replacing("run_id, started", "status ended body"),
+    ),
     "put_timer": Write("timers", "due", _replacing("execution", "due")),
     "delete_timer": Write("timers", deletes=True),
     "dequeue": Write("queued", "seq", deletes=True),
@@ -99,6 +104,9 @@ class Writes(defaultdict[str, list[Row]]):
             self["insert_message"].append((number, *message))
         for pause in change.pauses:
             self["put_pause"].append((number, *pause))
+        if change.exchange:
+            about = (run.id, run.session_id, run.name, run.status.value, run.created, run.ended)
+            self["put_exchange"].append((number, *about, change.exchange))
 
         if change.due:
             self["put_timer"].append((number, change.due))

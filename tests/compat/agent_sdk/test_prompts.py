@@ -37,7 +37,7 @@ async def test_a_session_does_not_repeat_the_system_prompt(program, mock):
 
     await program("prompts.converse", prompts=["One", "Two", "Three"])
 
-    assert texts(mock.requests[2]) == ["Be kind.", "One", "Two", "Three"]
+    assert texts(mock.requests[2]) == ["Be kind.", "One", "Noted.", "Two", "Noted.", "Three"]
 
 
 async def test_a_prompt_template_is_refused_by_name(program):

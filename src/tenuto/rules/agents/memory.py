@@ -18,8 +18,8 @@ from tenuto.model.wire import convert
 _NO_RESULT = '{"error":"No result was recorded."}'
 
 
-def recall(memory: Memory, system_prompt: str) -> list[Message]:
-    history = _History(system_prompt)
+def recall(memory: Memory, system_prompt: str, id_prefix: str = "memory") -> list[Message]:
+    history = _History(system_prompt, id_prefix)
     for position, remembered in _newest(memory):
         with located(f"memory.messages[{position}]"):
             history.add(remembered)
@@ -35,12 +35,12 @@ def _newest(memory: Memory) -> list[tuple[int, RememberedMessage]]:
 
 
 class _History:
-    def __init__(self, system_prompt: str) -> None:
+    def __init__(self, system_prompt: str, id_prefix: str) -> None:
         self.messages: list[Message] = []
         self._system_texts = {system_prompt}  # a session brings back its old system prompt
         self._awaited: dict[str, deque[Message]] = defaultdict(deque)  # results, by the old id
         self._answered: set[str] = set()  # the old ids of calls that carried their own result
-        self._numbers = count(1)
+        self._ids = (f"{id_prefix}_{number}" for number in count(1))
 
     def add(self, remembered: RememberedMessage) -> None:
         role, text = remembered.role, _text(remembered.message)
@@ -63,7 +63,7 @@ class _History:
             self.messages.append(Message("system", text))
 
     def _round(self, text: str, calls: list[RememberedCall], said: RememberedMessage) -> None:
-        renamed = [_call(f"memory_{next(self._numbers)}", call) for call in calls]
+        renamed = [_call(next(self._ids), call) for call in calls]
         self.messages.append(Message("assistant", text, renamed, extra=said.extra))
         for old, new in zip(calls, renamed, strict=True):
             result = Message("tool", _text(old.output) or _NO_RESULT, None, new.task_reference_name)

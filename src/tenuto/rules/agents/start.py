@@ -1,7 +1,7 @@
 """A new agent run."""
 
 from tenuto.model.agent_client import AgentStartRequest, Owner
-from tenuto.model.records import AgentProgress, Execution, Kind, Rows
+from tenuto.model.records import AgentProgress, Execution, Kind, Recollection, Rows
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.workers import domains
@@ -32,6 +32,7 @@ def first_rows(
         variables=request.context,
         correlation_id=request.idempotency_key,
         session_id=request.session_id,
+        recollection=_recollection(agent) if request.session_id else None,
         task_to_domain=domains(agent, request.run_id),
         agent=AgentProgress(owner=owner),
     )
@@ -42,6 +43,13 @@ def first_rows(
         "session_id": request.session_id,
     }
     return Rows(execution, given)
+
+
+def _recollection(agent: Agent) -> Recollection | None:
+    """A caller who brings the history has no use for the server's."""
+    memory = agent.config.memory
+    brought = memory and memory.messages and not memory.with_session
+    return None if brought else Recollection(agent.config.name)
 
 
 def derives_from_key(execution_id: str) -> bool:

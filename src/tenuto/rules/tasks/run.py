@@ -54,6 +54,7 @@ class Changes:
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete
     input: bool = False
     forgot_messages: bool = False
+    exchange: bool = False  # the run has ended, and adds to its conversation
     rewritten: bool = False  # history was edited, so the indexes must be built anew
 
     def __bool__(self) -> bool:

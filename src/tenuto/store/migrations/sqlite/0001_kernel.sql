@@ -84,6 +84,21 @@ CREATE TABLE messages (
     PRIMARY KEY (execution, position)
 ) WITHOUT ROWID;
 
+-- What each run added to its session's conversation. A row stays when its run is removed.
+CREATE TABLE exchanges (
+    number     INTEGER PRIMARY KEY AUTOINCREMENT,
+    execution  INTEGER NOT NULL,
+    run_id     TEXT NOT NULL,
+    session_id TEXT NOT NULL,
+    agent      TEXT NOT NULL,
+    status     TEXT NOT NULL,
+    started    INTEGER NOT NULL,
+    ended      INTEGER NOT NULL,
+    body       BLOB NOT NULL,
+    UNIQUE (run_id, started)
+);
+CREATE INDEX exchanges_by_session ON exchanges (session_id, number);
+
 CREATE TABLE pauses (
     execution INTEGER NOT NULL,
     task      INTEGER NOT NULL,

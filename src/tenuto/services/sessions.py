@@ -1,0 +1,68 @@
+"""Conversations: starting a run in one, and listing, reading and deleting them."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import Rows
+from tenuto.rules.agents.sessions import as_messages
+from tenuto.store import exchanges
+from tenuto.store.protocol import Store
+
+
+async def with_past(store: Store, first_rows: Callable[[], Rows]) -> Callable[[], Rows]:
+    """`first_rows`, with the conversation as it stands now."""
+    known = first_rows()
+    await exchanges.add_past(store, known)
+
+    def rows() -> Rows:
+        first = first_rows()
+        first.execution.recollection = known.execution.recollection
+        return replace(first, past=known.past, size=known.size)
+
+    return rows
+
+
+class Sessions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def search(self, agent: str, start: int, size: int) -> Json:
+        total, page = await exchanges.summaries(self._store, agent, start, size)
+        results = [
+            {
+                "sessionId": summary.session_id,
+                "agentName": summary.agent,
+                "runCount": summary.runs,
+                "startTime": summary.started,
+                "updateTime": summary.ended,
+            }
+            for summary in page
+        ]
+        return {"totalHits": total, "results": results}
+
+    async def read(self, session_id: str, agent: str) -> Json:
+        runs = [
+            {
+                "executionId": exchange.run_id,
+                "agentName": exchange.agent,
+                "status": exchange.status,
+                "startTime": exchange.started,
+                "endTime": exchange.ended,
+                "messages": as_messages(exchange.messages),
+            }
+            for exchange in await exchanges.read(self._store, session_id, agent)
+        ]
+        if not runs:
+            raise _unknown(session_id)
+        return {"sessionId": session_id, "runs": runs}
+
+    async def delete(self, session_id: str, agent: str) -> None:
+        if not await exchanges.delete(self._store, session_id, agent):
+            raise _unknown(session_id)
+
+
+def _unknown(session_id: str) -> NotFoundError:
+    return NotFoundError(f"No such conversation: {session_id}")

@@ -1,0 +1,67 @@
+"""Conversations, as one row for each run that has ended. A row outlives its run."""
+
+from typing import NamedTuple
+
+from msgspec.json import Decoder
+
+from tenuto.model.prompts import RememberedMessage
+from tenuto.model.records import Rows
+from tenuto.store.protocol import Store
+
+_decode = Decoder(list[RememberedMessage]).decode
+
+_OF_SESSION = "session_id = $1 AND $2 IN ('', agent)"  # with one agent, or with any
+
+
+class Exchange(NamedTuple):
+    number: int
+    agent: str
+    run_id: str
+    status: str
+    started: int
+    ended: int
+    size: int
+    messages: list[RememberedMessage]
+
+
+class Summary(NamedTuple):
+    session_id: str
+    agent: str
+    runs: int
+    started: int
+    ended: int
+
+
+async def read(store: Store, session_id: str, agent: str) -> list[Exchange]:
+    statement = f"""SELECT number, agent, run_id, status, started, ended, length(body), body
+        FROM exchanges WHERE {_OF_SESSION} ORDER BY number"""
+    rows = await store.select(statement, session_id, agent)
+    return [Exchange._make((*head, _decode(body))) for *head, body in rows]
+
+
+async def add_past(store: Store, rows: Rows) -> None:
+    """Give a run the exchanges that came before it. For a new run, that is all there are."""
+    execution = rows.execution
+    if (recollection := execution.recollection) is None:
+        return
+    found = await read(store, execution.session_id, recollection.agent)
+    if recollection.through is None:
+        recollection.through = found[-1].number if found else 0
+    earlier = [exchange for exchange in found if exchange.number <= recollection.through]
+    rows.past = [message for exchange in earlier for message in exchange.messages]
+    rows.size += sum(exchange.size for exchange in earlier)
+
+
+async def summaries(store: Store, agent: str, start: int, size: int) -> tuple[int, list[Summary]]:
+    """The number of conversations, and a page of them, the latest first."""
+    groups = "FROM exchanges WHERE $1 IN ('', agent) GROUP BY session_id, agent"
+    page = f"""SELECT session_id, agent, count(*), min(started), max(ended) {groups}
+        ORDER BY max(number) DESC LIMIT {size:d} OFFSET {start:d}"""
+    [(total,)] = await store.select(f"SELECT count(*) FROM (SELECT 1 {groups}) found", agent)
+    return total, [Summary(*row) for row in await store.select(page, agent)]
+
+
+async def delete(store: Store, session_id: str, agent: str) -> bool:
+    """False if there was nothing to delete."""
+    statement = f"DELETE FROM exchanges WHERE {_OF_SESSION} RETURNING number"
+    return bool(await store.modify(statement, session_id, agent))
