@@ -147,3 +147,14 @@ async def test_the_definition_shows_the_choice_and_each_member(server):
     pick, switch = compiled["workflowDef"]["tasks"][0]["loopOver"]
     assert (pick["type"], list(switch["decisionCases"])) == ("HUMAN", ["ann", "bob", "cy"])
     assert compiled["requiredWorkers"] == []
+
+
+async def test_a_failed_choice_fails_the_run_and_a_retry_asks_again(server):
+    id = await start(server, panel("manual", 1))
+    pause = (await server.agent(id))["pendingTool"]["pauseId"]
+    await server.post("/tasks", {"taskId": pause, "workflowInstanceId": id, "status": "FAILED"})
+    assert (await ended(server, id))["status"] == "FAILED"
+    await server.post(f"/workflow/{id}/retry")
+    await server.agent(id, lambda status: status["isWaiting"])
+    await server.post(f"/agent/{id}/respond", {"selected": "2"})
+    assert (await ended(server, id))["output"]["result"] == "Go\n\n[cy]: cy speaks"

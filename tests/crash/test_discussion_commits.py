@@ -1,0 +1,62 @@
+"""Members that take turns, with a crash on each side of each commit."""
+
+import asyncio
+import itertools
+import re
+
+import pytest
+
+from tests.crash.test_every_commit import Crash
+from tests.support.agents import start
+from tests.support.faults import Faulty, land
+from tests.support.mock import Mock
+from tests.support.servers import Server
+from tests.support.teams import child
+
+pytestmark = pytest.mark.full
+
+PANEL = {
+    "name": "panel",
+    "agents": [child("ann"), child("bob")],
+    "maxTurns": 2,
+    "allowedTransitions": {"ann": ["bob"], "bob": ["ann"]},
+}
+ANN_FIRST = "Go\n\n[ann]: I heard 0\n\n[bob]: I heard 1"
+BOB_FIRST = "Go\n\n[bob]: I heard 0\n\n[ann]: I heard 1"
+ANSWERS = {"round_robin": [ANN_FIRST], "random": [ANN_FIRST, BOB_FIRST], "manual": [BOB_FIRST]}
+
+
+def count_replies(request):
+    return f"I heard {len(re.findall('I heard', request['messages'][-1]['content']))}"
+
+
+async def see_through(server, strategy, key):
+    id = await start(server, PANEL | {"strategy": strategy}, idempotencyKey=key)
+    while not (status := await server.agent(id))["isComplete"]:
+        offered = status["pendingTool"]["parameters"]["agents"]
+        await server.post(f"/agent/{id}/respond", {"selected": offered[-1]})
+    return status["output"]["result"]
+
+
+@pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
+@pytest.mark.parametrize("strategy", ANSWERS)
+async def test_each_turn_is_taken_once(db, strategy, lands):
+    faulty = Faulty()
+    async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
+        mock.brain = count_replies
+        for at in itertools.count():
+            crash = faulty.on_commit = Crash(at, lands)
+            job = asyncio.create_task(see_through(server, strategy, f"job {at}"))
+            crashed = asyncio.create_task(crash.happened.wait())
+            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
+            job.cancel()
+            crashed.cancel()
+            faulty.on_commit = land
+            if not crash.happened.is_set():
+                break
+            await server.app.engine.close(grace_seconds=0)
+            await server.restart()
+            assert await see_through(server, strategy, f"job {at}") in ANSWERS[strategy]
+        assert at >= 6
+        for name in ("ann", "bob"):
+            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == at + 1
