@@ -23,6 +23,19 @@ class HandoffRule(Wire):
     task_name: Label = ""
 
 
+class ToolTrigger(Wire):
+    """An `on_tool_result` rule, as the member that calls the tool knows it."""
+
+    rank: int  # its place among the swarm's rules
+    tool_name: str
+    result_contains: str = ""
+
+
+class TransferConfig(Wire):
+    target: Name
+    triggers: list[ToolTrigger] = []  # these make the transfer without the model's asking
+
+
 class Member(Wire):
     """What a team knows of one of its `agents`, even of one that is run by its deployed name."""
 

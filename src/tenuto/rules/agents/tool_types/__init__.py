@@ -5,7 +5,8 @@ from collections.abc import Callable
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.calls import Call
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.tool_types import agent_tool, http, mcp, messages, worker
+from tenuto.rules.agents.tool_types import agent_tool, http, mcp, messages, transfer, worker
+from tenuto.rules.agents.transfer_tools import TRANSFER
 
 TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
     "worker": worker.start,
@@ -15,4 +16,5 @@ TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
     "agent_tool": agent_tool.start,
     "human": pauses.ask_question,
     messages.TOOL_TYPE: messages.start,
+    TRANSFER: transfer.start,
 }

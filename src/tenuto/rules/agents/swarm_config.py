@@ -1,0 +1,63 @@
+"""A swarm's config, spelled out: the parent is the first member, and each has transfer tools."""
+
+from msgspec.structs import replace
+
+from tenuto.model.agents import AgentConfig
+from tenuto.model.child_agents import child_from
+from tenuto.model.codec import Json, from_python
+from tenuto.model.errors import located
+from tenuto.model.teams import Member, ToolTrigger
+from tenuto.model.wire import convert
+from tenuto.rules.agents.transfer_tools import transfer_tool
+
+# These govern the swarm as a whole. The parent's other settings shape its own turns.
+_OF_THE_WHOLE = frozenset({
+    "agents", "allowedTransitions", "gate", "guardrails", "handoffs", "outputType", "router",
+    "stopWhen", "strategy", "synthesize", "termination", "timeoutSeconds",
+})  # fmt: skip
+_AROUND_THE_WHOLE = ("before_agent", "after_agent")
+
+
+def spelled_out(config: AgentConfig, source: Json) -> AgentConfig:
+    outer = [each for each in config.callbacks if each.position in _AROUND_THE_WHOLE]
+    parent = {key: value for key, value in source.items() if key not in _OF_THE_WHOLE}
+    parent["callbacks"] = from_python([each for each in config.callbacks if each not in outer])
+    sources = [parent, *config.agents]
+    with located("agents"):
+        members = [convert(each, Member) for each in sources]
+        agents = [_with_transfers(config, each, members) for each in sources]
+    return replace(
+        config, agents=agents, callbacks=outer, tools=[], prefill_tools=[], required_tools=[]
+    )
+
+
+def may_pass(config: AgentConfig, speaker: str, target: str) -> bool:
+    allowed = config.allowed_transitions
+    return target != speaker and (not allowed or target in allowed.get(speaker, ()))
+
+
+def handoff_check_worker(config: AgentConfig) -> str:
+    return f"{config.name}_handoff_check"
+
+
+def has_conditions(config: AgentConfig) -> bool:
+    return any(rule.type == "on_condition" for rule in config.handoffs)
+
+
+def _with_transfers(swarm: AgentConfig, source: Json, members: list[Member]) -> Json:
+    """A member that is deployed, or is a team itself, has no tool loop that could be added to."""
+    if child_from(source).config is None or source.get("agents") or source.get("planner"):
+        return source
+    name = source["name"]
+    transfers = [_transfer(swarm, name, to) for to in members if may_pass(swarm, name, to.name)]
+    return source | {"tools": convert(source.get("tools") or [], list[Json]) + transfers}
+
+
+def _transfer(swarm: AgentConfig, speaker: str, target: Member) -> Json:
+    triggers = [
+        ToolTrigger(rank=rank, tool_name=rule.tool_name, result_contains=rule.result_contains)
+        for rank, rule in enumerate(swarm.handoffs)
+        if rule.type == "on_tool_result" and rule.target == target.name
+    ]
+    tool = transfer_tool(speaker, target, with_message=True)
+    return tool | {"config": tool["config"] | {"triggers": from_python(triggers)}}
