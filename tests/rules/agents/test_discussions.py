@@ -158,3 +158,12 @@ async def test_a_failed_choice_fails_the_run_and_a_retry_asks_again(server):
     await server.agent(id, lambda status: status["isWaiting"])
     await server.post(f"/agent/{id}/respond", {"selected": "2"})
     assert (await ended(server, id))["output"]["result"] == "Go\n\n[cy]: cy speaks"
+
+
+async def test_a_signal_during_a_choice_reaches_the_member_who_is_chosen(server, mock):
+    id = await start(server, panel("manual"))
+    await server.agent(id)
+    await server.post(f"/agent/{id}/signal", {"message": "Be brief"})
+    await server.post(f"/agent/{id}/respond", {"selected": "bob"})
+    await server.agent(id)
+    assert [last_said(request) for request in mock.requests] == ["Go\n\nBe brief"]

@@ -7,6 +7,7 @@ from tenuto.rules.agents import pauses
 from tenuto.rules.agents.agenda import do_next
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.discussion import discussion, give_floor
+from tenuto.rules.agents.strategies.members import pass_on_signals
 from tenuto.rules.tasks.lifecycle import end
 
 
@@ -23,6 +24,7 @@ def _answered(run: AgentRun, task: TaskRecord) -> None:
         do_next(run, STRATEGY.turn.name)  # an operator's retry asks again
         end(run, WorkflowStatus.FAILED, f"{task.ref} ended as {task.status}: {task.reason}")
     elif name := pauses.choice_in(task.output, choices):
+        pass_on_signals(run, run.progress.notes)  # those that came during the pause
         give_floor(run, name)
     else:  # the task routes take any output, where `respond` would have refused it
         _ask(run, choices)

@@ -41,7 +41,7 @@ def take_reply(run: AgentRun, task: TaskRecord, own_context: bool = False) -> bo
         return False
     if isinstance(context := task.output.get("context"), dict) and context:
         _merge(run, {task.name: context} if own_context else context)
-    _pass_on_signals(run, task.output.get("seenSignals") or [])
+    pass_on_signals(run, task.output.get("seenSignals") or [])
     if task.output.get("finishReason") == REJECTED:
         conclude(run, REJECTED, rejection=task.output.get("rejectionReason") or "")
         return False
@@ -53,7 +53,7 @@ def _merge(run: AgentRun, context: Json) -> None:
     run.changes.execution = True
 
 
-def _pass_on_signals(run: AgentRun, seen: list[str]) -> None:
+def pass_on_signals(run: AgentRun, seen: list[str]) -> None:
     """Later members see these too, but they need no turn of their own any more."""
     progress = run.progress
     for note in progress.notes:
