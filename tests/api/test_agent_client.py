@@ -166,7 +166,7 @@ async def test_a_bad_start_is_refused_by_name(server):
         ({"framework": "openai", "rawConfig": {}}, 400, "framework"),
         (inline(model="bare"), 400, "provider/name"),
         (inline(maxTurns="many"), 400, "maxTurns"),
-        (inline(agents=[config()]), 400, "agents"),
+        (inline(agents=[config(), config()]), 400, "agents"),
         (inline(outputType={"schema": []}), 400, "outputType"),
         (inline(worker("t", toolType="rag_search")), 400, "rag_search"),
         (inline(worker("t", toolType="http")), 400, "url"),

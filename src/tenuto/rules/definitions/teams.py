@@ -1,10 +1,16 @@
 """Checks on the config of a team."""
 
 from tenuto.model.errors import InvalidError
+from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.teams import Member
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.chooser import unused_in_router
 from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
 from tenuto.rules.agents.strategies.table import STRATEGIES
+
+_MODEL_SETTINGS = ("instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort")
+
+_PLAN_SETTINGS = ("planner", "plannerContext", "planSource", "fallback", "fallbackMaxTurns")
 
 
 def check_team(agent: Agent) -> list[str]:
@@ -14,6 +20,9 @@ def check_team(agent: Agent) -> list[str]:
         raise InvalidError(
             f"The `strategy` {named!r} is not supported: use {', '.join(STRATEGIES)}"
         )
+    misplaced = [name for name in _PLAN_SETTINGS if agent.source.get(name)]
+    if misplaced and named != PLAN_EXECUTE:
+        raise InvalidError(f"`{misplaced[0]}` needs the `strategy` '{PLAN_EXECUTE}'")
     if not agent.strategy:
         if named != "handoff":
             raise InvalidError(f"The `strategy` {named!r} needs `agents`")
@@ -26,7 +35,10 @@ def check_team(agent: Agent) -> list[str]:
     for member in gated:
         _check_gate(member)
     idle_gates = [] if agent.strategy == "sequential" else [f"{m.name}.gate" for m in gated]
-    return _unused(agent, strategy.settings) + idle_gates
+    for_model = [] if needs_model(agent) else [s for s in _MODEL_SETTINGS if agent.source.get(s)]
+    return (
+        _unused(agent, strategy.settings) + unused_in_router(agent.config) + idle_gates + for_model
+    )
 
 
 def needs_model(agent: Agent) -> bool:
