@@ -7,9 +7,14 @@ from tenuto.model.chat import ToolSpec
 from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
+from tenuto.rules.agents.chooser import chooser_name, chooser_of
+from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.preamble import Preamble
+from tenuto.rules.agents.swarm_config import spelled_out
+from tenuto.rules.agents.transfer_tools import transfer_tool
 
 _QUESTION = {
     "type": "object",
@@ -25,6 +30,8 @@ class Agent:
         self.source = source
         self.declared = self  # or the agent that this one is, with the tools that a run has found
         self.config = config = convert(source, AgentConfig)
+        if config.strategy == "swarm" and config.agents:
+            self.config = config = spelled_out(config, source)
         with located("metadata.tenuto"):
             self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
         self.max_turns = config.max_turns if config.max_turns > 0 else 25
@@ -50,15 +57,35 @@ class Agent:
         self.strategy = config.strategy if config.agents else ""
         if self.strategy == "sequential":  # only the tries at an answer count, not the stages
             self.max_turns += len(self.members) - 1
+        self.transfers: dict[str, str] = {}  # a `handoff` team's members, by their transfer tools
+        if self.strategy == "handoff" and config.tools:
+            self._offer_transfers()
+        if chooser := chooser_of(config, source):
+            self._adopt(chooser_name(config), chooser)
+        if config.strategy in (PLAN_EXECUTE, PLAN_STEPS):  # these have no `agents`
+            self.strategy = config.strategy
+        if self.strategy == PLAN_EXECUTE:
+            self.children |= cast.children_of(config, source)
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
     def _enlist(self, config: Json) -> None:
         member = convert(config, Member)
-        if member.name in self.children:
-            raise InvalidError(f"two children are named '{member.name}'")
+        self._adopt(member.name, child_from(config))
         self.members[member.name] = member
-        self.children[member.name] = child_from(config)
+
+    def _adopt(self, name: str, child: Child) -> None:
+        if name in self.children:
+            raise InvalidError(f"two children are named '{name}'")
+        self.children[name] = child
+
+    def _offer_transfers(self) -> None:
+        for member in self.members.values():
+            with located(f"The transfer to '{member.name}'"):
+                tool = convert(transfer_tool(self.config.name, member), ToolConfig)
+            if tool.name in self.tools:
+                raise InvalidError(f"Two tools are named '{tool.name}'")
+            self.tools[tool.name], self.transfers[tool.name] = tool, member.name
 
     def _model_input(self) -> Json:
         config = self.config
@@ -69,10 +96,11 @@ class Agent:
             temperature = 0
         # JSON mode allows only an object, and keeps some models from calling tools.
         wants_object = config.output_type and config.output_type.schema.get("type") == "object"
+        transfers = [self.tools[name] for name in self.transfers]
         settings = {
             "llmProvider": provider,
             "model": model,
-            "tools": [_spec(tool) for tool in config.tools],
+            "tools": [_spec(tool) for tool in (*config.tools, *transfers)],
             "temperature": temperature,
             "maxTokens": config.max_tokens or None,
             "reasoningEffort": config.reasoning_effort,

@@ -10,6 +10,7 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.chooser import chooser_name
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
@@ -31,7 +32,8 @@ def start_child(
         "workflowInput": {"session_id": run.execution.session_id} | given,
     }
     schedule(run, task)
-    run.emit("handoff", target=child.name)
+    if name != chooser_name(run.agent.config):
+        run.emit("handoff", target=child.name)
     return task
 
 
@@ -43,7 +45,7 @@ def fail_for_want_of(run: AgentRun, task: TaskRecord) -> None:
 
 def config_for(run: Run, task_name: str) -> Json | None:
     """The config of a task's child, if the parent's own config holds it."""
-    return run.agent.children[task_name].config if isinstance(run, AgentRun) else None
+    return run.agent.declared.children[task_name].config if isinstance(run, AgentRun) else None
 
 
 def ids_of(run: Run, ended_too: bool = False) -> list[str]:

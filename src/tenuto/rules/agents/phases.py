@@ -10,10 +10,12 @@ from tenuto.rules.agents import (
     signals,
     stop_conditions,
     tools,
+    yielding,
 )
 from tenuto.rules.agents.agenda import Duty, Phase
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.guardrails import duties as guardrails
+from tenuto.rules.agents.strategies import handoff
 from tenuto.rules.agents.strategies.table import STRATEGIES
 
 PHASES: dict[str, tuple[Duty, ...]] = {
@@ -33,11 +35,13 @@ PHASES: dict[str, tuple[Duty, ...]] = {
     ),
     Phase.CALLING: (
         callbacks.AFTER_MODEL,
+        handoff.TRANSFER,
         callbacks.BEFORE_TOOL,
         guardrails.ON_ARGUMENTS,
         tools.DUTY,
         guardrails.ON_RESULTS,
         callbacks.AFTER_TOOL,
+        yielding.DUTY,
     ),
     Phase.ANSWERING: (
         callbacks.AFTER_MODEL,
@@ -53,11 +57,13 @@ PHASES: dict[str, tuple[Duty, ...]] = {
     ),
     Phase.CLOSING: (
         callbacks.AFTER_AGENT,
+        handoff.ATTRIBUTION,
         outcome.DUTY,
     ),
 }  # fmt: skip
 
 DUTIES = {duty.name: duty for duties in PHASES.values() for duty in duties}
+DUTIES[yielding.NAME_TARGET.name] = yielding.NAME_TARGET
 DUTIES |= {duty.name: duty for each in STRATEGIES.values() for duty in (each.turn, *each.duties)}
 
 

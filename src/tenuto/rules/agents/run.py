@@ -125,6 +125,9 @@ class AgentRun(Run):
             return self.agent.model_input | {"messages": messages}
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
             return task.input | {"messages": convert(task.input["messages"], list[Message])}
+        if task.type == HTTP and task.duty:
+            headers = headers_with_secrets(task.input["headers"], secrets)
+            return {"http_request": task.input | {"headers": headers, "accept": "*/*"}}
         if task.type == HTTP:
             http, seconds = self.agent.http[task.name], self.agent.tools[task.name].timeout_seconds
             return {"http_request": http_request(http, task.input, secrets, seconds)}
@@ -223,6 +226,8 @@ def _child_result(output: Json) -> Json:
 
 def reply_of(task: TaskRecord) -> str:
     """A child's answer as text. A workflow that has no `result` answers with its whole output."""
+    if "finishReason" in task.output and "text" in task.output:  # `result` is an object
+        return str(task.output["text"])
     answer = task.output.get("result", _child_result(task.output) or None)
     return "" if answer is None else as_text(answer)
 

@@ -3,7 +3,9 @@
 from tenuto.model.records import Doer
 from tenuto.model.tasks import TaskStatus, queue_name
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.chooser import router_worker
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.swarm_config import handoff_check_worker, has_conditions
 
 
 def required_workers(agent: Agent) -> list[str]:
@@ -47,6 +49,10 @@ def _control_workers(agent: Agent) -> list[str]:
     if agent.strategy == "sequential":
         gates = [member.gate for member in agent.members.values() if member.gate]
         names += [gate.task_name for gate in gates if gate.task_name]
+    if agent.strategy == "swarm" and has_conditions(config):
+        names.append(handoff_check_worker(config))
+    if router := router_worker(config):
+        names.append(router)
     if config.stop_when:
         names.append(config.stop_when.task_name)
     if config.termination and config.termination.has("unknown"):

@@ -3,9 +3,22 @@
 from collections.abc import Callable
 
 from tenuto.model.codec import Json, from_python
-from tenuto.model.tasks import HUMAN, SUB_WORKFLOW
+from tenuto.model.tasks import HTTP, HUMAN, SUB_WORKFLOW
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.strategies import at_random, manual, parallel, round_robin, sequential
+from tenuto.rules.agents.plans import brief, cast
+from tenuto.rules.agents.strategies import (
+    at_random,
+    handoff,
+    manual,
+    parallel,
+    plan_execute,
+    round_robin,
+    router,
+    sequential,
+    swarm,
+)
+from tenuto.rules.agents.swarm_config import handoff_check_worker, has_conditions
+from tenuto.rules.definitions import chooser_tasks
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task
 
 
@@ -49,11 +62,43 @@ def _picked_speaker(agent: Agent) -> list[Json]:
     return [pick, *_speaker(agent)]
 
 
+def _swarm(agent: Agent) -> list[Json]:
+    config = agent.config
+    check = [task(handoff_check_worker(config), SIMPLE)] if has_conditions(config) else []
+    last = {"description": "Only after the last turn"}
+    return [*_speaker(agent), *check, *(each | last for each in chooser_tasks.summing_up(agent))]
+
+
+def _planning(agent: Agent) -> list[Json]:
+    config = agent.config
+    documents = [
+        task(brief.document_ref(agent, place), HTTP, {"uri": entry.url})
+        for place, entry in enumerate(config.planner_context)
+        if entry.url
+    ]
+    parts = (
+        ("planner", cast.PLANNER, True),
+        ("plan_source", cast.STEPS, config.plan_source),
+        ("plan_exec", cast.STEPS, True),
+        ("fallback", cast.FALLBACK, config.fallback),
+    )
+    return documents + [
+        task(plan_execute.ref_of(agent, part), SUB_WORKFLOW, name=child)
+        for part, child, wanted in parts
+        if wanted
+    ]
+
+
 # By the name of the strategy's `turn`.
 TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
     at_random.STRATEGY.turn.name: _speaker,
     manual.STRATEGY.turn.name: _picked_speaker,
+    handoff.ATTRIBUTION.name: lambda _: [],
+    handoff.TRANSFER.name: chooser_tasks.transfers,
+    router.CHOOSE.name: lambda agent: chooser_tasks.choice(agent, member_tasks(agent, "handoff")),
     parallel.FORK.name: _fork,
+    plan_execute.PLAN.name: _planning,
     round_robin.STRATEGY.turn.name: _speaker,
     sequential.STAGE.name: _stages,
+    swarm.TURN.name: _swarm,
 }
