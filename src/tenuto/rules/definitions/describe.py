@@ -26,6 +26,7 @@ _TASK_TYPES = {
     "human": HUMAN,
     "mcp": CALL_MCP_TOOL,
     "pull_workflow_messages": PULL_WORKFLOW_MESSAGES,
+    "transfer": "INLINE",
     "worker": SIMPLE,
 }
 
@@ -52,6 +53,8 @@ def describe(agent: Agent, version: int = 1) -> Json:
 
 
 def capabilities(agent: Agent) -> list[str]:
+    if agent.strategy == "handoff" and agent.config.tools:
+        return ["multi-agent-hybrid"]
     if agent.strategy:
         return [f"multi-agent-{agent.strategy.replace('_', '-')}"]
     return ["tool-calling" if agent.config.tools else "simple"]
@@ -115,12 +118,12 @@ def _round(agent: Agent) -> list[Json]:
     name, declared = agent.config.name, agent.config.tools
     gated = [tool.name for tool in declared if tool.approval_required]
     approval = [task(f"{name}_approval_human", HUMAN, {"tools": gated})] if gated else []
-    offered = [_call(agent, tool) for tool in declared]
+    offered = [describe_call(agent, tool) for tool in declared]
     fork = task(f"{name}_tools", "FORK_JOIN_DYNAMIC", {"tools": offered})
     return [*approval, fork, task(f"{name}_tools_join", "JOIN")]
 
 
-def _call(agent: Agent, tool: ToolConfig) -> Json:
+def describe_call(agent: Agent, tool: ToolConfig) -> Json:
     call = task(tool.name, _TASK_TYPES[tool.tool_type])
     child = agent.children.get(tool.name)
     return call | {"subWorkflowParam": _child(child)} if child else call
