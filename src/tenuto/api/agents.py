@@ -33,6 +33,10 @@ class StartBody(AgentStartRequest):
     agent_name: Label = ""  # another spelling of `name`
 
 
+class InspectBody(AgentStartRequest, kw_only=True):
+    plan: Json
+
+
 class SignalBody(Wire):
     message: str
 
@@ -40,6 +44,11 @@ class SignalBody(Wire):
 @route("POST", "/compile")
 async def compile(call: Call, body: AgentStartRequest) -> AgentCompiled:
     return await _agents(call).compile(body)
+
+
+@route("POST", "/inspect-plan")
+async def inspect_plan(call: Call, body: InspectBody) -> Json:
+    return await _agents(call).inspect_plan(body, body.plan)
 
 
 @route("POST", "/deploy")

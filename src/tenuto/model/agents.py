@@ -7,6 +7,7 @@ from msgspec import Meta
 from tenuto.model.agent_controls import Callback, StopWhen, Termination
 from tenuto.model.codec import Json
 from tenuto.model.guardrails import Guardrail
+from tenuto.model.plans import PlannerContext, PlanSource
 from tenuto.model.prompts import (
     CliConfig,
     CodeExecution,
@@ -96,6 +97,11 @@ class AgentConfig(Wire):
     synthesize: bool = True
     introduction: str = ""  # this and `gate` are read by the agent's team
     gate: Gate | None = None
+    planner: Json | None = None
+    planner_context: list[PlannerContext] = []
+    plan_source: PlanSource | None = None
+    fallback: Json | None = None
+    fallback_max_turns: Count = 0
     metadata: dict[str, Any] = {}
 
     @property

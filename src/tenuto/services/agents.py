@@ -20,6 +20,7 @@ from tenuto.model.agent_client import (
 )
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
+from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.rules.agents import controls, start
 from tenuto.rules.agents.agent import Agent
@@ -28,6 +29,7 @@ from tenuto.rules.agents.sessions import without_resent_history
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.describe import describe
+from tenuto.rules.definitions.plans import inspect_plan
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services import agent_search, agent_stream, agent_tree
 from tenuto.services.agent_views import as_agent, execution_view
@@ -123,6 +125,9 @@ class Agents:
 
     # Beyond AgentClient.
 
+    async def inspect_plan(self, request: AgentStartRequest, plan: Json) -> Json:
+        return inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
+
     async def prepare(self, request: AgentStartRequest) -> tuple[Pinned, AgentStartRequest]:
         """The agent that a start would run, and the request with that agent's version."""
         if request.session_id == "*":
@@ -134,6 +139,8 @@ class Agents:
         if not request.prompt.strip() and not request.context:
             raise InvalidError("`prompt` is required")
         agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
+        if request.static_plan is not None and agent.strategy != PLAN_EXECUTE:
+            raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
         pinned = pinned if agent is pinned.program else inline(agent)
         return pinned, replace(request, version=version)
 

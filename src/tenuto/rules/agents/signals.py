@@ -1,5 +1,6 @@
 """A signal that comes while an answer is under review gets a turn of its own."""
 
+from tenuto.model.plans import PLAN_STEPS
 from tenuto.rules.agents import outcome
 from tenuto.rules.agents.agenda import Duty, Phase
 from tenuto.rules.agents.run import AgentRun
@@ -10,6 +11,8 @@ def has_turn_left(run: AgentRun) -> bool:
     agenda = progress.agenda
     closing = Phase.CLOSING in agenda or outcome.DUTY.name in agenda
     may_reopen = Phase.ANSWERING in agenda or DUTY.name in agenda
+    if run.agent.strategy == PLAN_STEPS:  # its turns have no model
+        return False
     if progress.stopping or (closing and not may_reopen):
         return False
     return progress.turn < run.agent.max_turns

@@ -1,6 +1,7 @@
 """A new agent run."""
 
 from tenuto.model.agent_client import AgentStartRequest, Owner
+from tenuto.model.codec import Json
 from tenuto.model.records import AgentProgress, Execution, Kind, Recollection, Rows
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
@@ -36,12 +37,14 @@ def first_rows(
         task_to_domain=domains(agent, request.run_id),
         agent=AgentProgress(owner=owner),
     )
-    given = {
+    given: Json = {
         "prompt": request.prompt,
         "media": request.media,
         "context": request.context,
         "session_id": request.session_id,
     }
+    if request.static_plan is not None:
+        given["static_plan"] = request.static_plan
     return Rows(execution, given)
 
 

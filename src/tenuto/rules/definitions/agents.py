@@ -1,8 +1,8 @@
 """Checks on an agent's config and on a request to start one."""
 
 from collections import Counter
-from urllib.parse import urlsplit
 
+from tenuto.model.addresses import is_web_address
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.agents import (
     AgentConfig,
@@ -24,6 +24,7 @@ from tenuto.model.tasks import (
     MODEL_AND_MCP_TYPES,
     PULL_WORKFLOW_MESSAGES,
 )
+from tenuto.model.teams import TransferConfig
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.schemas import schema_for
@@ -37,13 +38,15 @@ from tenuto.rules.definitions.termination import check_termination
 # Conductor acts on these. To run without them would be to run a different agent.
 _REFUSED = frozenset({
     "baseUrl",
-    "fallback", "fallbackMaxTurns",
-    "planSource", "planner", "plannerContext",
     "thinkingConfig",
 })  # fmt: skip
 # This only describes a tool.
 _HARMLESS = frozenset({"outputSchema"})
-_SETTINGS = {"cli": CliToolConfig, "pull_workflow_messages": MessageToolConfig}
+_SETTINGS = {
+    "cli": CliToolConfig,
+    "pull_workflow_messages": MessageToolConfig,
+    "transfer": TransferConfig,
+}
 _BUILT_IN = (AGENT, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, LIST_API_TOOLS, *MODEL_AND_MCP_TYPES)
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
@@ -102,7 +105,6 @@ def check_source(request: AgentStartRequest) -> None:
         "framework": request.framework,
         "rawConfig": request.raw_config,
         "skillRef": request.skill_ref,
-        "static_plan": request.static_plan,
         "media": request.media,
     }
     if refused := [name for name, value in given.items() if value]:
@@ -138,7 +140,7 @@ def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
     if tool.tool_type != "http":
         return [key for key, value in tool.config.items() if value and key != "credentials"]
     http = agent.http[tool.name]
-    if not _is_web_address(http.url):
+    if not is_web_address(http.url):
         raise InvalidError(f"config.url must be an http or https address, not '{http.url}'")
     if http.method.upper() not in _METHODS:
         raise InvalidError(f"config.method must be one of {', '.join(_METHODS)}")
@@ -150,7 +152,7 @@ def _check_tool_source(tool: ToolConfig) -> list[str]:
     with located("config"):
         source = convert(tool.config, kind)
     url = source.server_url if isinstance(source, McpSource) else source.url
-    if not _is_web_address(url):
+    if not is_web_address(url):
         raise InvalidError(f"its address must be an http or https one, not '{url}'")
     return unused_fields(tool.config, kind)
 
@@ -162,14 +164,6 @@ def _unchecked(tools: list[ToolConfig]) -> list[str]:
         if tool.input_schema
         for gap in schema_for(tool.input_schema).gaps
     ]
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
 def _field(path: str) -> str:

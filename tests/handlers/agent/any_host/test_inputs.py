@@ -97,7 +97,7 @@ REFUSALS = [
     (starting(framework="openai"), "not supported: framework"),
     (starting(rawConfig={"a": 1}), "not supported: rawConfig"),
     (starting(skillRef={"name": "s"}), "not supported: skillRef"),
-    (starting(static_plan={"steps": []}), "not supported: static_plan"),
+    (starting(static_plan={"steps": []}), "`static_plan` needs an agent with"),
     (starting(media=["cat.png"]), "not supported: media"),
     (task("agent", "AGENT", {"prompt": "Help"}), "AGENT requires 'agentUrl'"),
     (starting(agentType="a2a"), "AGENT requires 'agentUrl'"),

@@ -1,0 +1,1 @@
+"""Plans: how they are read, checked and carried out."""

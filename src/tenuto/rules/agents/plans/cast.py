@@ -1,0 +1,42 @@
+"""The children of a `plan_execute` agent: its planner, the run of its plan, and its fallback."""
+
+from tenuto.model.agents import AgentConfig
+from tenuto.model.child_agents import Child, child_from
+from tenuto.model.codec import Json
+from tenuto.model.errors import located
+from tenuto.model.plans import MOST_OPERATIONS, PLAN_STEPS
+
+# No tool can have these names, so they are free among the agent's children.
+PLANNER, STEPS, FALLBACK = "plan.planner", "plan.steps", "plan.fallback"
+
+
+def children_of(config: AgentConfig, source: Json) -> dict[str, Child]:
+    children = {STEPS: child_from(_steps_config(config, source))}
+    if config.planner is not None:
+        with located("planner"):
+            children[PLANNER] = child_from(config.planner)
+    if config.fallback is not None:
+        turns = {"maxTurns": config.fallback_max_turns} if config.fallback_max_turns else {}
+        with located("fallback"):
+            children[FALLBACK] = child_from(config.fallback | turns)
+    return children
+
+
+def _steps_config(config: AgentConfig, source: Json) -> Json:
+    """An agent with the same tools and no model turn, so any guardrail's objection is final."""
+    callbacks = source.get("callbacks") or []
+    return {
+        "name": f"{config.name}_plan",
+        "strategy": PLAN_STEPS,
+        "model": config.model or (config.planner or {}).get("model"),
+        "maxTurns": MOST_OPERATIONS + 1,
+        "tools": [_strict(tool) for tool in source.get("tools") or []],
+        "callbacks": [each for each in callbacks if each["position"].endswith("_tool")],
+        "credentials": config.credentials,
+        "metadata": config.metadata,
+    }
+
+
+def _strict(tool: Json) -> Json:
+    guardrails = tool.get("guardrails") or []
+    return tool | {"guardrails": [each | {"onFail": "raise"} for each in guardrails]}
