@@ -22,11 +22,11 @@ async def test_a_transfer_and_each_kind_of_rule_pass_the_conversation_on(program
 
     assert result["output"]["result"] == "You are refunded."
     speakers = [request["messages"][0]["content"] for request in mock.requests]
-    assert speakers == ["post", "tracer", "claims", "auditor", "cashier", "post"]
+    assert speakers == ["post", "tracer", "post", "tracer", "cashier", "post"]
     assert last_said(mock.requests[4]).split("\n\n") == [
         "Where is A7?",
         "[post]: Transferred to tracer: Find A7",
         '[tracer]: trace_parcel returned: {"state":"A7 is lost"}',
-        "[claims]: Pay out 900",
-        "[auditor]: Fine, pay out",
+        "[post]: Pay out 900",
+        "[tracer]: Fine, pay out",
     ]

@@ -17,29 +17,21 @@ def is_costly(context):
 
 
 def lost_parcel():
-    names = ("tracer", "claims", "auditor", "cashier")
-    members = [
-        Agent(name=name, model=MODEL, instructions=name, tools=[trace_parcel] * (name == "tracer"))
-        for name in names
-    ]
-    rules = [
-        OnToolResult(tool_name="trace_parcel", target="claims"),
-        OnCondition(condition=is_costly, target="auditor"),
-        OnTextMention(text="pay out", target="cashier"),
-    ]
+    """The SDK starts a process for each pair of members, so there are few."""
+    tracer = Agent(name="tracer", model=MODEL, instructions="tracer", tools=[trace_parcel])
+    cashier = Agent(name="cashier", model=MODEL, instructions="cashier")
     post = Agent(
         name="post",
         model=MODEL,
         instructions="post",
-        agents=members,
+        agents=[tracer, cashier],
         strategy="swarm",
-        handoffs=rules,
-        allowed_transitions={
-            "post": ["tracer"],
-            "tracer": ["claims"],
-            "claims": ["auditor", "cashier"],
-            "auditor": ["cashier"],
-        },
+        handoffs=[
+            OnToolResult(tool_name="trace_parcel", target="post"),
+            OnCondition(condition=is_costly, target="tracer"),
+            OnTextMention(text="pay out", target="cashier"),
+        ],
+        allowed_transitions={"post": ["tracer", "cashier"], "tracer": ["post", "cashier"]},
     )
     with AgentRuntime() as runtime:
         return seen(runtime.run(post, "Where is A7?"))
