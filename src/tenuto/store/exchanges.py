@@ -20,7 +20,7 @@ class Exchange(NamedTuple):
     status: str
     started: int
     ended: int
-    size: int
+    size: int  # in bytes, as stored
     messages: list[RememberedMessage]
 
 

@@ -57,7 +57,10 @@ class Conversation(NamedTuple):
         return at == self.prompt_at or self.messages[at].role == "system"
 
     def _start(self, cut: Cut) -> int:
-        return max(self.prompt_at + cut.start, 0)
+        start = max(self.prompt_at + cut.start, 0)
+        while start < self.prompt_at and self.messages[start].role == "tool":
+            start += 1  # the session's record has changed since the cut, as by a retry
+        return start
 
 
 def size_of(messages: Iterable[Message]) -> int:
