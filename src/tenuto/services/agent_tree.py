@@ -97,7 +97,8 @@ async def pass_on_stop(engine: Engine, child: Execution) -> None:
 
 
 async def signal(engine: Engine, execution_id: str, message: str) -> None:
-    await engine.apply(execution_id, lambda run: orders.signal(as_agent(run), message))
+    _, *below = await survey(engine, execution_id, orders.can_hear)
+    await engine.apply(execution_id, lambda run: orders.signal(as_agent(run), message, any(below)))
     await pass_down_orders(engine, execution_id)
 
 

@@ -1,7 +1,7 @@
 """A stand-in for a model, for trying Tenuto with no key and no network.
 
-It calls each tool once, in order, and then sums up the results. It keeps no state: the same
-conversation always gets the same reply.
+It calls each tool once, in order, and then sums up the results. To a follow-up it quotes its last
+answer. It keeps no state: the same conversation always gets the same reply.
 """
 
 from typing import Any
@@ -18,6 +18,10 @@ async def complete(request: ChatRequest, idempotency_key: str) -> ChatReply:
     messages = request.messages
     prompt = next((message.message for message in messages if message.role == "user"), "")
     calls = [call for message in messages for call in message.tool_calls or ()]
+    answers = [message.message for message in messages if message.role == "assistant"]
+    if answers and not calls:
+        answer = f'{_echo(messages[-1].message)} Last time I said: "{excerpt(answers[-1])}"'
+        return ChatReply(Message("assistant", answer), "STOP")
     called = {call.name for call in calls}
     for tool in request.tools:
         if tool.name not in called:
@@ -25,11 +29,14 @@ async def complete(request: ChatRequest, idempotency_key: str) -> ChatReply:
             call = ToolCall(f"call_{len(calls) + 1}", tool.name, as_text(arguments))
             return ChatReply(Message("assistant", tool_calls=[call]), "TOOL_CALLS")
     if not calls:
-        answer = f'I am a scripted model, not a real one. You said: "{prompt}"'
-        return ChatReply(Message("assistant", answer), "STOP")
+        return ChatReply(Message("assistant", _echo(prompt)), "STOP")
     results = {message.tool_call_id: message.message for message in messages}
     lines = [f"- {c.name}: {_readable(results.get(c.task_reference_name, ''))}" for c in calls]
     return ChatReply(Message("assistant", "\n".join(["The tools reported:", *lines])), "STOP")
+
+
+def _echo(prompt: str) -> str:
+    return f'I am a scripted model, not a real one. You said: "{prompt}"'
 
 
 class _Filler:

@@ -11,6 +11,7 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import children, controls
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.signals import has_turn_left
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.run import Run
 
@@ -20,8 +21,16 @@ class Orders(NamedTuple):
     paused: bool
 
 
-def signal(run: AgentRun, message: str) -> None:
-    controls.signal(run, message)
+def can_hear(run: AgentRun) -> bool:
+    return run.is_live and has_turn_left(run)
+
+
+def signal(run: AgentRun, message: str, heard_below: bool) -> None:
+    """A run in its last turn still takes a signal for a descendant that is at work."""
+    passes_on = heard_below and children.ids_of(run) and not run.progress.stopping
+    if can_hear(run) or not passes_on:
+        controls.signal(run, message)
+    run.changes.execution = True
     _leave_for_children(run, message)
 
 
