@@ -8,14 +8,14 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.plans import Generate, Operation
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import TaskStatus
+from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.agent import FIXED_TEMPERATURE
 from tenuto.rules.agents.calls import read_calls
 from tenuto.rules.agents.errands import answer_of, ask_model
-from tenuto.rules.agents.outcome import conclude
+from tenuto.rules.agents.outcome import REJECTED, conclude
 from tenuto.rules.agents.plans.reading import object_in
 from tenuto.rules.agents.plans.references import resolved
 from tenuto.rules.agents.plans.rounds import PlanRun
@@ -109,15 +109,24 @@ def _check(run: AgentRun) -> None:
     """A validator that fails has only not passed, and `on_failure` is still to run."""
     course, turn = PlanRun(run), run.progress.turn
     round_ = course.current()
-    if round_ is None or run.progress.stopping or turn == course.validation_turn:
+    if round_ is None or run.progress.stopping:
         return
     tasks = course.tasks_in(turn, len(round_.operations))
-    if failed := [task for task in tasks if task.status is not TaskStatus.COMPLETED]:
+    failed = [task for task in tasks if task.status is not TaskStatus.COMPLETED]
+    if rejected := next(filter(_is_rejected_child, tasks), None):
+        tools.report_results(run)
+        conclude(run, REJECTED, rejection=rejected.output.get("rejectionReason") or "")
+    elif failed and turn != course.validation_turn:
         for task in failed:
             task.failed_run = task.doer is not Doer.RULES
             run.touch(task)
         errors = "; ".join(f"{task.name}: {as_text(tool_result(task))}" for task in failed)
         _fail(run, f"Step '{round_.step_id}' failed. {errors}", Phase.CALLING, CHECK.name)
+
+
+def _is_rejected_child(task: TaskRecord) -> bool:
+    """No model is there to be told of it, so the steps after it must not run."""
+    return task.type == SUB_WORKFLOW and task.output.get("finishReason") == REJECTED
 
 
 def _fail(run: AgentRun, reason: str, *on_retry: str) -> None:
