@@ -58,12 +58,14 @@ async def test_a_plan_is_found_in_the_planners_reply(server, mock, echo, made, r
 async def test_documents_are_fetched_for_the_planner(server, mock, echo):
     mock.script(json.dumps(ONE))
     mock.tools["rules"] = lambda _: {"rule": "Never on Sundays"}
+    await server.call("PUT", "/secrets/WIKI", "open sesame")
     documents = [
-        {"url": f"{mock.url}/tool/rules", "maxBytes": 14},
+        {"url": f"{mock.url}/tool/rules", "maxBytes": 14, "headers": {"X-Key": "${WIKI}"}},
         {"url": f"{mock.url}/nowhere", "required": False},
     ]
     await run(server, planning(echo, plannerContext=documents))
     assert "Never\n[doc truncated]\n\n[doc unavailable]" in last_said(mock.requests[0])
+    assert "open sesame" in mock.tool_calls[0]["headers"]["X-Key"]
 
 
 async def test_the_plan_source_is_asked_when_the_planner_has_no_plan(server, mock, echo, made):
@@ -147,6 +149,15 @@ async def test_a_plan_can_be_steered(server, mock, echo, made, command, field, v
     await server.post(f"/agent/{id}/{command}", {"message": "Hurry"})
     held.release()
     assert ((await ended(server, id))["output"][field], len(made)) == (value, calls)
+
+
+async def test_a_worker_that_takes_the_session_id_is_given_it(server):
+    note = {"name": "note", "inputSchema": {"properties": {"session_id": {"type": "string"}}}}
+    id = await start(server, planning(note), static_plan=plan(step("a", op("note"))), sessionId="s")
+    task = await server.poll("note")
+    await server.report(task, output={"result": 0})
+    assert task["inputData"]["session_id"] == "s"
+    assert (await ended(server, id))["output"]["result"] == "0"
 
 
 async def test_an_agent_task_takes_a_static_plan(server, echo, made):

@@ -4,7 +4,6 @@ A plan runs once. An answer that is sent back goes to the fallback, never to the
 """
 
 from tenuto.model.addresses import is_web_address
-from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text, from_python
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
@@ -17,7 +16,7 @@ from tenuto.rules.agents.outcome import propose
 from tenuto.rules.agents.plans import brief, cast
 from tenuto.rules.agents.plans.reading import object_in, read_plan
 from tenuto.rules.agents.run import AgentRun, reply_of
-from tenuto.rules.agents.strategies.members import start_member, take_reply
+from tenuto.rules.agents.strategies.members import pass_on_signals, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import paragraphs, prompt_of
 from tenuto.rules.tasks.lifecycle import end
@@ -121,10 +120,8 @@ def _answer(run: AgentRun) -> None:
 
 
 def _fall_back(run: AgentRun, outcome: str) -> None:
-    progress, plan = run.progress, _plan(run)
-    for note in progress.notes:
-        run.say(Message("user", note))
-    progress.seen_signals, progress.notes = [*progress.seen_signals, *progress.notes], []
+    plan = _plan(run)
+    pass_on_signals(run, run.progress.notes)
     prompt = paragraphs(prompt_of(run), f"Plan:\n{as_text(plan)}" if plan else "", outcome)
     start_member(run, ANSWER.name, ref_of(run.agent, "fallback"), cast.FALLBACK, prompt)
 
