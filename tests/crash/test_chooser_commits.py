@@ -1,13 +1,10 @@
 """`handoff` and `router`, with a crash on each side of each commit."""
 
-import asyncio
-import itertools
-
 import pytest
 
-from tests.crash.test_every_commit import Crash
-from tests.support.agents import last_said, run
-from tests.support.faults import Faulty, land
+from tests.support.agents import ended, last_said, run, start
+from tests.support.crashes import crash_at_each_commit
+from tests.support.faults import Faulty
 from tests.support.mock import Mock, calls
 from tests.support.servers import Server
 from tests.support.teams import child
@@ -39,19 +36,37 @@ async def test_the_chosen_member_runs_once(db, kind, lands):
     team = child("desk", agents=[child("tech")]) | settings
     async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
         mock.brain = brain
-        for at in itertools.count():
-            crash = faulty.on_commit = Crash(at, lands)
-            job = asyncio.create_task(run(server, team, idempotencyKey=f"job {at}"))
-            crashed = asyncio.create_task(crash.happened.wait())
-            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
-            job.cancel()
-            crashed.cancel()
-            faulty.on_commit = land
-            if not crash.happened.is_set():
-                break
-            await server.app.engine.close(grace_seconds=0)
-            await server.restart()
-            status = await run(server, team, idempotencyKey=f"job {at}")
-            assert status["output"]["result"] == answer
-        assert at >= 4
-        assert (await server.get("/agent/executions", agentName="tech"))["totalHits"] == at + 1
+        jobs = crash_at_each_commit(
+            server, faulty, lands, lambda key: run(server, team, idempotencyKey=key)
+        )
+        answers = [status["output"]["result"] async for status in jobs]
+        assert answers == [answer] * len(answers)
+        assert len(answers) > 4
+        assert (await server.get("/agent/executions", agentName="tech"))["totalHits"] == len(
+            answers
+        )
+
+
+async def route_to_tech(server, key):
+    """A report needs no poll, which a crash could leave unanswered until its timeout."""
+    team = child("desk", strategy="router", router={"taskName": "pick"}, agents=[child("tech")])
+    id = await start(server, team, idempotencyKey=key)
+    for turn in (1, 2):
+        asked = await server.task(id, f"pick__{turn}")
+        if asked["status"] != "COMPLETED":
+            await server.report(asked, output={"selected_agent": "tech"})
+    return (await ended(server, id))["output"]["result"]
+
+
+@pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
+async def test_the_member_that_a_function_chose_runs_once(db, lands):
+    faulty = Faulty()
+    async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
+        mock.brain = brain
+        jobs = crash_at_each_commit(server, faulty, lands, lambda key: route_to_tech(server, key))
+        answers = [answer async for answer in jobs]
+        assert set(answers) == {"Summed up"}
+        assert len(answers) > 4
+        assert (await server.get("/agent/executions", agentName="tech"))["totalHits"] == len(
+            answers
+        )

@@ -1,14 +1,12 @@
 """Members that take turns, with a crash on each side of each commit."""
 
-import asyncio
-import itertools
 import re
 
 import pytest
 
-from tests.crash.test_every_commit import Crash
 from tests.support.agents import start
-from tests.support.faults import Faulty, land
+from tests.support.crashes import crash_at_each_commit
+from tests.support.faults import Faulty
 from tests.support.mock import Mock
 from tests.support.servers import Server
 from tests.support.teams import child
@@ -44,19 +42,13 @@ async def test_each_turn_is_taken_once(db, strategy, lands):
     faulty = Faulty()
     async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
         mock.brain = count_replies
-        for at in itertools.count():
-            crash = faulty.on_commit = Crash(at, lands)
-            job = asyncio.create_task(see_through(server, strategy, f"job {at}"))
-            crashed = asyncio.create_task(crash.happened.wait())
-            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
-            job.cancel()
-            crashed.cancel()
-            faulty.on_commit = land
-            if not crash.happened.is_set():
-                break
-            await server.app.engine.close(grace_seconds=0)
-            await server.restart()
-            assert await see_through(server, strategy, f"job {at}") in ANSWERS[strategy]
-        assert at >= 6
+        jobs = crash_at_each_commit(
+            server, faulty, lands, lambda key: see_through(server, strategy, key)
+        )
+        answers = [answer async for answer in jobs]
+        assert set(answers) <= set(ANSWERS[strategy])
+        assert len(answers) > 6
         for name in ("ann", "bob"):
-            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == at + 1
+            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == len(
+                answers
+            )

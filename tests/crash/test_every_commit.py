@@ -5,27 +5,11 @@ import itertools
 
 import pytest
 
+from tests.support.crashes import Crash
 from tests.support.faults import Faulty, land
 from tests.support.mock import Mock
 from tests.support.refunds import Refunds
 from tests.support.servers import Server
-
-
-class Crash:
-    """From the chosen commit on, nothing is written and nothing is answered."""
-
-    def __init__(self, at, lands):
-        self.left, self.lands = at, lands
-        self.happened = asyncio.Event()
-
-    async def __call__(self, store, batch):
-        self.left -= 1
-        if self.left >= 0:
-            return await store.commit(batch)
-        if self.lands and not self.happened.is_set():
-            await store.commit(batch)
-        self.happened.set()
-        return await asyncio.Future()
 
 
 @pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])

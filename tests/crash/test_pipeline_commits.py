@@ -1,13 +1,10 @@
 """A pipeline with a parallel stage, with a crash on each side of each of its commits."""
 
-import asyncio
-import itertools
-
 import pytest
 
-from tests.crash.test_every_commit import Crash
 from tests.support.agents import run
-from tests.support.faults import Faulty, land
+from tests.support.crashes import crash_at_each_commit
+from tests.support.faults import Faulty
 from tests.support.mock import Mock
 from tests.support.servers import Server
 from tests.support.teams import child
@@ -24,20 +21,13 @@ async def test_each_member_runs_once(db, lands):
     faulty = Faulty()
     async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
         mock.brain = lambda request: f"{request['model']}: {request['messages'][-1]['content']}"
-        for at in itertools.count():
-            crash = faulty.on_commit = Crash(at, lands)
-            job = asyncio.create_task(run(server, TEAM, idempotencyKey=f"job {at}"))
-            crashed = asyncio.create_task(crash.happened.wait())
-            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
-            job.cancel()
-            crashed.cancel()
-            faulty.on_commit = land
-            if not crash.happened.is_set():
-                break
-            await server.app.engine.close(grace_seconds=0)
-            await server.restart()
-            status = await run(server, TEAM, idempotencyKey=f"job {at}")
-            assert status["output"]["result"] == ANSWER
-        assert at >= 10
+        jobs = crash_at_each_commit(
+            server, faulty, lands, lambda key: run(server, TEAM, idempotencyKey=key)
+        )
+        answers = [status["output"]["result"] async for status in jobs]
+        assert set(answers) == {ANSWER}
+        assert len(answers) > 10
         for name in ("ann", "bob", "cy"):
-            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == at + 1
+            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == len(
+                answers
+            )

@@ -1,14 +1,12 @@
 """A plan that fails its validation, with a crash on each side of each of the run's commits."""
 
-import asyncio
-import itertools
 import json
 
 import pytest
 
-from tests.crash.test_every_commit import Crash
 from tests.support.agents import http, run
-from tests.support.faults import Faulty, land
+from tests.support.crashes import crash_at_each_commit
+from tests.support.faults import Faulty
 from tests.support.mock import Mock
 from tests.support.plans import op, plan, planning, step
 from tests.support.servers import Server
@@ -29,22 +27,15 @@ async def test_only_the_call_in_flight_is_repeated(db, lands):
     async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
         mock.brain = lambda request: REPLIES[request["model"]]
         agent = planning(http(mock, "save"), http(mock, "check"), fallback=child("rescuer"))
-        for at in itertools.count():
-            mock.requests.clear()
-            mock.tool_calls.clear()
-            crash = faulty.on_commit = Crash(at, lands)
-            job = asyncio.create_task(run(server, agent, idempotencyKey=f"job {at}"))
-            crashed = asyncio.create_task(crash.happened.wait())
-            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
-            job.cancel()
-            crashed.cancel()
-            faulty.on_commit = land
-            if not crash.happened.is_set():
-                break
-            await server.app.engine.close(grace_seconds=0)
-            await server.restart()
-            status = await run(server, agent, idempotencyKey=f"job {at}")
+        finished = 0
+        jobs = crash_at_each_commit(
+            server, faulty, lands, lambda key: run(server, agent, idempotencyKey=key)
+        )
+        async for status in jobs:
             assert status["output"]["result"] == "Rescued"
             assert {call["name"] for call in mock.tool_calls} == {"save", "check"}
             assert len(mock.requests) + len(mock.tool_calls) in (5, 6)
-        assert at >= 10
+            mock.requests.clear()
+            mock.tool_calls.clear()
+            finished += 1
+        assert finished > 10

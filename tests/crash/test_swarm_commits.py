@@ -1,13 +1,10 @@
 """A swarm, with a crash on each side of each of its commits."""
 
-import asyncio
-import itertools
-
 import pytest
 
-from tests.crash.test_every_commit import Crash
 from tests.support.agents import last_said, run
-from tests.support.faults import Faulty, land
+from tests.support.crashes import crash_at_each_commit
+from tests.support.faults import Faulty
 from tests.support.mock import Mock, calls
 from tests.support.servers import Server
 from tests.support.teams import child
@@ -32,20 +29,13 @@ async def test_each_member_speaks_once(db, lands):
     faulty = Faulty()
     async with Mock() as mock, Server(db, mock.env, faulty.wrap) as server:
         mock.brain = swarming
-        for at in itertools.count():
-            crash = faulty.on_commit = Crash(at, lands)
-            job = asyncio.create_task(run(server, SWARM, idempotencyKey=f"job {at}"))
-            crashed = asyncio.create_task(crash.happened.wait())
-            await asyncio.wait([job, crashed], return_when=asyncio.FIRST_COMPLETED)
-            job.cancel()
-            crashed.cancel()
-            faulty.on_commit = land
-            if not crash.happened.is_set():
-                break
-            await server.app.engine.close(grace_seconds=0)
-            await server.restart()
-            status = await run(server, SWARM, idempotencyKey=f"job {at}")
-            assert status["output"]["result"].startswith(TRANSCRIPT)
-        assert at >= 10
+        jobs = crash_at_each_commit(
+            server, faulty, lands, lambda key: run(server, SWARM, idempotencyKey=key)
+        )
+        answers = [status["output"]["result"] async for status in jobs]
+        assert all(answer.startswith(TRANSCRIPT) for answer in answers)
+        assert len(answers) > 10
         for name in ("ann", "bob"):
-            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == at + 1
+            assert (await server.get("/agent/executions", agentName=name))["totalHits"] == len(
+                answers
+            )

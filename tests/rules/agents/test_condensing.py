@@ -112,3 +112,11 @@ async def test_a_run_fails_with_the_cause_once_nothing_more_can_go(server, mock)
     assert "too long for the model's context" in status["reasonForIncompletion"]
     tried = [last_said(request) for request in mock.requests]
     assert len(set(tried)) == len(tried) < 10
+
+
+async def test_without_a_budget_the_models_own_window_is_kept(server, mock):
+    memory = {"messages": [{"role": "user", "message": "x" * 1000}] * 40}
+    mock.brain = lambda _: "Done"
+    for model in ("gpt-4", "gpt-4o", "unlisted"):  # the first takes 8,192 tokens
+        await run(server, config(model=f"openai/{model}", memory=memory))
+    assert [size(request) < 8192 * 4 for request in mock.requests] == [True, False, False]

@@ -1,6 +1,7 @@
 """An agent's config, compiled once: its tools by name, and what every model call has in common."""
 
 import re
+from functools import cached_property
 
 from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
 from tenuto.model.chat import ToolSpec
@@ -11,6 +12,7 @@ from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.chooser import chooser_name, chooser_of
+from tenuto.rules.agents.context_window import context_window_of
 from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.preamble import Preamble
 from tenuto.rules.agents.swarm_config import spelled_out
@@ -68,6 +70,10 @@ class Agent:
             self.children |= cast.children_of(config, source)
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
+
+    @cached_property
+    def context_window(self) -> int | None:
+        return context_window_of(self.config.model)
 
     def _enlist(self, config: Json) -> None:
         member = convert(config, Member)

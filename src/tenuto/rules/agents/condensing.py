@@ -1,27 +1,60 @@
-"""When a conversation is condensed: past `contextWindowBudget`, or once a provider refuses it."""
+"""When a conversation is condensed: near its limit, or once a provider refuses it."""
 
+from tenuto.model.chat import CONTEXT_TOO_LONG
 from tenuto.model.codec import encode
+from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.abridging import Conversation, size_of
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.lifecycle import schedule
+from tenuto.rules.tasks.retries import next_attempt
 
 BYTES_PER_TOKEN = 4
 
+_SHORT_CHARS = 30_000  # nearly every model takes this much, so its window is not looked up
+_SHARE_OF_WINDOW = 0.8  # the rest is for the reply, and for the error in counting by bytes
 
-def keep_to_budget(run: AgentRun, tokens: int) -> None:
-    conversation = run.conversation(len(run.messages))
+
+def fit(run: AgentRun, task: TaskRecord) -> None:
+    """Give a new model call the conversation so far, condensed if it is near the limit."""
+    task.history = len(run.messages)
+    conversation = run.conversation(task)
+    if budget := run.agent.config.context_window_budget:
+        _keep_to(run, conversation, budget, "Over contextWindowBudget")
+    elif _is_long(conversation) and (window := run.agent.declared.context_window):
+        _keep_to(
+            run, conversation, int(window * _SHARE_OF_WINDOW), "Near the model's context limit"
+        )
+    task.cut = run.progress.cut
+
+
+def _is_long(conversation: Conversation) -> bool:
+    """Every turn asks this, so nothing is encoded."""
+    said = sum(len(message.message) for message in conversation.messages)
+    asked = sum(len(call.arguments) for m in conversation.messages for call in m.tool_calls or ())
+    return said + asked > _SHORT_CHARS
+
+
+def _keep_to(run: AgentRun, conversation: Conversation, tokens: int, cause: str) -> None:
     tools = len(encode(run.agent.model_input["tools"]))
     budget = tokens * BYTES_PER_TOKEN
     if tools + size_of(conversation.under(run.progress.cut)) > budget:
         # Long instructions must not leave the model blind to its tools' results.
         room = max(budget - tools - conversation.fixed_size(), budget // 4)
-        _condense(run, conversation, room // 2, "Over contextWindowBudget")
+        _condense(run, conversation, room // 2, cause)
 
 
-def after_refusal(run: AgentRun) -> bool:
-    """False if the request cannot be made any smaller."""
-    conversation = run.conversation(len(run.messages))
+def retry_shorter(run: AgentRun, task: TaskRecord) -> bool:
+    """False unless the call was refused as too long, and can be made smaller."""
+    if not task.output.get(CONTEXT_TOO_LONG):
+        return False
+    conversation = run.conversation(task)
     refused = size_of(conversation.under(run.progress.cut)) - conversation.fixed_size()
-    return _condense(run, conversation, refused // 2, "Too long for the model's context")
+    if not _condense(run, conversation, refused // 2, "Too long for the model's context"):
+        return False
+    shorter = next_attempt(run, task, 0)
+    shorter.cut = run.progress.cut
+    schedule(run, shorter)
+    return True
 
 
 def _condense(run: AgentRun, conversation: Conversation, room: int, cause: str) -> bool:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tenuto.model.chat import CONTEXT_TOO_LONG, ChatReply, Message
+from tenuto.model.chat import ChatReply, Message
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -18,7 +18,7 @@ LONGEST_BACKOFF_SECONDS = 60
 MOST_CONTINUATIONS = 4
 MOST_EMPTY_CUT_OFFS = 2
 
-_GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
+GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
 _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
 _CUT_OFF_EMPTY = "Your reply was cut off by the length limit before it said anything. Be briefer."
 
@@ -27,12 +27,10 @@ def begin(run: AgentRun) -> None:
     if run.progress.stopping:  # the stop came during an earlier duty
         replan(run)
         return
-    if budget := run.agent.config.context_window_budget:
-        condensing.keep_to_budget(run, budget)
     ref = f"{run.agent.config.name}_llm__{run.progress.turn}"
     task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
     task.iteration = run.progress.turn
-    task.history, task.cut = len(run.messages), run.progress.cut
+    condensing.fit(run, task)
     schedule(run, task)
     run.emit("thinking", content=ref)
 
@@ -44,11 +42,7 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
         return
     elif task.status is TaskStatus.FAILED:
         back_off(run, task)
-    elif task.output.get(CONTEXT_TOO_LONG) and condensing.after_refusal(run):
-        shorter = next_attempt(run, task, 0)
-        shorter.cut = run.progress.cut
-        schedule(run, shorter)
-    else:
+    elif not condensing.retry_shorter(run, task):
         end(run, WorkflowStatus.FAILED, task.reason)
 
 
@@ -92,7 +86,7 @@ def _said_nothing(run: AgentRun, finish_reason: str) -> None:
     """An empty message stays out of the history: strict providers refuse one."""
     progress = run.progress
     if finish_reason not in ("LENGTH", "CONTENT_FILTER"):
-        run.say(Message("user", _GO_ON if progress.cut_off else _WAS_EMPTY))
+        run.say(Message("user", GO_ON if progress.cut_off else _WAS_EMPTY))
     elif finish_reason == "LENGTH" and progress.empty_replies < MOST_EMPTY_CUT_OFFS:
         progress.empty_replies += 1  # each of these costs a whole `maxTokens`
         run.say(Message("user", _CUT_OFF_EMPTY))
@@ -109,7 +103,7 @@ def _answered(run: AgentRun, position: int, finish_reason: str) -> None:
     may_go_on = progress.turn < run.agent.max_turns and not progress.stopping
     if may_go_on and finish_reason == "LENGTH" and len(parts) <= MOST_CONTINUATIONS:
         progress.cut_off = parts
-        run.say(Message("user", _GO_ON))
+        run.say(Message("user", GO_ON))
     elif not (may_go_on and progress.notes):  # a signal that came meanwhile gets a turn of its own
         propose(run, finish_reason, joined(run, parts))
 

@@ -70,10 +70,11 @@ class AgentRun(Run):
             return stored.message
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
 
-    def conversation(self, length: int) -> Conversation:
-        """All that comes before the prompt, then the first `length` of the run's own messages."""
+    def conversation(self, call: TaskRecord) -> Conversation:
+        """All that comes before the prompt, then the run's messages, or those a duty wrote."""
         earlier = self.before_prompt()
-        return Conversation(earlier + self.messages[:length], len(earlier))
+        own = _written(call) if call.duty else self.messages[: call.history]
+        return Conversation(earlier + own, len(earlier))
 
     def reply_text(self) -> str:
         """What the model said in its latest turn, or else the last of its team to speak."""
@@ -121,10 +122,11 @@ class AgentRun(Run):
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.type == LLM_CHAT_COMPLETE and not task.duty:
-            messages = self.conversation(task.history).under(task.cut)
+            messages = self.conversation(task).under(task.cut)
             return self.agent.model_input | {"messages": messages}
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
-            return task.input | {"messages": convert(task.input["messages"], list[Message])}
+            messages = self.conversation(task).under(task.cut) if task.history else _written(task)
+            return task.input | {"messages": messages}
         if task.type == HTTP and task.duty:
             headers = headers_with_secrets(task.input["headers"], secrets)
             return {"http_request": task.input | {"headers": headers, "accept": "*/*"}}
@@ -194,6 +196,10 @@ class AgentRun(Run):
         else:
             content = execution.reason or f"The run is {execution.status}"
             self.emit("error", content=content, toolName="workflow", status=execution.status)
+
+
+def _written(errand: TaskRecord) -> list[Message]:
+    return convert(errand.input["messages"], list[Message])
 
 
 def timed(policy: TaskDef | None, seconds: int) -> TaskDef:

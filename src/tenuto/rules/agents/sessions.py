@@ -62,11 +62,13 @@ def as_messages(remembered: list[RememberedMessage]) -> list[Message]:
 
 
 def shown_variables(run: Run) -> Json:
-    """A run that has ended in a session shows the conversation so far among its variables."""
+    """An agent's run that has ended shows the conversation so far among its variables."""
     execution = run.execution
-    if not (execution.session_id and isinstance(run, AgentRun) and (own := exchange_of(run))):
+    if not (isinstance(run, AgentRun) and (own := exchange_of(run))):
         return execution.variables
     messages = to_builtins(run.before_prompt() + as_messages(own))
+    if not execution.session_id:  # nothing depends on them, so a context key of that name wins
+        return {"messages": messages} | execution.variables
     marked = [message | {_MARK: execution.session_id} for message in messages]
     return execution.variables | {"messages": marked}
 

@@ -32,7 +32,12 @@ from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.guardrails import check_guardrails
 from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
-from tenuto.rules.definitions.teams import check_team, needs_model
+from tenuto.rules.definitions.teams import (
+    check_team,
+    idle_handoffs,
+    needs_model,
+    unused_outside_a_team,
+)
 from tenuto.rules.definitions.termination import check_termination
 
 # Conductor acts on these. To run without them would be to run a different agent.
@@ -51,7 +56,7 @@ _BUILT_IN = (AGENT, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, LIST_API_TOOLS, *MODEL_
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
 
-def compile_agent(source: Json) -> tuple[Agent, list[str]]:
+def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]]:
     """An agent that can run, and warnings about it."""
     unused = [p for p in unused_fields(source, AgentConfig) if _field(p) not in _HARMLESS]
     if refused := [path for path in unused if _field(path) in _REFUSED]:
@@ -60,6 +65,8 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     agent = Agent(source)
     config = agent.config
     unused += check_team(agent)
+    if not in_team:
+        unused += unused_outside_a_team(agent)
     if needs_model(agent):
         check_model(config.model)
     if config.termination:
@@ -80,7 +87,7 @@ def compile_agent(source: Json) -> tuple[Agent, list[str]]:
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
     unchecked = _unchecked(config.tools) + output_type_warnings(config)
-    return agent, warn_of(unused) + unchecked + _check_children(agent)
+    return agent, warn_of(unused) + unchecked + _check_children(agent) + idle_handoffs(agent)
 
 
 def _check_children(agent: Agent) -> list[str]:
@@ -89,7 +96,8 @@ def _check_children(agent: Agent) -> list[str]:
     for name, child in agent.children.items():
         if child.config is not None:
             with located(f"The child '{name}'"):
-                warnings += [f"The child '{name}': {w}" for w in compile_agent(child.config)[1]]
+                _, own = compile_agent(child.config, in_team=name in agent.members)
+            warnings += [f"The child '{name}': {warning}" for warning in own]
     return warnings
 
 

@@ -1,8 +1,11 @@
 """Checks on the config of a team."""
 
+from tenuto.model.agents import AgentConfig
+from tenuto.model.discovery import SOURCE_TYPES
 from tenuto.model.errors import InvalidError
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.teams import Member
+from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.chooser import unused_in_router
 from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
@@ -39,6 +42,29 @@ def check_team(agent: Agent) -> list[str]:
     return (
         _unused(agent, strategy.settings) + unused_in_router(agent.config) + idle_gates + for_model
     )
+
+
+def unused_outside_a_team(agent: Agent) -> list[str]:
+    """A swarm's parent is one of its own members, and is introduced with them."""
+    for_a_team = ("gate",) if agent.strategy == "swarm" else ("gate", "introduction")
+    return [name for name in for_a_team if agent.source.get(name)]
+
+
+def idle_handoffs(agent: Agent) -> list[str]:
+    """A member that is a team, or is run by its deployed name, cannot yield after a tool."""
+    if agent.strategy != "swarm":
+        return []
+    configs = [child.config for child in agent.children.values() if child.config]
+    members = [convert(config, AgentConfig) for config in configs]
+    tools = [tool for each in members if not (each.agents or each.planner) for tool in each.tools]
+    if any(tool.tool_type in SOURCE_TYPES for tool in tools):  # a run finds out their names
+        return []
+    names = {tool.name for tool in tools}
+    return [
+        f"handoffs[{place}] has no effect: no member has the tool '{rule.tool_name}'"
+        for place, rule in enumerate(agent.config.handoffs)
+        if rule.type == "on_tool_result" and rule.tool_name not in names
+    ]
 
 
 def needs_model(agent: Agent) -> bool:

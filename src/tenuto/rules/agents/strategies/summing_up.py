@@ -1,9 +1,13 @@
 """How `handoff`, `router` and `swarm` end: the team's own model answers from the transcript."""
 
+from msgspec import convert
+
 from tenuto.model.chat import Message
 from tenuto.model.records import TaskRecord
+from tenuto.rules.agents import condensing
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.errands import answer_of, ask_model
+from tenuto.rules.agents.model_turn import GO_ON, MOST_CONTINUATIONS
 from tenuto.rules.agents.outcome import MAX_TURNS, propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.strategy import give_up
@@ -39,16 +43,31 @@ def _ask(run: AgentRun) -> None:
     replies = blocks(run.member_turns())
     remarks = [message.message for message in later if message.role == "user"]
     text = paragraphs(opening.message, replies, replies and _REQUEST, *remarks)
-    ref = f"{run.agent.config.name}_final__{run.progress.turn}"
-    task = ask_model(run, SUMMING_UP.name, ref, [*run.before_prompt(), Message("user", text)])
+    _call(run, "final", [Message("user", text)])
+
+
+def _call(run: AgentRun, label: str, messages: list[Message]) -> None:
+    ref = f"{run.agent.config.name}_{label}__{run.progress.turn}"
+    task = ask_model(run, SUMMING_UP.name, ref, messages)
     settings = {key: value for key, value in run.agent.model_input.items() if key != "tools"}
     task.input = settings | task.input
+    condensing.fit(run, task)
     run.emit("thinking", content=ref)
 
 
 def _answered(run: AgentRun, task: TaskRecord) -> None:
-    if (answer := answer_of(run, task)) is not None:
-        propose(run, _finish_reason(run, answer["finishReason"]), answer["result"])
+    if not run.progress.stopping and condensing.retry_shorter(run, task):
+        return
+    if (answer := answer_of(run, task)) is None:
+        return
+    sent, text = convert(task.input["messages"], list[Message]), answer["result"]
+    parts = [*(message.message for message in sent if message.role == "assistant"), text]
+    may_go_on = text.strip() and len(parts) <= MOST_CONTINUATIONS and not run.progress.stopping
+    if may_go_on and answer["finishReason"] == "LENGTH":
+        go_on = [Message("assistant", text), Message("user", GO_ON)]
+        _call(run, f"final_{len(parts) + 1}", sent + go_on)
+    else:
+        propose(run, _finish_reason(run, answer["finishReason"]), "".join(parts))
 
 
 def _finish_reason(run: AgentRun, own: str) -> str:
