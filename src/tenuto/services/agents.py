@@ -29,6 +29,7 @@ from tenuto.rules.agents.sessions import without_resent_history
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.describe import describe
+from tenuto.rules.definitions.frameworks.table import translate, translate_nested
 from tenuto.rules.definitions.plans import inspect_plan
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services import agent_search, agent_stream, agent_tree
@@ -51,9 +52,9 @@ class Agents:
 
     async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
         check_source(request)
-        if request.agent_config is None:
+        if request.name:
             raise InvalidError("`agentConfig` is required")
-        agent, warnings = _compile(request.agent_config, request.model)
+        agent, warnings = _compile(request)
         name, source = agent.config.name, agent.source
         while True:
             latest = await self._catalog.find(Kind.AGENT, name)
@@ -154,8 +155,8 @@ class Agents:
     async def _resolve(self, request: AgentStartRequest) -> tuple[Pinned, int]:
         """The agent that a request means, and its version."""
         check_source(request)
-        if request.agent_config is not None:
-            return inline(_compile(request.agent_config, request.model)[0]), 1
+        if not request.name:
+            return inline(_compile(request)[0]), 1
         pinned, version = await self._deployed(request.name, request.version)
         if request.model:
             pinned = inline(compile_agent(pinned.program.source | {"model": request.model})[0])
@@ -173,10 +174,16 @@ async def find_agent(catalog: Catalog, name: str, version: int | None) -> Catalo
     return entry
 
 
-def _compile(config: Json, model: str) -> tuple[Agent, list[str]]:
-    with located("agentConfig"):
+def _compile(request: AgentStartRequest) -> tuple[Agent, list[str]]:
+    """The agent that a request carries, in our own config or in a framework's."""
+    if request.raw_config is not None:
+        config, left_out = translate(request.framework, request.raw_config)
+    else:
+        config, left_out = translate_nested(request.agent_config or {})
+    model = request.model
+    with located("rawConfig" if request.framework else "agentConfig"):
         agent, warnings = compile_agent(config | {"model": model} if model else config)
-    return agent, warn(f"Agent '{agent.config.name}'", warnings)
+    return agent, warn(f"Agent '{agent.config.name}'", left_out + warnings)
 
 
 def _agent_of(pinned: Pinned) -> Agent:

@@ -110,17 +110,24 @@ def check_model(model: str) -> None:
 def check_source(request: AgentStartRequest) -> None:
     """The request must say which agent it means, and in one way only."""
     given = {
-        "framework": request.framework,
-        "rawConfig": request.raw_config,
         "skillRef": request.skill_ref,
         "media": request.media,
     }
     if refused := [name for name, value in given.items() if value]:
         raise InvalidError(f"These inputs are not supported: {', '.join(refused)}")
-    if request.agent_config is None and not request.name:
+    if request.framework or request.raw_config is not None:
+        _check_foreign_source(request)
+    elif request.agent_config is None and not request.name:
         raise InvalidError("Either `name` or `agentConfig` is required")
     if request.agent_config is not None and (request.name or request.version is not None):
         raise InvalidError("`agentConfig` cannot be given with `name` or `version`")
+
+
+def _check_foreign_source(request: AgentStartRequest) -> None:
+    if not request.framework or request.raw_config is None:
+        raise InvalidError("`framework` and `rawConfig` must be given together")
+    if request.agent_config is not None or request.name or request.version is not None:
+        raise InvalidError("`rawConfig` cannot be given with `agentConfig`, `name` or `version`")
 
 
 def _check_name(name: str) -> None:

@@ -1,0 +1,1 @@
+"""Agents from other frameworks, each translated into our own config."""
