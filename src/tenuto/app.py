@@ -141,7 +141,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         if callback_url := settings.environ.get("TENUTO_A2A_CALLBACK_URL", ""):
             with located("TENUTO_A2A_CALLBACK_URL"):
                 http_url(callback_url)
-        model_call = ModelCall(Models(operator_session, settings.environ))
+        model_call = ModelCall(Models(operator_session, settings.environ, session))
         mcp = Mcp(session)
         stack.push_async_callback(mcp.close)
         built_in: dict[str, Handler] = {

@@ -17,7 +17,7 @@ class ModelCall:
     async def run(self, task: Task, context: Context) -> TaskResult:
         ask = self._for_agent if _is_agent_turn(task) else self._for_workflow
         try:
-            return await ask(task, context.idempotency_key)
+            return await ask(task, context)
         except (msgspec.ValidationError, InvalidError) as error:
             reason = f"Invalid model request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
@@ -31,13 +31,15 @@ class ModelCall:
             result.callback_after_seconds = error.retry_after
             return result
 
-    async def _for_agent(self, task: Task, key: str) -> TaskResult:
-        reply = await self._models.complete(msgspec.convert(task.input_data, ChatRequest), key)
+    async def _for_agent(self, task: Task, context: Context) -> TaskResult:
+        request = msgspec.convert(task.input_data, ChatRequest)
+        reply = await self._models.complete(request, context.idempotency_key, context.secret)
         return task.result(TaskStatus.COMPLETED, {"reply": reply})
 
-    async def _for_workflow(self, task: Task, key: str) -> TaskResult:
+    async def _for_workflow(self, task: Task, context: Context) -> TaskResult:
         chat = chat_task.read_task(task.input_data)
-        reply = await self._models.complete(chat_task.request_for(chat), key)
+        request = chat_task.request_for(chat)
+        reply = await self._models.complete(request, context.idempotency_key, context.secret)
         usage = chat_task.usage_of(reply)
         try:
             return task.result(TaskStatus.COMPLETED, chat_task.answer_of(chat, reply) | usage)

@@ -52,6 +52,8 @@ class ChatRequest(Wire):
     stop_words: list[str] = []
     json_output: bool = False
     output_schema: Json = {}
+    thinking_token_limit: int | None = None  # set to turn thinking on
+    base_url: str = ""  # an agent's own
 
 
 class ChatReply(Wire):

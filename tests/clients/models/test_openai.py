@@ -24,7 +24,7 @@ async def mock():
 
 async def complete(environ, request=HELLO, key="key"):
     async with open_session() as session:
-        answer = await Models(session, environ).complete(request, key)
+        answer = await Models(session, environ, session).complete(request, key)
     msgspec.json.encode(answer)  # whatever came, it can be stored
     return answer
 
@@ -255,7 +255,7 @@ async def test_a_connection_to_llama_cpp_is_not_used_twice():
 
     async with Mock() as mock, open_session() as session:
         mock.tools["llama"] = chat
-        models = Models(session, {"OPENAI_BASE_URL": f"{mock.url}/tool/llama/?version=1"})
+        models = Models(session, {"OPENAI_BASE_URL": f"{mock.url}/tool/llama/?version=1"}, session)
         for _ in range(2):
             await models.complete(HELLO, "key")
     assert len(set(ports)) == 2
@@ -277,5 +277,5 @@ async def test_bad_settings_are_named(environ, cause):
     session = open_session()
     await session.close()  # so that nothing can be dialled
     with pytest.raises(ModelError, match=cause) as caught:
-        await Models(session, environ).complete(HELLO, "key")
+        await Models(session, environ, session).complete(HELLO, "key")
     assert not caught.value.retry

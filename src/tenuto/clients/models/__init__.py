@@ -1,32 +1,42 @@
 """Language models, behind one call."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import asyncio
+from collections.abc import Mapping
+from importlib import import_module
 
 import aiohttp
 
-from tenuto.clients.models import scripted
+from tenuto.clients.models import openai, scripted
+from tenuto.clients.models.endpoint import Secrets, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
-from tenuto.clients.models.openai import OpenAI
+from tenuto.clients.models.providers import SCRIPTED, provider_named
 from tenuto.model.chat import ChatReply, ChatRequest
 
 __all__ = ["ContextTooLongError", "ModelError", "Models"]
 
-Provider = Callable[[ChatRequest, str], Awaitable[ChatReply]]
-
 
 class Models:
-    def __init__(self, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
-        self._providers: dict[str, Provider] = {
-            "openai": OpenAI(session, environ).complete,
-            "scripted": scripted.complete,
-        }
+    def __init__(
+        self,
+        operator_session: aiohttp.ClientSession,
+        environ: Mapping[str, str],
+        guarded_session: aiohttp.ClientSession,
+    ) -> None:
+        self._operator_session = operator_session
+        self._environ = environ
+        self._guarded_session = guarded_session
 
-    async def complete(self, request: ChatRequest, idempotency_key: str) -> ChatReply:
+    async def complete(
+        self, request: ChatRequest, idempotency_key: str, secrets: Secrets = lambda _: None
+    ) -> ChatReply:
         """Ask once, or raise `ModelError`. Retries are left to the caller, who can store them."""
-        provider = self._providers.get(request.llm_provider.lower())
-        if provider is None:
-            raise ModelError(
-                f"Unknown model provider '{request.llm_provider}'. "
-                f"The known ones are: {', '.join(self._providers)}"
-            )
-        return await provider(request, idempotency_key)
+        if request.llm_provider.lower() == SCRIPTED:
+            return await scripted.complete(request, idempotency_key)
+        provider = provider_named(request.llm_provider)
+        endpoint = endpoint_of(provider, self._environ, secrets, request.base_url)
+        session = self._operator_session if endpoint.trusted else self._guarded_session
+        if provider.wire == "chat":
+            return await openai.complete(request, endpoint, session, idempotency_key)
+        library = await asyncio.to_thread(import_module, "tenuto.clients.models.library")
+        reply: ChatReply = await library.complete(request, endpoint, session, idempotency_key)
+        return reply

@@ -3,15 +3,15 @@
 import math
 import re
 import time
-from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
-from functools import cached_property
+from functools import lru_cache
 
 import aiohttp
 from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
+from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
 from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
@@ -19,7 +19,6 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
 
 OWN_HOST = "api.openai.com"
-DEFAULT_BASE_URL = f"https://{OWN_HOST}/v1"
 TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=600)
 
 _PASSING_REFUSALS = frozenset({408, 409, 429})
@@ -29,78 +28,66 @@ _CONTEXT_TOO_LONG = re.compile(
 )
 
 
-class OpenAI:
-    def __init__(self, session: aiohttp.ClientSession, environ: Mapping[str, str]) -> None:
-        self._session = session
-        self._base_url = environ.get("OPENAI_BASE_URL", "").strip().rstrip("/") or DEFAULT_BASE_URL
-        self._key = environ.get("OPENAI_API_KEY", "").strip()
+async def complete(
+    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+) -> ChatReply:
+    response, body = await _post(request, endpoint, session, idempotency_key)
+    if response.status >= 300:
+        raise _refusal(response, body, endpoint.key)
+    read = read_stream if response.content_type == "text/event-stream" else read_plain
+    try:
+        return read(body)
+    except BadReplyError as error:
+        problem = excerpt(str(error), [endpoint.key])
+        raise ModelError(problem, retry=True, retry_after=_retry_after(response)) from None
 
-    async def complete(self, request: ChatRequest, idempotency_key: str) -> ChatReply:
-        response, body = await self._post(request, idempotency_key)
-        if response.status >= 300:
-            raise self._refusal(response, body)
-        read = read_stream if response.content_type == "text/event-stream" else read_plain
-        try:
-            return read(body)
-        except BadReplyError as error:
-            problem = excerpt(str(error), [self._key])
-            raise ModelError(problem, retry=True, retry_after=_retry_after(response)) from None
 
-    async def _post(
-        self, request: ChatRequest, idempotency_key: str
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
-        url = self._url
-        try:
-            async with self._session.post(
-                url,
-                data=encode(request_body(request, url.host)),
-                headers={**self._headers, "Idempotency-Key": header_safe(idempotency_key)},
-                timeout=TIMEOUT,
-                allow_redirects=False,
-            ) as response:
-                _avoid_dead_connection(response)
-                return response, await read_capped(response, MAX_BODY_BYTES)
-        except (EgressRefusedError, TooLargeError) as error:
-            raise ModelError(str(error)) from error
-        except (aiohttp.ClientError, TimeoutError) as error:
-            problem = f"The call to the model provider failed: {describe_failure(error)}"
-            raise ModelError(problem, retry=True) from error
+async def _post(
+    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+) -> tuple[aiohttp.ClientResponse, bytes]:
+    url = _url(endpoint.base_url)
+    try:
+        async with session.post(
+            url,
+            data=encode(request_body(request, url.host)),
+            headers=_headers(endpoint, idempotency_key),
+            timeout=TIMEOUT,
+            allow_redirects=False,
+        ) as response:
+            _avoid_dead_connection(response)
+            return response, await read_capped(response, MAX_BODY_BYTES)
+    except (EgressRefusedError, TooLargeError) as error:
+        raise ModelError(str(error)) from error
+    except (aiohttp.ClientError, TimeoutError) as error:
+        problem = f"The call to the model provider failed: {describe_failure(error)}"
+        raise ModelError(problem, retry=True) from error
 
-    # Settings are checked on first use: a server that never calls this provider needs none.
 
-    @cached_property
-    def _url(self) -> URL:
-        try:
-            base = URL(self._base_url)
-        except ValueError as error:
-            raise ModelError("OPENAI_BASE_URL is not a valid URL") from error
-        if base.scheme not in ("http", "https") or not base.host:
-            raise ModelError("OPENAI_BASE_URL must start with http:// or https:// and a host")
-        if base.user and self._key:
-            raise ModelError("OPENAI_BASE_URL cannot hold a login when OPENAI_API_KEY is set")
-        return (base / "chat/completions").with_query(base.query)
+@lru_cache(maxsize=64)
+def _url(base_url: str) -> URL:
+    base = URL(base_url)
+    return (base / "chat/completions").with_query(base.query)
 
-    @cached_property
-    def _headers(self) -> dict[str, str]:
-        headers = {"Content-Type": "application/json"}
-        if not self._key.isprintable():
-            raise ModelError("OPENAI_API_KEY holds a character that cannot be sent in a header")
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
-        elif self._base_url == DEFAULT_BASE_URL:
-            raise ModelError("OPENAI_API_KEY is not set")
-        return headers
 
-    def _refusal(self, response: aiohttp.ClientResponse, body: bytes) -> ModelError:
-        said = excerpt(error_text(body), [self._key]) or "no reason given"
-        problem = f"The model provider answered {response.status}: {said}"
-        if response.status in _PASSING_REFUSALS or response.status >= 500:
-            return ModelError(problem, retry=True, retry_after=_retry_after(response))
-        if _CONTEXT_TOO_LONG.search(body):
-            return ContextTooLongError(
-                f"The conversation is too long for the model's context. {problem}"
-            )
-        return ModelError(problem)
+def _headers(endpoint: Endpoint, idempotency_key: str) -> dict[str, str]:
+    headers = {"Content-Type": "application/json", "Idempotency-Key": header_safe(idempotency_key)}
+    if endpoint.key:
+        headers["Authorization"] = f"Bearer {endpoint.key}"
+    if organization := endpoint.settings.get("OPENAI_ORG_ID"):
+        headers["OpenAI-Organization"] = header_safe(organization)
+    return headers
+
+
+def _refusal(response: aiohttp.ClientResponse, body: bytes, key: str) -> ModelError:
+    said = excerpt(error_text(body), [key]) or "no reason given"
+    problem = f"The model provider answered {response.status}: {said}"
+    if response.status in _PASSING_REFUSALS or response.status >= 500:
+        return ModelError(problem, retry=True, retry_after=_retry_after(response))
+    if _CONTEXT_TOO_LONG.search(body):
+        return ContextTooLongError(
+            f"The conversation is too long for the model's context. {problem}"
+        )
+    return ModelError(problem)
 
 
 def _avoid_dead_connection(response: aiohttp.ClientResponse) -> None:

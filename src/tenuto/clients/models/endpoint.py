@@ -1,0 +1,90 @@
+"""Where a call to a provider goes, and with which key.
+
+A key never goes to an address chosen by someone who could not have chosen the key: the
+environment's keys go only to the environment's addresses, and none goes to an agent's `baseUrl`.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from yarl import URL
+
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.providers import Provider
+
+Secrets = Callable[[str], str | None]
+
+_OLLAMA_PORT = 11434
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: Provider
+    base_url: str  # checked. Empty only for a provider whose address follows from its `regions`
+    key: str = field(repr=False)  # may be empty, and then none may be looked for elsewhere
+    settings: Mapping[str, str] = field(repr=False)  # those that are set and may be used, by name
+    trusted: bool  # the operator's address. Any other needs the guard, and no ambient credentials
+
+
+def endpoint_of(
+    provider: Provider, environ: Mapping[str, str], secrets: Secrets, agents_url: str = ""
+) -> Endpoint:
+    """Settings are checked here, on use: a server that never calls a provider needs none."""
+    if agents_url:
+        return Endpoint(provider, _address(provider, "`baseUrl`", agents_url), "", {}, False)
+
+    stored = _read(provider, secrets)
+    moved_by = _first(provider.urls + provider.regions, stored)
+    inherited = _read(provider, environ.get)
+    if moved_by and _first(provider.keys, inherited) and not _first(provider.keys, stored):
+        raise ModelError(
+            f"{moved_by} is a stored secret, so the key in the server's environment is not used. "
+            f"Store {' or '.join(provider.keys)} too, or set {moved_by} in the environment"
+        )
+    settings = stored if moved_by else inherited | stored
+    key_name = _first(provider.keys, stored) or _first(provider.keys, settings)
+    key = settings.get(key_name, "")
+    if not key.isprintable():
+        raise ModelError(f"{key_name} holds a character that cannot be sent in a header")
+
+    url_name = _first(provider.urls, settings)
+    url = settings.get(url_name, provider.default_url)
+    if not key and provider.needs_key and url.rstrip("/") == provider.default_url:
+        raise _not_set(provider.keys)
+    if not url and not provider.regions:
+        raise _not_set(provider.urls)
+    url = url and _address(provider, url_name, url)
+    if key and URL(url).user:
+        raise ModelError(f"{url_name} cannot hold a login when {key_name} is set")
+    return Endpoint(provider, url, key, settings, trusted=not moved_by)
+
+
+def _read(provider: Provider, source: Secrets) -> dict[str, str]:
+    names = provider.keys + provider.urls + provider.regions + provider.others
+    return {name: value for name in names if (value := (source(name) or "").strip())}
+
+
+def _first(names: tuple[str, ...], settings: Mapping[str, str]) -> str:
+    return next((name for name in names if name in settings), "")
+
+
+def _not_set(names: tuple[str, ...]) -> ModelError:
+    return ModelError(
+        f"{' or '.join(names)} is not set. Put it in the server's environment, "
+        f"or store it with PUT /api/secrets/{names[0]}"
+    )
+
+
+@lru_cache(maxsize=64)
+def _address(provider: Provider, setting: str, text: str) -> str:
+    bare = setting == "OLLAMA_HOST" and "://" not in text  # as Ollama itself reads it
+    try:
+        url = URL(f"http://{text}" if bare else text)
+        if bare and not url.explicit_port:
+            url = url.with_port(_OLLAMA_PORT)
+    except ValueError as error:
+        raise ModelError(f"{setting} is not a valid URL") from error
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ModelError(f"{setting} must start with http:// or https:// and a host")
+    return str(url.with_path(url.path.rstrip("/") or provider.api_path, keep_query=True))
