@@ -129,14 +129,16 @@ class Agents:
     async def inspect_plan(self, request: AgentStartRequest, plan: Json) -> Json:
         return inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
 
-    async def prepare(self, request: AgentStartRequest) -> tuple[Pinned, AgentStartRequest]:
+    async def prepare(
+        self, request: AgentStartRequest, is_child: bool = False
+    ) -> tuple[Pinned, AgentStartRequest]:
         """The agent that a start would run, and the request with that agent's version."""
         if request.session_id == "*":
             raise InvalidError("`sessionId` cannot be '*': the SDK would look up every session")
         if request.agent_config:
             config = without_resent_history(request.agent_config, request.session_id)
             request = replace(request, agent_config=config)
-        pinned, version = await self._resolve(request)
+        pinned, version = await self._resolve(request, is_child)
         if not request.prompt.strip() and not request.context:
             raise InvalidError("`prompt` is required")
         agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
@@ -152,7 +154,9 @@ class Agents:
         pinned, _ = await self._deployed(name, version)
         return pinned.program.source
 
-    async def _resolve(self, request: AgentStartRequest) -> tuple[Pinned, int]:
+    async def _resolve(
+        self, request: AgentStartRequest, is_child: bool = False
+    ) -> tuple[Pinned, int]:
         """The agent that a request means, and its version."""
         check_source(request)
         if not request.name:

@@ -82,7 +82,7 @@ async def _agent(engine: Engine, request: StartWorkflowRequest, which: Json) -> 
         asked = convert(
             which | given | {"sessionId": request.input.get("session_id")}, AgentStartRequest
         )
-    pinned, asked = await Agents(engine, request.created_by).prepare(asked)
+    pinned, asked = await Agents(engine, request.created_by).prepare(asked, "agentConfig" in which)
     agent = pinned.program
     assert isinstance(agent, Agent)
 

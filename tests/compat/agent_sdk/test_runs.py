@@ -19,7 +19,8 @@ async def test_run_reports_its_calls_messages_and_tokens(program, mock):
         {"name": "forecast", "args": {"city": "Oslo"}, "result": {"sky": "Rain in Oslo"}}
     ]
     assert result["token_usage"]["total_tokens"] == 30
-    assert [m["role"] for m in result["messages"]] == ["system", "user", "assistant", "tool"]
+    roles = [message["role"] for message in result["messages"]]
+    assert roles == ["system", "user", "assistant", "tool", "assistant"]
     assert mock.requests[1]["messages"][-1]["content"] == '{"sky":"Rain in Oslo"}'
 
 

@@ -85,3 +85,10 @@ async def test_a_run_without_a_session_shows_its_answer_among_its_messages(serve
     mock.script("Done")
     shown = await server.workflow((await run(server, config()))["executionId"])
     assert [each["message"] for each in shown["variables"]["messages"]] == ["Go", "Done"]
+
+
+async def test_a_members_introduction_is_not_warned_of_when_it_runs(server, mock, caplog):
+    mock.script("tech", "Fixed", "Done")
+    await run(server, HANDOFF | {"agents": [child("tech", introduction="I mend things")]})
+    assert "I mend things" in last_said(mock.requests[1])
+    assert "no effect" not in caplog.text
