@@ -160,7 +160,7 @@ class Agents:
         """The agent that a request means, and its version."""
         check_source(request)
         if not request.name:
-            return inline(_compile(request)[0]), 1
+            return inline(_compile(request, is_child)[0]), 1
         pinned, version = await self._deployed(request.name, request.version)
         if request.model:
             pinned = inline(compile_agent(pinned.program.source | {"model": request.model})[0])
@@ -178,7 +178,7 @@ async def find_agent(catalog: Catalog, name: str, version: int | None) -> Catalo
     return entry
 
 
-def _compile(request: AgentStartRequest) -> tuple[Agent, list[str]]:
+def _compile(request: AgentStartRequest, is_child: bool = False) -> tuple[Agent, list[str]]:
     """The agent that a request carries, in our own config or in a framework's."""
     if request.raw_config is not None:
         config, left_out = translate(request.framework, request.raw_config)
@@ -187,6 +187,8 @@ def _compile(request: AgentStartRequest) -> tuple[Agent, list[str]]:
     model = request.model
     with located("rawConfig" if request.framework else "agentConfig"):
         agent, warnings = compile_agent(config | {"model": model} if model else config)
+    if is_child:  # its root has had the warnings
+        return agent, []
     return agent, warn(f"Agent '{agent.config.name}'", left_out + warnings)
 
 

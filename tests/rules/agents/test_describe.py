@@ -60,7 +60,8 @@ async def test_each_type_of_tool_is_shown_as_the_task_that_calls_it(server, mock
         worker("kit", toolType="mcp", config={"server_url": mock.url}),
         worker("expert", toolType="agent_tool", config={"agentConfig": config(name="inner")}),
     ]
-    assert {tool.get("toolType", "worker") for tool in tools} == set(TOOL_TYPES)
+    made_by_teams = {"transfer"}
+    assert {tool.get("toolType", "worker") for tool in tools} == set(TOOL_TYPES) - made_by_teams
 
     tasks = await described(server, config(*tools))
 
