@@ -70,6 +70,8 @@ def cut_short(text):
 
 
 class Mock:
+    route = "/v1/chat/completions"
+
     def __init__(self):
         self._serving = set()
         self._errors = []
@@ -89,7 +91,7 @@ class Mock:
 
     async def __aenter__(self):
         app = web.Application(client_max_size=2**30, middlewares=[self._supervise])
-        app.router.add_post("/v1/chat/completions", self._chat)
+        app.router.add_post(self.route, self._chat)
         app.router.add_route("*", "/tool/{name}", self._tool)
         app.router.add_route("*", "/tool/{name}/{rest:.*}", self._tool)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
