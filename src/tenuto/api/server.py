@@ -18,6 +18,7 @@ from tenuto.api import (
     schedules,
     search,
     sessions,
+    skills,
     tasks,
     workflows,
 )
@@ -60,6 +61,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
         app.add_routes(sessions.route.table)  # first, or an id could be read as another route
         app.add_routes(agents.route.table)
         app.add_routes(agent_admin.route.table)
+        app.add_routes(skills.route.table)
     return app
 
 

@@ -22,6 +22,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
+from tenuto.model.skills import SKILL
 from tenuto.rules.agents import controls, start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.respond import respond
@@ -36,6 +37,7 @@ from tenuto.services import agent_search, agent_stream, agent_tree
 from tenuto.services.agent_views import as_agent, execution_view
 from tenuto.services.metadata import warn
 from tenuto.services.sessions import with_past
+from tenuto.services.skills import Skills
 from tenuto.services.tool_specs import ToolSpecs
 from tenuto.store.protocol import CatalogEntry
 
@@ -51,7 +53,7 @@ class Agents:
         return AgentCompiled(describe(agent), required_workers(agent))
 
     async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
-        check_source(request)
+        request = await self._checked(request)
         if request.name:
             raise InvalidError("`agentConfig` is required")
         agent, warnings = _compile(request)
@@ -158,13 +160,19 @@ class Agents:
         self, request: AgentStartRequest, is_child: bool = False
     ) -> tuple[Pinned, int]:
         """The agent that a request means, and its version."""
-        check_source(request)
+        request = await self._checked(request)
         if not request.name:
             return inline(_compile(request, is_child)[0]), 1
         pinned, version = await self._deployed(request.name, request.version)
         if request.model:
             pinned = inline(compile_agent(pinned.program.source | {"model": request.model})[0])
         return pinned, version
+
+    async def _checked(self, request: AgentStartRequest) -> AgentStartRequest:
+        if request.skill_ref or request.framework == SKILL:
+            request = await Skills(self._engine.store).spelled_out(request)
+        check_source(request)
+        return request
 
     async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
         entry = await find_agent(self._catalog, name, version)

@@ -19,6 +19,7 @@ from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.secrets import Secrets
 from tenuto.services.sessions import Sessions
+from tenuto.services.skills import Skills
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
@@ -38,6 +39,7 @@ class Services:
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
         self.sessions = Sessions(engine.store)
+        self.skills = Skills(engine.store)
         self.tasks = Tasks(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)

@@ -16,7 +16,7 @@ def required_workers(agent: Agent) -> list[str]:
 
 
 def domains(agent: Agent, run_id: str) -> dict[str, str]:
-    """The SDK polls in the run's domain for control workers, and for the tools that are stateful.
+    """The SDK polls in the run's domain for control workers, skills' workers and stateful tools.
 
     A caller that marks no tool and still gives a domain means it for all of them.
     """
@@ -26,7 +26,8 @@ def domains(agent: Agent, run_id: str) -> dict[str, str]:
     tools = [each.tools[name] for each in team for name in each.workers]
     stateful = [tool for tool in tools if tool.stateful]
     controls = [name for each in team for name in _control_workers(each)]
-    return dict.fromkeys([*(tool.name for tool in stateful or tools), *controls], run_id)
+    skills = [name for each in team for t in each.agent_tools.values() for name in t.worker_names]
+    return dict.fromkeys([*(tool.name for tool in stateful or tools), *controls, *skills], run_id)
 
 
 def _whole_team(agent: Agent) -> list[Agent]:

@@ -16,6 +16,7 @@ from tenuto.model.child_agents import AgentToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.skills import FilesToolConfig
 from tenuto.model.tasks import (
     AGENT,
     HTTP,
@@ -49,6 +50,7 @@ _REFUSED = frozenset({
 _HARMLESS = frozenset({"outputSchema"})
 _SETTINGS = {
     "cli": CliToolConfig,
+    "files": FilesToolConfig,
     "pull_workflow_messages": MessageToolConfig,
     "transfer": TransferConfig,
 }
@@ -110,7 +112,6 @@ def check_model(model: str) -> None:
 def check_source(request: AgentStartRequest) -> None:
     """The request must say which agent it means, and in one way only."""
     given = {
-        "skillRef": request.skill_ref,
         "media": request.media,
     }
     if refused := [name for name, value in given.items() if value]:

@@ -96,7 +96,7 @@ REFUSALS = [
     (starting(version=1), "`agentConfig` cannot be given with"),
     (starting(framework="openai"), "not supported: framework"),
     (starting(rawConfig={"a": 1}), "not supported: rawConfig"),
-    (starting(skillRef={"name": "s"}), "not supported: skillRef"),
+    (starting(framework="openai", skillRef={"name": "s"}), "`skillRef` goes with"),
     (starting(static_plan={"steps": []}), "`static_plan` needs an agent with"),
     (starting(media=["cat.png"]), "not supported: media"),
     (task("agent", "AGENT", {"prompt": "Help"}), "AGENT requires 'agentUrl'"),

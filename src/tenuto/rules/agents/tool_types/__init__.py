@@ -5,7 +5,7 @@ from collections.abc import Callable
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.calls import Call
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.tool_types import agent_tool, http, mcp, messages, transfer, worker
+from tenuto.rules.agents.tool_types import agent_tool, files, http, mcp, messages, transfer, worker
 from tenuto.rules.agents.transfer_tools import TRANSFER
 
 TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
@@ -14,6 +14,7 @@ TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
     "http": http.start,
     "mcp": mcp.start,
     "agent_tool": agent_tool.start,
+    "files": files.start,
     "human": pauses.ask_question,
     messages.TOOL_TYPE: messages.start,
     TRANSFER: transfer.start,

@@ -3,11 +3,13 @@
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.rules.definitions.frameworks.translation import Translation, Translator
+from tenuto.rules.definitions.skills import agent as skill
 
 # The keys that lead from a config to its children. Schemas and other data are never searched.
 _TO_CHILDREN = ("agents", "router", "planner", "fallback", "tools", "config", "agentConfig")
 
 FRAMEWORKS: dict[str, Translator] = {
+    "skill": skill.translate,
 }
 
 

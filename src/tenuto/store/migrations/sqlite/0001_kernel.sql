@@ -10,6 +10,15 @@ CREATE TABLE secrets (
     sealed BLOB NOT NULL
 );
 
+CREATE TABLE skills (
+    number  INTEGER PRIMARY KEY,
+    name    TEXT NOT NULL,
+    version TEXT NOT NULL,
+    body    BLOB NOT NULL,
+    package BLOB NOT NULL,
+    UNIQUE (name, version)
+);
+
 CREATE TABLE catalog (
     kind    TEXT    NOT NULL,
     name    TEXT    NOT NULL,

@@ -1,0 +1,1 @@
+"""Reading a skill, and making an agent of it."""
