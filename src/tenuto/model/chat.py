@@ -6,6 +6,7 @@ from tenuto.model.codec import Json
 from tenuto.model.wire import Wire
 
 CONTEXT_TOO_LONG = "contextTooLong"  # true in the output of a model task that failed for it
+OUTLINE = "replyOutline"  # in a message's `extra`: its parts, under the wire format that sent them
 
 
 class ToolCall(Wire):
@@ -27,6 +28,7 @@ class Message(Wire):
     tool_calls: list[ToolCall] | None = None
     tool_call_id: str | None = None
     extra: Json | None = None  # fields that we do not know, sent back unchanged
+    media: list[str] | None = None  # a user's files. An adapter gets data: URIs of images and PDFs
 
 
 class ToolSpec(Wire):

@@ -1,0 +1,42 @@
+"""Every wire format but chat completions, through pydantic-ai's direct API."""
+
+import asyncio
+
+import aiohttp
+from pydantic_ai.direct import model_request_stream
+
+from tenuto.clients.http import excerpt
+from tenuto.clients.models.endpoint import Endpoint
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.library.failures import sorted_failure
+from tenuto.clients.models.library.messages import history, reply_of
+from tenuto.clients.models.library.settings import parameters_of, settings_of
+from tenuto.clients.models.library.vendors import Target, model_at
+from tenuto.model.chat import ChatReply, ChatRequest
+
+
+async def complete(
+    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+) -> ChatReply:
+    wire = endpoint.provider.wire
+    target = Target(endpoint, request.model, session, asyncio.get_running_loop())
+    try:
+        model = await asyncio.to_thread(model_at, target)
+    except (ValueError, RuntimeError) as error:
+        problem = excerpt(str(error), [endpoint.key])
+        raise ModelError(f"{endpoint.provider.name} is not set up correctly: {problem}") from None
+    messages = history(request.messages, wire)
+    settings, parameters = settings_of(request, wire, model), parameters_of(request, model)
+    try:
+        async with model_request_stream(
+            model,
+            messages,
+            model_settings=settings,
+            model_request_parameters=parameters,
+            instrument=False,
+        ) as stream:
+            async for _ in stream:
+                pass
+    except Exception as error:  # given a garbled reply, an SDK may raise anything
+        raise sorted_failure(error, [endpoint.key]) from None
+    return reply_of(stream.get(), wire)

@@ -1,0 +1,51 @@
+"""Sorts what the library and the SDKs raise: retry, context too long, or fatal."""
+
+import json
+import math
+from collections.abc import Iterable
+
+from pydantic_ai.exceptions import (
+    ContentFilterError,
+    ModelAPIError,
+    ModelContextWindowExceededError,
+    ModelHTTPError,
+    ModelRequestRejectedError,
+    UserError,
+)
+
+from tenuto.clients.http import excerpt
+from tenuto.clients.models.errors import ContextTooLongError, ModelError
+from tenuto.clients.models.openai_reply import error_text
+
+_PASSING_REFUSALS = frozenset({408, 409, 429})
+_LONGEST_WAIT = 2**31 - 1
+
+
+def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
+    cause: BaseException | None = error
+    while cause:  # SDKs wrap what our transport raises
+        if isinstance(cause, ModelError):
+            return ModelError(cause.message, cause.retry)
+        cause = cause.__cause__
+    if isinstance(error, ModelHTTPError):
+        said = excerpt(_reason(error.body), secrets) or "no reason given"
+        problem = f"The model provider answered {error.status_code}: {said}"
+        retry = error.status_code in _PASSING_REFUSALS or not 400 <= error.status_code < 500
+    else:
+        problem = f"The call to the model provider failed: {excerpt(str(error), secrets)}"
+        retry = not isinstance(error, ModelRequestRejectedError | ContentFilterError | UserError)
+    if isinstance(error, ModelContextWindowExceededError):
+        return ContextTooLongError(
+            f"The conversation is too long for the model's context. {problem}"
+        )
+    wait = error.retry_after if isinstance(error, ModelAPIError) else None
+    return ModelError(problem, retry, math.ceil(min(wait or 0, _LONGEST_WAIT)))
+
+
+def _reason(body: object) -> str:
+    match body:
+        case {"Error": {"Message": str(message)}}:  # Bedrock's
+            return message
+    return error_text(
+        (body if isinstance(body, str) else json.dumps(body or "", default=str)).encode()
+    )

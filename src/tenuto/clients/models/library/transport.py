@@ -1,0 +1,76 @@
+"""Carries the vendors' SDKs over our own session, so that the address guard sees every call."""
+
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager
+
+import aiohttp
+import httpx2
+from yarl import URL
+
+from tenuto.clients.guard import EgressRefusedError
+from tenuto.clients.http import TooLargeError, describe_failure
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.openai import TIMEOUT
+from tenuto.model.limits import MAX_BODY_BYTES
+
+# aiohttp frames and decompresses a body, so these are for it alone to write and to read.
+_FRAMING = frozenset({"accept-encoding", "content-encoding", "content-length", "transfer-encoding"})
+
+
+def client_on(session: aiohttp.ClientSession) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        transport=_Transport(session), timeout=TIMEOUT.sock_read, trust_env=False
+    )
+
+
+class _Transport(httpx2.AsyncBaseTransport):
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        with _as_model_errors():
+            response = await self._session.request(
+                request.method,
+                URL(str(request.url), encoded=True),
+                data=await request.aread(),
+                headers=_unframed(request.headers),
+                timeout=TIMEOUT,
+                allow_redirects=False,
+            )
+        if 300 <= response.status < 400:  # an SDK might follow it, and take the key along
+            response.close()
+            raise ModelError(f"The model provider answered {response.status}, a redirect")
+        headers = [(n.encode(), v.encode(errors="replace")) for n, v in _unframed(response.headers)]
+        return httpx2.Response(response.status, headers=headers, stream=_Body(response))
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        with _as_model_errors():
+            async for part in self._response.content.iter_any():
+                size += len(part)
+                if size > MAX_BODY_BYTES:
+                    raise TooLargeError(size, MAX_BODY_BYTES)
+                yield part
+
+    async def aclose(self) -> None:
+        self._response.release()
+
+
+def _unframed(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in headers.items() if name.lower() not in _FRAMING]
+
+
+@contextmanager
+def _as_model_errors() -> Iterator[None]:
+    try:
+        yield
+    except (EgressRefusedError, TooLargeError) as error:
+        raise ModelError(str(error)) from error
+    except (aiohttp.ClientError, TimeoutError) as error:
+        problem = f"The call to the model provider failed: {describe_failure(error)}"
+        raise ModelError(problem, retry=True) from error
