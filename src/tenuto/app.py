@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,7 +17,9 @@ from tenuto.api.server import web_application
 from tenuto.clients.a2a.transport import http_url
 from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.mcp import Mcp
+from tenuto.clients.media import download
 from tenuto.clients.models import Models
+from tenuto.clients.models.status import provider_statuses
 from tenuto.clients.scripts import Scripts
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
@@ -136,12 +139,15 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         scripts = Scripts()
         stack.push_async_callback(scripts.close)
         engine = Engine(store, settings.environ)
-        services = Services(engine, scripts)
+        engine.node.download = partial(download, session)
+        services = Services(engine, scripts, partial(provider_statuses, settings.environ))
         agents = services.agents("workflow") if settings.agents else None
         if callback_url := settings.environ.get("TENUTO_A2A_CALLBACK_URL", ""):
             with located("TENUTO_A2A_CALLBACK_URL"):
                 http_url(callback_url)
-        model_call = ModelCall(Models(operator_session, settings.environ, session))
+        model_call = ModelCall(
+            Models(operator_session, settings.environ, session), services.media.read
+        )
         mcp = Mcp(session)
         stack.push_async_callback(mcp.close)
         built_in: dict[str, Handler] = {

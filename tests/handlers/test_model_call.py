@@ -16,7 +16,9 @@ async def run(step, **changes):
         mock.script(step)
         task = Task("task", "LLM_CHAT_COMPLETE", "run", input_data=data)
         context = SimpleNamespace(idempotency_key="key")
-        return await ModelCall(Models(session, mock.env)).run(task, context)
+        return await ModelCall(Models(session, mock.env, session), read_file=None).run(
+            task, context
+        )
 
 
 async def test_a_reply_completes_the_task():
@@ -35,7 +37,7 @@ async def test_a_rate_limit_asks_for_a_wait():
     ("changes", "cause"),
     [
         ({}, "401"),
-        ({"llmProvider": "acme"}, "'acme'. The known ones are: openai, scripted"),
+        ({"llmProvider": "acme"}, "'acme'. The known ones are: anthropic, azure_openai"),
         ({"temperature": "hot"}, "temperature"),
     ],
 )

@@ -13,7 +13,9 @@ from tenuto.api import (
     blocking,
     commands,
     environment,
+    media,
     metadata,
+    providers,
     queues,
     schedules,
     search,
@@ -53,7 +55,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app.add_routes(commands.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
-    for routes in (queues.route, schedules.route):
+    for routes in (providers.route, queues.route, schedules.route):
         app.add_routes(routes.table)
     for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)
@@ -61,6 +63,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
         app.add_routes(sessions.route.table)  # first, or an id could be read as another route
         app.add_routes(agents.route.table)
         app.add_routes(agent_admin.route.table)
+        app.add_routes(media.route.table)
         app.add_routes(skills.route.table)
     return app
 

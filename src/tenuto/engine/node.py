@@ -9,6 +9,7 @@ from tenuto.engine.catalog import Catalog
 from tenuto.engine.sealing import Sealer
 from tenuto.model.definitions import TaskDef
 from tenuto.model.handlers import Handler
+from tenuto.model.media import ReadFile
 
 _LATELY_SECONDS = 10
 
@@ -18,6 +19,7 @@ class Node:
         self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
         self.handlers: dict[str, Handler] = {}
         self.start_failure_workflow: Callable[[str, str], Awaitable[None]]  # set by the services
+        self.download: ReadFile  # set by the app
         self.live_nodes = [self.node]
         self.sealer = sealer
         self._catalog = catalog

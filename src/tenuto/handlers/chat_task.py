@@ -11,7 +11,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.wire import Count, Name, Text, Wire, convert
 
 UNSUPPORTED = (
-    "thinkingTokenLimit", "reasoningSummary", "webSearch", "googleSearchRetrieval",
+    "reasoningSummary", "webSearch", "googleSearchRetrieval",
     "codeInterpreter", "fileSearchVectorStoreIds", "previousResponseId", "promptName",
     "promptVersion", "outputMimeType", "outputLocation", "voice",
 )  # fmt: skip
@@ -32,7 +32,7 @@ class _Call(Wire):
 class _Message(Wire):
     role: Literal["system", "user", "assistant", "tool_call", "tool"]
     message: Any = ""
-    media: list[Any] = []
+    media: list[str] = []
     tool_calls: list[_Call] = []
 
 
@@ -61,6 +61,7 @@ class ChatTask(Wire):
     presence_penalty: float | None = None
     stop_words: list[str] = []
     reasoning_effort: str | None = None
+    thinking_token_limit: Count = 0
     json_output: bool = False
     output_schema: Json = {}
 
@@ -80,6 +81,7 @@ def request_for(chat: ChatTask) -> ChatRequest:
         temperature=chat.temperature,
         max_tokens=chat.max_tokens or None,
         reasoning_effort=chat.reasoning_effort,
+        thinking_token_limit=chat.thinking_token_limit or None,
         top_p=chat.top_p,
         top_k=chat.top_k or None,
         frequency_penalty=chat.frequency_penalty,
@@ -136,8 +138,8 @@ def _conversation(chat: ChatTask) -> list[Message]:
 
 
 def _append(messages: list[Message], given: _Message, text: str) -> None:
-    if given.media:
-        raise InvalidError("not supported: a message's `media`")
+    if given.media and (given.role != "user" or given.tool_calls):
+        raise InvalidError("only a `user` message can have `media`")
     calls = [
         ToolCall(call.task_reference_name, call.name, as_text(_arguments(call)))
         for call in given.tool_calls
@@ -154,8 +156,8 @@ def _append(messages: list[Message], given: _Message, text: str) -> None:
             messages.append(Message("tool", result, tool_call_id=call.task_reference_name))
     elif calls or given.role == "tool_call":
         messages.append(Message("assistant", text, calls))
-    elif text:
-        messages.append(Message(given.role, text))
+    elif text or given.media:
+        messages.append(Message(given.role, text, media=given.media or None))
 
 
 def _arguments(call: _Call) -> Json:

@@ -4,15 +4,18 @@ import msgspec
 
 from tenuto.clients.models import ContextTooLongError, ModelError, Models
 from tenuto.handlers import chat_task
+from tenuto.handlers.attachments import attach
 from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
+from tenuto.model.media import ReadFile
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
 class ModelCall:
-    def __init__(self, models: Models) -> None:
+    def __init__(self, models: Models, read_file: ReadFile) -> None:
         self._models = models
+        self._read_file = read_file
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         ask = self._for_agent if _is_agent_turn(task) else self._for_workflow
@@ -32,13 +35,13 @@ class ModelCall:
             return result
 
     async def _for_agent(self, task: Task, context: Context) -> TaskResult:
-        request = msgspec.convert(task.input_data, ChatRequest)
+        request = await attach(msgspec.convert(task.input_data, ChatRequest), self._read_file)
         reply = await self._models.complete(request, context.idempotency_key, context.secret)
         return task.result(TaskStatus.COMPLETED, {"reply": reply})
 
     async def _for_workflow(self, task: Task, context: Context) -> TaskResult:
         chat = chat_task.read_task(task.input_data)
-        request = chat_task.request_for(chat)
+        request = await attach(chat_task.request_for(chat), self._read_file)
         reply = await self._models.complete(request, context.idempotency_key, context.secret)
         usage = chat_task.usage_of(reply)
         try:

@@ -58,6 +58,7 @@ class Incoming:
     data: Json
     context_id: str = ""
     task_id: str = ""
+    files: tuple[str, ...] = ()  # addresses and data: URIs
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +69,7 @@ class Profile:
     version: int
     description: str
     tags: list[str]
+    takes_files: bool
 
 
 @dataclass(frozen=True, slots=True)

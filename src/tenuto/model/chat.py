@@ -56,6 +56,7 @@ class ChatRequest(Wire):
     output_schema: Json = {}
     thinking_token_limit: int | None = None  # set to turn thinking on
     base_url: str = ""  # an agent's own
+    api_key_secret: str = ""  # the name of the secret that holds the key for `base_url`
 
 
 class ChatReply(Wire):

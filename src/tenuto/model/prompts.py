@@ -62,6 +62,7 @@ class RememberedMessage(Wire):
     task_reference_name: str = ""
     extra: Json | None = None
     session_id: str = ""  # of the conversation that it was read from
+    media: list[str] = []
 
 
 class Memory(Wire):

@@ -35,6 +35,7 @@ from tenuto.rules.definitions.plans import inspect_plan
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services import agent_search, agent_stream, agent_tree
 from tenuto.services.agent_views import as_agent, execution_view
+from tenuto.services.media import Media
 from tenuto.services.metadata import warn
 from tenuto.services.sessions import with_past
 from tenuto.services.skills import Skills
@@ -76,6 +77,8 @@ class Agents:
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
         rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
         first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
+        if request.media:
+            first_rows = await Media(self._engine).kept_for(execution_id, request.media, first_rows)
         if not await self._engine.create(execution_id, pinned, first_rows):
             now = await self._engine.read(
                 execution_id, lambda run: run.execution.reopened or run.execution.created
@@ -141,13 +144,14 @@ class Agents:
             config = without_resent_history(request.agent_config, request.session_id)
             request = replace(request, agent_config=config)
         pinned, version = await self._resolve(request, is_child)
-        if not request.prompt.strip() and not request.context:
+        media = [source.strip() for source in request.media if source.strip()]
+        if not (request.prompt.strip() or request.context or media):
             raise InvalidError("`prompt` is required")
         agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
         if request.static_plan is not None and agent.strategy != PLAN_EXECUTE:
             raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
         pinned = pinned if agent is pinned.program else inline(agent)
-        return pinned, replace(request, version=version)
+        return pinned, replace(request, version=version, media=media)
 
     async def execution(self, execution_id: str) -> Json:
         return await self._engine.read(execution_id, execution_view)

@@ -1,7 +1,7 @@
 """From a request to start a workflow to a run that is ready to be created, of either kind."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tenuto.engine.catalog import Pinned, inline
 from tenuto.engine.engine import Engine
@@ -16,6 +16,7 @@ from tenuto.rules.agents.agent import Agent
 from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents import Agents
+from tenuto.services.media import Media
 from tenuto.services.metadata import compile_workflow, find_workflow
 from tenuto.services.sessions import with_past
 
@@ -27,6 +28,7 @@ class Launch:
     pinned: Pinned
     first_rows: Callable[[str], Rows]
     in_session: bool = False
+    media: list[str] = field(default_factory=list)
 
     async def create(
         self, execution_id: str, adjust: Callable[[Execution], None] | None = None
@@ -40,6 +42,8 @@ class Launch:
             return first
 
         whole = await with_past(self.engine.store, rows) if self.in_session else rows
+        if self.media:
+            whole = await Media(self.engine).kept_for(execution_id, self.media, whole)
         return await self.engine.create(execution_id, self.pinned, whole)
 
 
@@ -96,4 +100,4 @@ async def _agent(engine: Engine, request: StartWorkflowRequest, which: Json) -> 
         run.task_to_domain = request.task_to_domain
         return first
 
-    return Launch(engine, agent.config.name, pinned, rows, bool(asked.session_id))
+    return Launch(engine, agent.config.name, pinned, rows, bool(asked.session_id), asked.media)

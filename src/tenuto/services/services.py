@@ -13,7 +13,9 @@ from tenuto.services.commands import Commands
 from tenuto.services.environment import Environment
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
+from tenuto.services.media import Media
 from tenuto.services.metadata import Metadata
+from tenuto.services.providers import Providers, ProviderStatuses
 from tenuto.services.queues import QueueReports
 from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
@@ -27,7 +29,7 @@ from tenuto.services.workflows import Workflows
 
 
 class Services:
-    def __init__(self, engine: Engine, syntax: SyntaxChecker) -> None:
+    def __init__(self, engine: Engine, syntax: SyntaxChecker, providers: ProviderStatuses) -> None:
         self._engine = engine
         self.metadata = Metadata(engine.catalog, syntax)
         engine.node.start_failure_workflow = partial(start_failure_workflow, engine)
@@ -36,10 +38,12 @@ class Services:
         self.searches = Searches(engine)
         self.environment = Environment(engine.node)
         self.secrets = Secrets(engine)
+        self.providers = Providers(engine, providers)
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
+        self.media = Media(engine)
         self.tasks = Tasks(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)

@@ -35,7 +35,8 @@ async def test_nothing_is_served_unless_asked_for(server, tmp_path):
 
 
 async def test_each_refusal_has_its_code_and_starts_nothing(agent):
-    file = {"raw": "AA=="} if agent.v1 else {"kind": "file", "file": {"bytes": "AA=="}}
+    old_form = {"kind": "file", "file": {"bytes": "AA==", "mimeType": "audio/wav"}}
+    file = {"raw": "AA==", "mediaType": "audio/wav"} if agent.v1 else old_form
     for fields, code in (
         ({"parts": []}, -32602),
         ({"parts": [{}]}, -32602),

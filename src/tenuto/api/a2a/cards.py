@@ -7,6 +7,7 @@ from aiohttp import web
 from tenuto.api.a2a.versions import VERSIONS
 from tenuto.model.a2a import MEDIA_TYPES, Profile
 from tenuto.model.codec import Json, encode
+from tenuto.model.media import SIGNATURES
 
 _FRESH_SECONDS = 60
 
@@ -25,7 +26,7 @@ def _card(profile: Profile, url: str) -> Json:
     return about | {
         "version": str(profile.version),
         "capabilities": {"streaming": True, "pushNotifications": False},
-        "defaultInputModes": MEDIA_TYPES,
+        "defaultInputModes": [*MEDIA_TYPES, *SIGNATURES] if profile.takes_files else MEDIA_TYPES,
         "defaultOutputModes": MEDIA_TYPES,
         "skills": [{"id": profile.name, **about, "tags": profile.tags}],
         "supportedInterfaces": [

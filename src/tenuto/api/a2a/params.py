@@ -11,6 +11,7 @@ from tenuto.api.a2a.versions import V0_3, Version, state_in_v1
 from tenuto.model.a2a import MEDIA_TYPES, Code, Incoming, RpcError, State, TaskQuery
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.model.media import may_be_readable
 from tenuto.model.wire import Count, Label, Wire
 
 # Protobuf's JSON allows an enum's number in place of its name.
@@ -33,10 +34,16 @@ _STATES: dict[str | int, State | None] = {
 }
 
 
+class FileContent(Wire):
+    bytes: str | None = None
+    uri: str | None = None
+    mime_type: str = ""
+
+
 class Part(Wire):
     text: str | None = None
     data: Any = None
-    file: Json | None = None  # 0.3; the rest are 1.0's
+    file: FileContent | None = None  # 0.3; the rest are 1.0's
     raw: str | None = None
     url: str | None = None
     media_type: str = ""
@@ -106,11 +113,18 @@ def incoming(message: Message, version: Version) -> Incoming:
     if not message.message_id:
         raise InvalidError("`message.messageId` cannot be empty")
     data: Json = {}
+    files = []
     for place, part in enumerate(message.parts):
-        _check_part(part, f"`message.parts[{place}]`")
+        where = f"`message.parts[{place}]`"
+        _check_part(part, where)
+        if part.text is None and part.data is None:
+            file = part.file or FileContent(part.raw, part.url, part.media_type)
+            files.append(_source_of(file, where))
         data |= part.data or {}
     text = "\n".join(part.text for part in message.parts if part.text is not None)
-    return Incoming(message.message_id, text, data, message.context_id, message.task_id)
+    return Incoming(
+        message.message_id, text, data, message.context_id, message.task_id, tuple(files)
+    )
 
 
 def task_query(params: ListParams) -> TaskQuery:
@@ -127,11 +141,22 @@ def _check_part(part: Part, where: str) -> None:
     if sum(content is not None for content in contents) != 1:
         raise InvalidError(f"{where} must hold exactly one of text, data and a file")
     if part.text is None and part.data is None:
-        raise _unsupported(f"{where} is a file")
+        return
     if part.media_type and _essence(part.media_type) not in MEDIA_TYPES:
         raise _unsupported(f"{where} is {part.media_type}")
     if part.data is not None and not isinstance(part.data, dict):
         raise InvalidError(f"{where}: `data` must be an object")
+
+
+def _source_of(file: FileContent, where: str) -> str:
+    media_type = _essence(file.mime_type)
+    if not may_be_readable(media_type):
+        raise RpcError(
+            Code.CONTENT_TYPE_NOT_SUPPORTED, f"{where} is {media_type}: send an image, PDF or text"
+        )
+    if bool(file.bytes) == bool(file.uri):
+        raise InvalidError(f"{where} must hold either a file's content or its address")
+    return file.uri or f"data:{media_type};base64,{file.bytes}"
 
 
 def _accepts_ours(modes: Iterable[str]) -> bool:

@@ -11,6 +11,7 @@ from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
+from tenuto.clients.models import dialects
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
@@ -49,7 +50,7 @@ async def _post(
     try:
         async with session.post(
             url,
-            data=encode(request_body(request, url.host)),
+            data=encode(request_body(request, url.host, endpoint.provider.name)),
             headers=_headers(endpoint, idempotency_key),
             timeout=TIMEOUT,
             allow_redirects=False,
@@ -108,7 +109,8 @@ def _retry_after(response: aiohttp.ClientResponse) -> int:
         return 0
 
 
-def request_body(request: ChatRequest, host: str | None) -> Json:
+def request_body(request: ChatRequest, host: str | None, provider: str = "openai") -> Json:
+    request = dialects.acceptable(request, provider)
     # OpenAI's reasoning models refuse the older name, and many other hosts know only that one.
     token_limit = "max_completion_tokens" if host == OWN_HOST else "max_tokens"
     body = {
@@ -126,6 +128,7 @@ def request_body(request: ChatRequest, host: str | None) -> Json:
         "response_format": _response_format(request),
         "stream": True,
         "stream_options": {"include_usage": True},
+        **dialects.own_fields(request, provider),
     }
     return {name: value for name, value in body.items() if value is not None}
 
@@ -139,12 +142,21 @@ def _response_format(request: ChatRequest) -> Json | None:
 
 def _message(message: Message) -> Json:
     sent: Json = {"role": message.role, "content": message.message}
+    if message.media:
+        text = [{"type": "text", "text": message.message}] if message.message else []
+        sent["content"] = [*map(_file, message.media), *text]
     if message.tool_calls:
         sent["content"] = message.message or None
         sent["tool_calls"] = [_call(call) for call in message.tool_calls]
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
     return message.extra | sent if message.extra else sent
+
+
+def _file(data_uri: str) -> Json:
+    if data_uri.startswith("data:image/"):
+        return {"type": "image_url", "image_url": {"url": data_uri}}
+    return {"type": "file", "file": {"filename": "document.pdf", "file_data": data_uri}}
 
 
 def _call(call: ToolCall) -> Json:

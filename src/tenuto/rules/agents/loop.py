@@ -57,7 +57,7 @@ def _handle_ended_task(run: AgentRun) -> None:
 def _next_turn(run: AgentRun) -> None:
     progress = run.progress
     if not run.messages:
-        run.say(Message("user", _opening(run)))
+        run.say(Message("user", _opening(run), media=run.input["media"] or None))
         replan(run, Phase.OPENING)
         return
     tools.report_results(run)

@@ -52,6 +52,10 @@ class _History:
                 self._result(remembered.tool_call_id or remembered.task_reference_name, text)
         elif calls:
             self._round(text, calls, remembered)
+        elif remembered.media:
+            if role != "user":
+                raise InvalidError("only a `user` message can have `media`")
+            self.messages.append(Message("user", text, media=remembered.media))
         elif remembered.message is None:
             raise InvalidError("`message` is required")
         elif not text.strip():

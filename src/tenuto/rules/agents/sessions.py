@@ -26,10 +26,13 @@ def exchange_of(run: Run) -> list[RememberedMessage]:
     guarded = any(guardrail.position == "input" for guardrail in run.agent.config.guardrails)
     if guarded and answer is None and not run.progress.turn:
         return []  # the prompt never got past its guardrails
+    # A file that a provider refuses would fail every later run too.
+    was_read = answer is not None or any(message.role == "assistant" for message in run.messages)
+    media = run.input["media"] if was_read else []
     if answer is None or not as_text(answer).strip():
         answer = f"(No answer was given: {output.get('finishReason', run.execution.status)})"
     return [
-        RememberedMessage("user", run.messages[0].message),
+        RememberedMessage("user", run.messages[0].message, media=media),
         *_rounds(run),
         RememberedMessage("assistant", as_text(answer)),
     ]

@@ -31,7 +31,9 @@ from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.agents.tool_types import TOOL_TYPES
 from tenuto.rules.definitions.fields import unused_fields, warn_of
+from tenuto.rules.definitions.graphs import check_graph
 from tenuto.rules.definitions.guardrails import check_guardrails
+from tenuto.rules.definitions.models import check_base_url
 from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
 from tenuto.rules.definitions.teams import (
     check_team,
@@ -41,11 +43,6 @@ from tenuto.rules.definitions.teams import (
 )
 from tenuto.rules.definitions.termination import check_termination
 
-# Conductor acts on these. To run without them would be to run a different agent.
-_REFUSED = frozenset({
-    "baseUrl",
-    "thinkingConfig",
-})  # fmt: skip
 # This only describes a tool.
 _HARMLESS = frozenset({"outputSchema"})
 _SETTINGS = {
@@ -61,20 +58,19 @@ _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]]:
     """An agent that can run, and warnings about it."""
     unused = [p for p in unused_fields(source, AgentConfig) if _field(p) not in _HARMLESS]
-    if refused := [path for path in unused if _field(path) in _REFUSED]:
-        raise InvalidError(f"These agent settings are not supported: {', '.join(refused)}")
-
     agent = Agent(source)
     config = agent.config
+    of_graph = check_graph(agent)
     unused += check_team(agent)
     if not in_team:
         unused += unused_outside_a_team(agent)
     if needs_model(agent):
         check_model(config.model)
+    check_base_url(agent)
     if config.termination:
         check_termination(config.termination)
     check_prompt(agent)
-    for worker in agent.preamble.workers:
+    for worker in (*agent.preamble.workers, *(agent.chart.workers if agent.chart else ())):
         with located(f"The worker '{worker}'"):
             _check_name(worker)
     check_guardrails(config, check_model)
@@ -88,7 +84,7 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
             unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
-    unchecked = _unchecked(config.tools) + output_type_warnings(config)
+    unchecked = _unchecked(config.tools) + output_type_warnings(config) + of_graph
     return agent, warn_of(unused) + unchecked + _check_children(agent) + idle_handoffs(agent)
 
 
@@ -111,11 +107,6 @@ def check_model(model: str) -> None:
 
 def check_source(request: AgentStartRequest) -> None:
     """The request must say which agent it means, and in one way only."""
-    given = {
-        "media": request.media,
-    }
-    if refused := [name for name, value in given.items() if value]:
-        raise InvalidError(f"These inputs are not supported: {', '.join(refused)}")
     if request.framework or request.raw_config is not None:
         _check_foreign_source(request)
     elif request.agent_config is None and not request.name:

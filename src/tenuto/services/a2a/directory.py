@@ -46,4 +46,5 @@ class Directory:
             entry.version,
             as_text(source.get("description") or f"The {entry.kind} '{entry.name}'"),
             [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])],
+            takes_files=entry.kind == Kind.AGENT,
         )

@@ -31,6 +31,10 @@ class ServedTasks:
 
     async def send(self, message: Incoming) -> Json:
         """Start a task or answer one. A repeat does neither. `ConflictError` if it has ended."""
+        if message.files and (message.task_id or self._kind is Kind.WORKFLOW):
+            raise RpcError(
+                Code.CONTENT_TYPE_NOT_SUPPORTED, "Only a message that starts an agent takes files"
+            )
         if message.task_id:
             await self._change(message.task_id, lambda run: _answer(run, message))
             return await self.get(message.task_id)
@@ -85,12 +89,13 @@ class ServedTasks:
                     idempotency_strategy="RETURN_EXISTING",
                 )
             )
-        if not message.text.strip() and not message.data:
-            raise InvalidError("The message has neither text nor data")
+        if not (message.text.strip() or message.data or message.files):
+            raise InvalidError("The message has neither text nor data nor a file")
         request = AgentStartRequest(
             name=self._name,
             prompt=message.text,
             context=message.data,
+            media=list(message.files),
             session_id=context_id,
             idempotency_key=key,
         )

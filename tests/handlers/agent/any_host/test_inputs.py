@@ -98,7 +98,7 @@ REFUSALS = [
     (starting(rawConfig={"a": 1}), "not supported: rawConfig"),
     (starting(framework="openai", skillRef={"name": "s"}), "`skillRef` goes with"),
     (starting(static_plan={"steps": []}), "`static_plan` needs an agent with"),
-    (starting(media=["cat.png"]), "not supported: media"),
+    (starting(media=["cat.png"]), "Paths are never read"),
     (task("agent", "AGENT", {"prompt": "Help"}), "AGENT requires 'agentUrl'"),
     (starting(agentType="a2a"), "AGENT requires 'agentUrl'"),
     (starting(agentType="other"), "Unsupported agentType 'other'"),

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pydantic_ai.messages import (
+    BinaryContent,
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
@@ -74,6 +75,9 @@ def _heard(message: Message, calls: _Calls) -> ModelRequestPart:
         return SystemPromptPart(message.message)
     if message.role == "tool":
         return calls.result(message)
+    if message.media:
+        text = [message.message] if message.message else []
+        return UserPromptPart([*map(BinaryContent.from_data_uri, message.media), *text])
     return UserPromptPart(message.message)
 
 

@@ -43,7 +43,7 @@ def _ask(run: AgentRun) -> None:
     replies = blocks(run.member_turns())
     remarks = [message.message for message in later if message.role == "user"]
     text = paragraphs(opening.message, replies, replies and _REQUEST, *remarks)
-    _call(run, "final", [Message("user", text)])
+    _call(run, "final", [Message("user", text, media=opening.media)])
 
 
 def _call(run: AgentRun, label: str, messages: list[Message]) -> None:

@@ -105,6 +105,21 @@ CREATE TABLE exchanges (
 );
 CREATE INDEX exchanges_by_session ON exchanges (session_id, number);
 
+-- Files for models. `used` is when a run was last given one.
+CREATE TABLE media (
+    hash TEXT PRIMARY KEY,
+    type TEXT NOT NULL,
+    used BIGINT NOT NULL,
+    body BYTEA NOT NULL
+);
+
+-- A row stays when its run is removed, since the run's exchange may refer to the file.
+CREATE TABLE media_uses (
+    hash   TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    PRIMARY KEY (hash, run_id)
+);
+
 CREATE TABLE pauses (
     execution BIGINT NOT NULL,
     task      BIGINT NOT NULL,

@@ -108,6 +108,21 @@ CREATE TABLE exchanges (
 );
 CREATE INDEX exchanges_by_session ON exchanges (session_id, number);
 
+-- Files for models. `used` is when a run was last given one.
+CREATE TABLE media (
+    hash TEXT PRIMARY KEY,
+    type TEXT NOT NULL,
+    used INTEGER NOT NULL,
+    body BLOB NOT NULL
+);
+
+-- A row stays when its run is removed, since the run's exchange may refer to the file.
+CREATE TABLE media_uses (
+    hash   TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    PRIMARY KEY (hash, run_id)
+);
+
 CREATE TABLE pauses (
     execution INTEGER NOT NULL,
     task      INTEGER NOT NULL,

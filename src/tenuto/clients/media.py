@@ -1,0 +1,27 @@
+"""Downloading a file for a model, from an address that a caller gave."""
+
+import aiohttp
+
+from tenuto.clients.http import TooLargeError, describe_failure, read_capped
+from tenuto.model.errors import InvalidError
+from tenuto.model.limits import MAX_MEDIA_BYTES
+from tenuto.model.media import TOO_MUCH, DownloadError, File, file_of
+
+TIMEOUT = aiohttp.ClientTimeout(total=30)
+
+
+async def download(session: aiohttp.ClientSession, url: str) -> File:
+    """No error quotes the address, which may be signed."""
+    try:
+        async with session.get(url, timeout=TIMEOUT) as response:
+            if response.status in (408, 429) or response.status >= 500:
+                raise DownloadError(f"its server answered {response.status}")
+            if response.status >= 300:
+                raise InvalidError(f"its server answered {response.status}")
+            return file_of(await read_capped(response, MAX_MEDIA_BYTES), response.content_type)
+    except TooLargeError:
+        raise InvalidError(TOO_MUCH) from None
+    except ValueError:
+        raise InvalidError("the address is not a valid URL") from None
+    except (aiohttp.ClientError, TimeoutError) as error:
+        raise DownloadError(describe_failure(error)) from error
