@@ -114,10 +114,38 @@ async def test_a_failed_poll_does_not_put_back_the_next_pollers_task(db):
             assert (len(second), third) == (1, [])
 
 
+async def test_a_release_that_fails_along_with_the_next_claim_is_tried_again(db):
+    faulty, may_land = faults.Faulty(), asyncio.Event()
+
+    async def land_late(store, batch):
+        await may_land.wait()
+        return await store.commit(batch)
+
+    async with Server(db, wrap=faulty.wrap) as server:
+        id = await server.start([task("work")])
+        boxes = server.app.engine._mailboxes._boxes
+
+        async def poll():
+            async with server.app.services.tasks.poll("work", 1, 0, "unlucky"):
+                pass
+
+        faulty.on_commit = faults.in_turn(land_late, faults.fail)
+        gone = asyncio.create_task(poll())
+        await eventually(lambda: id in boxes)
+        gone.cancel()
+        await eventually(lambda: len(boxes[id]) == 2)  # its claim, and the release
+        second = asyncio.create_task(poll())
+        await eventually(lambda: len(boxes[id]) == 3)
+        may_land.set()
+        with pytest.raises(UnavailableError):
+            await second
+        assert (await server.poll("work"))["pollCount"] == 2
+
+
 async def test_the_cache_keeps_to_its_bound_and_evicted_runs_come_back(db):
     async with faults.opened(db) as store:
         engine = Engine(store, {}, cache_bytes=100_000)
-        workflows = Services(engine, Scripts()).workflows
+        workflows = Services(engine, Scripts(), lambda _: []).workflows
         inputs = [{"text": f"{n:10000}"} for n in range(40)]
         ids = [await workflows.start(request(task("work"), input=given)) for given in inputs]
         assert 1 < sum(bool(engine._mailboxes._cache.peek(id)) for id in ids) < 10

@@ -1,11 +1,13 @@
 """An agent's configuration, in the shape that the official SDK sends."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from tenuto.model.agent_controls import Callback, StopWhen, Termination
 from tenuto.model.codec import Json
+from tenuto.model.graphs import Graph
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.plans import PlannerContext, PlanSource
 from tenuto.model.prompts import (
@@ -21,6 +23,11 @@ from tenuto.model.wire import Count, Integer, Name, Text, Wire
 
 # The names that strict providers accept for a function.
 TOOL_NAME = r"^[a-zA-Z0-9_-]{1,64}\Z"
+
+
+def as_tool_name(text: str) -> str:
+    """A text that is too long for a provider loses its start, which says least."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", text)[-64:]
 
 
 class HttpToolConfig(Wire):
@@ -58,10 +65,20 @@ class ToolConfig(Wire):
     config: Json = {}
 
 
+class Thinking(Wire):
+    enabled: bool = False
+    budget_tokens: Count = 0
+
+    @property
+    def budget(self) -> int | None:
+        return (self.budget_tokens or 8192) if self.enabled else None
+
+
 class Extras(Wire):
     """Settings that Conductor lacks. They sit in `metadata.tenuto`, which its SDK can send."""
 
     max_outage_seconds: Count = 3600
+    api_key_secret: str = ""
 
 
 class AgentConfig(Wire):
@@ -83,6 +100,8 @@ class AgentConfig(Wire):
     context_window_budget: Count | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
+    thinking_config: Thinking | None = None
+    base_url: str = ""
     timeout_seconds: Integer = 0
     credentials: list[str] = []
     termination: Termination | None = None
@@ -102,6 +121,7 @@ class AgentConfig(Wire):
     plan_source: PlanSource | None = None
     fallback: Json | None = None
     fallback_max_turns: Count = 0
+    graph: Graph | None = None
     metadata: dict[str, Any] = {}
 
     @property

@@ -7,7 +7,7 @@ from importlib import import_module
 import aiohttp
 
 from tenuto.clients.models import openai, scripted
-from tenuto.clients.models.endpoint import Secrets, endpoint_of
+from tenuto.clients.models.endpoint import Secrets, agents_endpoint, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.providers import SCRIPTED, provider_named
 from tenuto.model.chat import ChatReply, ChatRequest
@@ -33,7 +33,10 @@ class Models:
         if request.llm_provider.lower() == SCRIPTED:
             return await scripted.complete(request, idempotency_key)
         provider = provider_named(request.llm_provider)
-        endpoint = endpoint_of(provider, self._environ, secrets, request.base_url)
+        if request.base_url:
+            endpoint = agents_endpoint(provider, request.base_url, request.api_key_secret, secrets)
+        else:
+            endpoint = endpoint_of(provider, self._environ, secrets)
         session = self._operator_session if endpoint.trusted else self._guarded_session
         if provider.wire == "chat":
             return await openai.complete(request, endpoint, session, idempotency_key)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from yarl import URL
 
 from tenuto.clients.models.errors import ModelError
-from tenuto.clients.models.providers import Provider
+from tenuto.clients.models.providers import PROVIDERS, Provider
 
 Secrets = Callable[[str], str | None]
 
@@ -27,13 +27,21 @@ class Endpoint:
     trusted: bool  # the operator's address. Any other needs the guard, and no ambient credentials
 
 
-def endpoint_of(
-    provider: Provider, environ: Mapping[str, str], secrets: Secrets, agents_url: str = ""
-) -> Endpoint:
-    """Settings are checked here, on use: a server that never calls a provider needs none."""
-    if agents_url:
-        return Endpoint(provider, _address(provider, "`baseUrl`", agents_url), "", {}, False)
+def agents_endpoint(provider: Provider, url: str, key_name: str, secrets: Secrets) -> Endpoint:
+    """An agent's own `baseUrl`, with the key in the secret that the agent names, if any."""
+    url = _address(provider, "`baseUrl`", url)
+    if not key_name:
+        return Endpoint(provider, url, "", {}, trusted=False)
+    if any(key_name in each.settings for each in PROVIDERS):
+        raise ModelError(f"{key_name} is the server's own, and never goes to an agent's `baseUrl`")
+    if not (key := (secrets(key_name) or "").strip()):
+        raise ModelError(f"The secret {key_name} is not set (PUT /api/secrets/{key_name})")
+    _check_key(key_name, key, "`baseUrl`", url)
+    return Endpoint(provider, url, key, {provider.keys[0]: key}, trusted=False)
 
+
+def endpoint_of(provider: Provider, environ: Mapping[str, str], secrets: Secrets) -> Endpoint:
+    """Settings are checked here, on use: a server that never calls a provider needs none."""
     stored = _read(provider, secrets)
     moved_by = _first(provider.urls + provider.regions, stored)
     inherited = _read(provider, environ.get)
@@ -45,8 +53,6 @@ def endpoint_of(
     settings = stored if moved_by else inherited | stored
     key_name = _first(provider.keys, stored) or _first(provider.keys, settings)
     key = settings.get(key_name, "")
-    if not key.isprintable():
-        raise ModelError(f"{key_name} holds a character that cannot be sent in a header")
 
     url_name = _first(provider.urls, settings)
     url = settings.get(url_name, provider.default_url)
@@ -55,14 +61,19 @@ def endpoint_of(
     if not url and not provider.regions:
         raise _not_set(provider.urls)
     url = url and _address(provider, url_name, url)
-    if key and URL(url).user:
-        raise ModelError(f"{url_name} cannot hold a login when {key_name} is set")
+    _check_key(key_name, key, url_name, url)
     return Endpoint(provider, url, key, settings, trusted=not moved_by)
 
 
+def _check_key(key_name: str, key: str, url_name: str, url: str) -> None:
+    if not key.isprintable():
+        raise ModelError(f"{key_name} holds a character that cannot be sent in a header")
+    if key and URL(url).user:
+        raise ModelError(f"{url_name} cannot hold a login when {key_name} is set")
+
+
 def _read(provider: Provider, source: Secrets) -> dict[str, str]:
-    names = provider.keys + provider.urls + provider.regions + provider.others
-    return {name: value for name in names if (value := (source(name) or "").strip())}
+    return {name: value for name in provider.settings if (value := (source(name) or "").strip())}
 
 
 def _first(names: tuple[str, ...], settings: Mapping[str, str]) -> str:

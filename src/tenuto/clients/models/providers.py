@@ -24,6 +24,10 @@ class Provider:
     needs_key: bool = True  # at its default address
     api_path: str = ""  # added to an address that has no path
 
+    @property
+    def settings(self) -> tuple[str, ...]:
+        return self.keys + self.urls + self.regions + self.others
+
 
 PROVIDERS = (
     Provider(
@@ -45,7 +49,7 @@ PROVIDERS = (
     Provider(
         "vertex_ai", "vertex", ("GEMINI_API_KEY", "GOOGLE_API_KEY"), ("VERTEX_AI_BASE_URL",),
         aliases=("google_vertex_ai",), regions=("GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"),
-        others=("GOOGLE_APPLICATION_CREDENTIALS",), needs_key=False,
+        needs_key=False,
     ),
     Provider(
         "azure_openai", "azure", ("AZURE_OPENAI_API_KEY",),

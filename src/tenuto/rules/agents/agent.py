@@ -8,11 +8,13 @@ from tenuto.model.chat import ToolSpec
 from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.graphs import GRAPH
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.chooser import chooser_name, chooser_of
 from tenuto.rules.agents.context_window import context_window_of
+from tenuto.rules.agents.graphs.chart import Chart
 from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.preamble import Preamble
 from tenuto.rules.agents.swarm_config import spelled_out
@@ -68,6 +70,10 @@ class Agent:
             self.strategy = config.strategy
         if self.strategy == PLAN_EXECUTE:
             self.children |= cast.children_of(config, source)
+        self.chart = Chart(config.graph) if config.graph else None
+        if self.chart:  # its one turn is the whole walk
+            self.strategy, self.max_turns = GRAPH, 1
+            self.children |= self.chart.subgraphs()
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
@@ -93,11 +99,18 @@ class Agent:
                 raise InvalidError(f"Two tools are named '{tool.name}'")
             self.tools[tool.name], self.transfers[tool.name] = tool, member.name
 
+    def address_of(self, model: str) -> Json:
+        """The agent's `baseUrl` serves its own model. Any other is the server's to call."""
+        if not self.config.base_url or model != self.config.model:
+            return {}
+        return {"baseUrl": self.config.base_url, "apiKeySecret": self.extras.api_key_secret or None}
+
     def _model_input(self) -> Json:
         config = self.config
         provider, _, model = config.model.partition("/")
         temperature = config.temperature
-        reasons = config.reasoning_effort or FIXED_TEMPERATURE.match(model)
+        thinking = config.thinking_config.budget if config.thinking_config else None
+        reasons = thinking or config.reasoning_effort or FIXED_TEMPERATURE.match(model)
         if temperature is None and config.tools and not reasons:
             temperature = 0
         # JSON mode allows only an object, and keeps some models from calling tools.
@@ -110,6 +123,8 @@ class Agent:
             "temperature": temperature,
             "maxTokens": config.max_tokens or None,
             "reasoningEffort": config.reasoning_effort,
+            "thinkingTokenLimit": thinking,
+            **self.address_of(config.model),
             "jsonOutput": True if wants_object and not config.tools else None,
         }
         return without_nulls(settings)

@@ -36,7 +36,8 @@ def ask_model(
     temperature: float | None = None,
 ) -> TaskRecord:
     """A call outside the conversation, with no tools. The model defaults to the agent's own."""
-    provider, _, name = (model or run.agent.config.model).partition("/")
+    model = model or run.agent.config.model
+    provider, _, name = model.partition("/")
     task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE, iteration=run.progress.turn)
     task.duty = duty
     task.input = without_nulls(
@@ -46,6 +47,7 @@ def ask_model(
             "messages": msgspec.to_builtins(messages),
             "maxTokens": max_tokens,
             "temperature": temperature,
+            **run.agent.address_of(model),
         }
     )
     schedule(run, task)

@@ -11,7 +11,10 @@ from tenuto.rules.agents.chooser import unused_in_router
 from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
 from tenuto.rules.agents.strategies.table import STRATEGIES
 
-_MODEL_SETTINGS = ("instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort")
+_MODEL_SETTINGS = (
+    "instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort",
+    "thinkingConfig",
+)  # fmt: skip
 
 _PLAN_SETTINGS = ("planner", "plannerContext", "planSource", "fallback", "fallbackMaxTurns")
 

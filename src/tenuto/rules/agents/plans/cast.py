@@ -25,15 +25,17 @@ def children_of(config: AgentConfig, source: Json) -> dict[str, Child]:
 def _steps_config(config: AgentConfig, source: Json) -> Json:
     """An agent with the same tools and no model turn, so any guardrail's objection is final."""
     callbacks = source.get("callbacks") or []
+    with_model = source if config.model else config.planner or {}
     return {
         "name": f"{config.name}_plan",
         "strategy": PLAN_STEPS,
-        "model": config.model or (config.planner or {}).get("model"),
+        "model": with_model.get("model"),
+        "baseUrl": with_model.get("baseUrl"),
         "maxTurns": MOST_OPERATIONS + 1,
         "tools": [_strict(tool) for tool in source.get("tools") or []],
         "callbacks": [each for each in callbacks if each["position"].endswith("_tool")],
         "credentials": config.credentials,
-        "metadata": config.metadata,
+        "metadata": (with_model.get("metadata") or {}) | config.metadata,
     }
 
 

@@ -1,0 +1,38 @@
+"""Where providers of chat completions differ: thinking, caching, and what is sent back."""
+
+from msgspec.structs import replace
+
+from tenuto.model.chat import ChatRequest
+from tenuto.model.codec import Json
+
+_MOST_TOKENS_BY_EFFORT = {"low": 2048, "medium": 8192}
+
+
+def acceptable(request: ChatRequest, provider: str) -> ChatRequest:
+    if provider != "groq":
+        return request
+    # Groq refuses any field that it does not expect in a message, and needs none sent back.
+    return replace(request, messages=[replace(each, extra=None) for each in request.messages])
+
+
+def own_fields(request: ChatRequest, provider: str) -> Json:
+    """What to lay over the common body. None takes a field out."""
+    fields = _thinking(request, provider)
+    if provider == "openrouter" and request.model.startswith("anthropic/"):
+        fields["cache_control"] = {"type": "ephemeral"}
+    return fields
+
+
+def _thinking(request: ChatRequest, provider: str) -> Json:
+    budget = request.thinking_token_limit
+    if not budget:
+        return {}
+    match provider:
+        case "openrouter":  # it takes a budget or an effort, and not both
+            return {"reasoning": {"max_tokens": budget}, "reasoning_effort": None}
+        case "litellm":
+            return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+        case "deepseek":
+            return {"thinking": {"type": "enabled"}}
+    efforts = (effort for effort, most in _MOST_TOKENS_BY_EFFORT.items() if budget <= most)
+    return {"reasoning_effort": request.reasoning_effort or next(efforts, "high")}
