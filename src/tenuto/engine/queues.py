@@ -45,7 +45,9 @@ class Queues:
         self._background = background
         self._admission = Admission(store, mailboxes)
         self._being_claimed: dict[str, set[QueuedTask]] = {}
-        self._newest: dict[QueuedTask, Claim] = {}  # of the claims that are not yet settled
+        # The last made of each set of equal, unsettled claims. One with a later fence displaces
+        # none: its step may fail, and the earlier claim must then still be settled.
+        self._newest: dict[tuple[QueuedTask, Claim], Claim] = {}
 
     @asynccontextmanager
     async def poll(
@@ -60,7 +62,8 @@ class Queues:
             task = claims.claim_for_worker(run, queued.seq, worker_id, permit)
             if task is None or (held := claims.claim_on(task)) is None:
                 return None
-            made[queued] = self._newest[queued] = held
+            self._forget(queued, made.get(queued))  # from a step that was not committed
+            made[queued] = self._newest[queued, held] = held
             try:
                 return view(run, task)
             except InvalidError as error:  # put back, it would block the head of its queue
@@ -82,19 +85,24 @@ class Queues:
         made: dict[QueuedTask, Claim],
         settle: Callable[[Run, Claim], None],
     ) -> None:
-        def is_ours() -> bool:
-            # If our claim was never committed, the next poller's is equal to it, fence and all.
-            return queued in made and self._newest.get(queued) is made[queued]
-
         def settled(run: Run) -> None:
+            # If our claim was never committed, the next poller's is equal to it, fence and all.
+            if (claim := made.get(queued)) is None or not self._is_newest(queued, claim):
+                return
             # So is a handler's, which may have adopted the task since.
-            if is_ours() and (task := claims.held(run, made[queued])) and task.doer is Doer.WORKER:
-                settle(run, made[queued])
+            if (task := claims.held(run, claim)) and task.doer is Doer.WORKER:
+                settle(run, claim)
 
         # A claim whose poller left may still be in its mailbox. This letter queues behind it.
         await deliver(self._mailboxes, queued.execution_id, settled)
-        if is_ours():
-            del self._newest[queued]
+        self._forget(queued, made.get(queued))
+
+    def _is_newest(self, queued: QueuedTask, claim: Claim) -> bool:
+        return self._newest.get((queued, claim)) is claim
+
+    def _forget(self, queued: QueuedTask, claim: Claim | None) -> None:
+        if claim and self._is_newest(queued, claim):
+            del self._newest[queued, claim]
 
     async def _wait_for_tasks(
         self, queue: str, count: int, seconds: float, claim: Take[Task], tried: set[QueuedTask]
