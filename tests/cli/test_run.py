@@ -35,7 +35,13 @@ async def at_the_prompt(path):
     keyboard, terminal = pty.openpty()
     command = [*TENUTO, "run", path, "--answer", "unused"]
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=terminal, stdout=PIPE, stderr=PIPE, env=clean_environment()
+        *command,
+        stdin=terminal,
+        stdout=PIPE,
+        stderr=PIPE,
+        env=clean_environment(),
+        # A background job ignores SIGINT, and its children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         await process.stderr.readuntil(b"? Which colour?\n> ")
