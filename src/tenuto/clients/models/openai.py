@@ -15,15 +15,15 @@ from tenuto.clients.models import dialects
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
-from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpec
+from tenuto.model.chat import OUTLINE, ChatReply, ChatRequest, Message, ToolCall, ToolSpec
 from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
 
 OWN_HOST = "api.openai.com"
 TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=600)
 
-_PASSING_REFUSALS = frozenset({408, 409, 429})
-_LONGEST_WAIT = 2**31 - 1  # the most seconds that a task result can ask for
+PASSING_REFUSALS = frozenset({408, 409, 429})
+LONGEST_WAIT = 2**31 - 1  # the most seconds that a task result can ask for
 _CONTEXT_TOO_LONG = re.compile(
     rb"context[ _](length|size|window)|(prompt|input) is too long", re.IGNORECASE
 )
@@ -82,7 +82,7 @@ def _headers(endpoint: Endpoint, idempotency_key: str) -> dict[str, str]:
 def _refusal(response: aiohttp.ClientResponse, body: bytes, key: str) -> ModelError:
     said = excerpt(error_text(body), [key]) or "no reason given"
     problem = f"The model provider answered {response.status}: {said}"
-    if response.status in _PASSING_REFUSALS or response.status >= 500:
+    if response.status in PASSING_REFUSALS or response.status >= 500:
         return ModelError(problem, retry=True, retry_after=_retry_after(response))
     if _CONTEXT_TOO_LONG.search(body):
         return ContextTooLongError(
@@ -104,7 +104,7 @@ def _retry_after(response: aiohttp.ClientResponse) -> int:
     try:
         date = parsedate_tz(header)
         seconds = mktime_tz(date) - time.time() if date else float(header)
-        return min(max(math.ceil(seconds), 0), _LONGEST_WAIT)
+        return min(max(math.ceil(seconds), 0), LONGEST_WAIT)
     except (ValueError, OverflowError):
         return 0
 
@@ -150,7 +150,7 @@ def _message(message: Message) -> Json:
         sent["tool_calls"] = [_call(call) for call in message.tool_calls]
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
-    return message.extra | sent if message.extra else sent
+    return message.extra | sent if message.extra and OUTLINE not in message.extra else sent
 
 
 def _file(data_uri: str) -> Json:

@@ -25,7 +25,10 @@ async def complete(
     except (ValueError, RuntimeError) as error:
         problem = excerpt(str(error), [endpoint.key])
         raise ModelError(f"{endpoint.provider.name} is not set up correctly: {problem}") from None
-    messages = history(request.messages, wire)
+    try:
+        messages = history(request.messages, wire)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"A message has a malformed `extra` or `media`: {error!r}") from None
     settings, parameters = settings_of(request, wire, model), parameters_of(request, model)
     try:
         async with model_request_stream(

@@ -15,10 +15,10 @@ from pydantic_ai.exceptions import (
 
 from tenuto.clients.http import excerpt
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
+from tenuto.clients.models.openai import LONGEST_WAIT, PASSING_REFUSALS
 from tenuto.clients.models.openai_reply import error_text
 
-_PASSING_REFUSALS = frozenset({408, 409, 429})
-_LONGEST_WAIT = 2**31 - 1
+_FINAL = (ModelRequestRejectedError, ContentFilterError, UserError, NotImplementedError)
 
 
 def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
@@ -30,16 +30,16 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
     if isinstance(error, ModelHTTPError):
         said = excerpt(_reason(error.body), secrets) or "no reason given"
         problem = f"The model provider answered {error.status_code}: {said}"
-        retry = error.status_code in _PASSING_REFUSALS or not 400 <= error.status_code < 500
+        retry = error.status_code in PASSING_REFUSALS or not 400 <= error.status_code < 500
     else:
         problem = f"The call to the model provider failed: {excerpt(str(error), secrets)}"
-        retry = not isinstance(error, ModelRequestRejectedError | ContentFilterError | UserError)
+        retry = not isinstance(error, _FINAL)
     if isinstance(error, ModelContextWindowExceededError):
         return ContextTooLongError(
             f"The conversation is too long for the model's context. {problem}"
         )
     wait = error.retry_after if isinstance(error, ModelAPIError) else None
-    return ModelError(problem, retry, math.ceil(min(wait or 0, _LONGEST_WAIT)))
+    return ModelError(problem, retry, math.ceil(min(wait or 0, LONGEST_WAIT)))
 
 
 def _reason(body: object) -> str:
