@@ -54,6 +54,21 @@ class Cut(Record):
     result_bytes: int  # 0 leaves them whole
 
 
+class Visit(Record):
+    """A node that is to work in a step of a graph."""
+
+    node: str
+    input: Json | None = None  # what a `Send` gives it in place of the state
+
+
+class Walk(Record):
+    """A step of a graph."""
+
+    state: Json  # as the step found it
+    visits: list[Visit]
+    step: int = 0
+
+
 class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
@@ -65,6 +80,7 @@ class AgentProgress(Record):
     notes: list[str] = []  # signals and feedback that the model has yet to see
     seen_signals: list[str] = []  # which a child tells its team of
     stage: int = 0  # the member that a pipeline or a swarm has come to
+    walk: Walk | None = None
     signals_for: dict[str, list[str]] = {}  # by child, those that came while it was waited for
     signals_heard: int = 0  # how many of its parent's it has taken
     parent_paused: bool = False  # by an operator, as this run last heard

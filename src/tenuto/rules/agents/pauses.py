@@ -70,6 +70,12 @@ def ask_choice(run: AgentRun, duty: str, members: list[str]) -> None:
     _open(run, task, f"Who speaks next? Choose one of: {', '.join(members)}", choices=members)
 
 
+def ask_input(run: AgentRun, duty: str, ref: str, name: str, question: str, shown: Json) -> None:
+    task = new_task(run, ref, HUMAN, name, Doer.PERSON)
+    task.duty, task.input = duty, shown
+    _open(run, task, question)
+
+
 def _open(
     run: AgentRun,
     task: TaskRecord,

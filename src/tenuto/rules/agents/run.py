@@ -107,7 +107,8 @@ class AgentRun(Run):
         self.changes.events.append(Event(event_type, self.now, fields, task, source))
 
     def errand_policy(self, task_name: str) -> TaskDef:
-        return self.surroundings.task_def(task_name) or _WORKER_POLICY
+        policy = self.surroundings.task_def(task_name) or _WORKER_POLICY
+        return self.agent.chart.policy_for(task_name, policy) if self.agent.chart else policy
 
     def worker_policy(self, tool_name: str) -> TaskDef:
         policy = self.errand_policy(tool_name)

@@ -12,6 +12,7 @@ def required_workers(agent: Agent) -> list[str]:
     """Of its control workers, the SDK starts only those that are listed."""
     own = [*agent.workers, *agent.preamble.workers, *_control_workers(agent)]
     own += [guardrail.worker for guardrail in agent.config.all_guardrails if guardrail.worker]
+    own += agent.chart.workers if agent.chart else []
     return list(dict.fromkeys(own + _below(agent)))
 
 

@@ -8,6 +8,7 @@ from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.plans import brief, cast
 from tenuto.rules.agents.strategies import (
     at_random,
+    graph,
     handoff,
     manual,
     parallel,
@@ -20,6 +21,7 @@ from tenuto.rules.agents.strategies import (
 from tenuto.rules.agents.swarm_config import handoff_check_worker, has_conditions
 from tenuto.rules.definitions import chooser_tasks
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task
+from tenuto.rules.definitions.graphs import graph_tasks
 
 
 def member_tasks(agent: Agent, kind: str) -> list[Json]:
@@ -92,6 +94,7 @@ def _planning(agent: Agent) -> list[Json]:
 # By the name of the strategy's `turn`.
 TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
     at_random.STRATEGY.turn.name: _speaker,
+    graph.WALK.name: graph_tasks,
     manual.STRATEGY.turn.name: _picked_speaker,
     handoff.ATTRIBUTION.name: lambda _: [],
     handoff.TRANSFER.name: chooser_tasks.transfers,

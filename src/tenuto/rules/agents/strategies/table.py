@@ -2,6 +2,7 @@
 
 from tenuto.rules.agents.strategies import (
     at_random,
+    graph,
     handoff,
     manual,
     parallel,
@@ -16,6 +17,7 @@ from tenuto.rules.agents.strategies.strategy import Strategy
 
 STRATEGIES: dict[str, Strategy] = {
     "manual": manual.STRATEGY,
+    "graph": graph.STRATEGY,
     "handoff": handoff.STRATEGY,
     "parallel": parallel.STRATEGY,
     "plan_execute": plan_execute.STRATEGY,

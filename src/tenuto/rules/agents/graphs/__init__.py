@@ -1,0 +1,1 @@
+"""The parts of a walk through a LangGraph graph."""

@@ -1,0 +1,107 @@
+"""Checks on a graph, and its tasks as a definition would list them."""
+
+from collections import Counter
+
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
+from tenuto.model.graphs import END, GRAPH, START, Node
+from tenuto.model.tasks import HUMAN, LLM_CHAT_COMPLETE, SUB_WORKFLOW
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.graphs.chart import Chart
+from tenuto.rules.agents.graphs.state import REDUCERS
+from tenuto.rules.agents.strategies.graph import chart_of
+from tenuto.rules.definitions.duty_tasks import SIMPLE, task
+
+_UNSENT_NODES = "The SDK leaves out lambdas, runnables and functions of several arguments."
+_UNSENT_EDGES = (
+    "The SDK leaves out an edge from a list of nodes, a router without a path map, and `Command`."
+)
+_WAY_ROUND = "A graph that is compiled with a checkpointer runs whole in its worker."
+
+
+def check_graph(agent: Agent) -> list[str]:
+    """Warnings. A graph that arrives with parts missing is refused."""
+    chart = agent.chart
+    if (agent.config.strategy == GRAPH) != (chart is not None):
+        raise InvalidError(f"`graph` and the `strategy` '{GRAPH}' need each other")
+    if chart is None:
+        return []
+    if agent.members:
+        raise InvalidError("A `graph` cannot have `agents`")
+    _check_nodes(chart)
+    _check_edges(chart)
+    return _warnings(chart)
+
+
+def _check_nodes(chart: Chart) -> None:
+    graph = chart.graph
+    for name, count in Counter([START, END, *(node.name for node in graph.nodes)]).items():
+        if count > 1:
+            raise InvalidError(f"The node name '{name}' is taken")
+    for node in graph.nodes:
+        if not all(node.workers):
+            raise InvalidError(f"The node '{node.name}' lacks the name of a worker")
+    for source, count in Counter(router.source for router in graph.conditional_edges).items():
+        if count > 1:
+            raise InvalidError(f"The node '{source}' has more than one router. {_WAY_ROUND}")
+
+
+def _check_edges(chart: Chart) -> None:
+    sources = {*chart.edges, *chart.routers}
+    targets = {target for source in sources for target in chart.targets_of(source)}
+    if unknown := ((sources - {START}) | (targets - {END})) - chart.nodes.keys():
+        raise InvalidError(
+            f"The graph's edges name nodes that it lacks: {', '.join(sorted(unknown))}. "
+            f"{_UNSENT_NODES} {_WAY_ROUND}"
+        )
+    reached, frontier = {START}, {START}
+    while frontier:
+        frontier = {target for each in frontier for target in chart.targets_of(each)} - reached
+        reached |= frontier
+    if unreached := [name for name in chart.nodes if name not in reached]:
+        raise InvalidError(
+            f"No path leads to these nodes: {', '.join(unreached)}. {_UNSENT_EDGES} {_WAY_ROUND}"
+        )
+
+
+def _warnings(chart: Chart) -> list[str]:
+    graph = chart.graph
+    warnings = [
+        f"The graph ends at '{name}', which has no edge out. {_UNSENT_EDGES}"
+        for name in chart.nodes
+        if not chart.targets_of(name)
+    ]
+    for key, reducer in graph.reducers.items():
+        if reducer not in REDUCERS:
+            warnings.append(f"The reducer '{reducer}' is not run: the last write to '{key}' wins")
+        elif "messages" not in reducer:
+            warnings.append(f"A write to '{key}' that equals its whole value is not added to it")
+    for name, retry in graph.retry_policies.items():
+        if name not in chart.nodes:
+            warnings.append(f"The retry policy for '{name}' has no node")
+        elif retry.backoff_factor not in (1, 2):
+            warnings.append(f"The `backoff_factor` of '{name}' is taken as 2, or if below 1 as 1")
+    return warnings
+
+
+def graph_tasks(agent: Agent) -> list[Json]:
+    """The fork lists every node. A step has only those that the walk has come to."""
+    chart, name = chart_of(agent), agent.config.name
+    branches = [_tasks_of(node) + _router_of(chart, node.name) for node in chart.nodes.values()]
+    edges = {source: chart.targets_of(source) for source in (START, *chart.nodes)}
+    fork = task(f"{name}_step", "FORK_JOIN", {"edges": edges}) | {"forkTasks": branches}
+    return [*_router_of(chart, START), fork, task(f"{name}_merge", "JOIN")]
+
+
+def _tasks_of(node: Node) -> list[Json]:
+    if node.human_node:
+        return [task(f"{node.name}_human", HUMAN, name=node.name)]
+    tasks = [task(worker, SIMPLE) for worker in node.workers]
+    if node.llm_node or node.subgraph_node:
+        kind = LLM_CHAT_COMPLETE if node.llm_node else SUB_WORKFLOW
+        tasks.insert(1, task(f"{node.name}_call", kind, name=node.name))
+    return tasks
+
+
+def _router_of(chart: Chart, source: str) -> list[Json]:
+    return [task(chart.routers[source].worker, SIMPLE)] if source in chart.routers else []
