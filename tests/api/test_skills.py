@@ -5,6 +5,7 @@ from zipfile import ZIP_BZIP2
 
 import pytest
 
+from tenuto.handlers.agent.request import ConductorAgentRequest
 from tenuto.model.limits import MAX_SKILL_TEXT_BYTES, MAX_SKILL_UNPACKED_BYTES
 from tests.support import agents
 from tests.support.api import agent_task
@@ -140,6 +141,12 @@ async def test_a_skill_that_is_a_tool_has_its_workers_in_the_runs_domain(server,
     id = await agents.start(server, agents.config(tool), runId="mine")
     await server.report(await server.poll("review__read_skill_file", domain="mine"))
     assert (await agents.ended(server, id))["status"] == "COMPLETED"
+
+
+def test_a_cancel_that_overtakes_its_start_knows_the_skills_name():
+    inline = ConductorAgentRequest(framework="skill", raw_config={"skillMd": skill_md()})
+    registered = ConductorAgentRequest(skill_ref={"name": "review"})
+    assert inline.agent_name == registered.agent_name == "review"
 
 
 async def test_a_bad_package_is_refused(server):

@@ -42,6 +42,14 @@ def read_document(skill_md: str) -> Document:
     return Document(front.name, front.description, defaults, parts[2].strip(), unused)
 
 
+def name_in(raw_config: Json) -> str:
+    """Empty for a skill that cannot be read, and so cannot have started."""
+    try:
+        return read_document(str(raw_config.get("skillMd"))).name
+    except InvalidError:
+        return ""
+
+
 def mentioned_skills(body: str) -> list[str]:
     """The names in phrases such as "use the writing-plans skill"."""
     return sorted(set(_MENTION.findall(body)))

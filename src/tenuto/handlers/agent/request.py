@@ -1,6 +1,8 @@
 """The AGENT task's input on the conductor branch."""
 
 from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.skill_md import name_in
+from tenuto.model.skills import SKILL
 from tenuto.model.wire import Integer, Label, Text
 
 
@@ -14,4 +16,8 @@ class ConductorAgentRequest(AgentStartRequest):
 
     @property
     def agent_name(self) -> str:
+        if self.skill_ref:
+            return str(self.skill_ref.get("name") or "")
+        if self.framework == SKILL:
+            return name_in(self.raw_config or {})
         return self.name or str((self.agent_config or {}).get("name") or "")
