@@ -15,10 +15,9 @@ async def run(step, **changes):
     async with Mock() as mock, open_session() as session:
         mock.script(step)
         task = Task("task", "LLM_CHAT_COMPLETE", "run", input_data=data)
-        context = SimpleNamespace(idempotency_key="key")
-        return await ModelCall(Models(session, mock.env, session), read_file=None).run(
-            task, context
-        )
+        context = SimpleNamespace(idempotency_key="key", secret={}.get)
+        models = Models(session, mock.env, session)
+        return await ModelCall(models, read_file=None).run(task, context)
 
 
 async def test_a_reply_completes_the_task():

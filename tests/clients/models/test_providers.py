@@ -4,7 +4,9 @@ import pytest
 
 from tenuto.clients.models.endpoint import endpoint_of
 from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.openai import request_body
 from tenuto.clients.models.providers import PROVIDERS, provider_named
+from tenuto.model.chat import OUTLINE, ChatRequest, Message
 from tests.support.agents import config, http, run
 from tests.support.api import task
 from tests.support.mock import KEY, Mock, calls, reply
@@ -173,3 +175,9 @@ async def test_groq_is_not_sent_its_own_fields_back(everywhere, mock):
     mock.script(reply(calls(("web", {})).message | {"reasoning": "Hm"}), "Done")
     await run(everywhere, config(http(mock, "web"), model="groq/m"))
     assert mock.requests[1]["messages"][1].keys() == {"role", "content", "tool_calls"}
+
+
+def test_another_formats_thinking_is_not_sent_in_a_chat_completion():
+    said = Message("assistant", "Hello", extra={OUTLINE: {"anthropic": {}}})
+    body = request_body(ChatRequest("openai", "m", [said]), "127.0.0.1")
+    assert body["messages"] == [{"role": "assistant", "content": "Hello"}]
