@@ -9,7 +9,7 @@ REGEX_SEARCH = "REGEX_SEARCH"  # the type of the task that tries a guardrail's p
 
 class Guardrail(Wire):
     name: Name
-    guardrail_type: Literal["regex", "llm", "custom", "external"] = "custom"
+    guardrail_type: Literal["regex", "llm", "custom", "external", "tripwire"] = "custom"
     position: Literal["input", "output"] = "output"
     on_fail: Literal["raise", "retry", "fix", "human"] = "retry"
     max_retries: Count = 3
@@ -21,7 +21,7 @@ class Guardrail(Wire):
     model: str = ""
     policy: str = ""
     max_tokens: Count = 256
-    # custom and external
+    # custom, external, and tripwire, which is a function of the OpenAI Agents SDK
     task_name: Name | None = None
 
     @property

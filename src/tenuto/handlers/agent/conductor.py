@@ -59,12 +59,19 @@ class ConductorAgentDelegate:
         """Works before the run's id is saved, since a start may be on its way."""
         request = _request(task)
         execution_id = task.output_data.get(Results.EXECUTION_ID) or request.execution_id
-        if not execution_id and request.agent_name:
-            execution_id = run_id_for(request.agent_name, request.idempotency_key or _key(context))
+        if not execution_id and (name := await self._agent_name(request)):
+            execution_id = run_id_for(name, request.idempotency_key or _key(context))
         if execution_id:
             reason = f"Workflow {task.workflow_instance_id} no longer waits for this run"
             with suppress(NotFoundError):
                 await self._client.cancel(execution_id, reason, owner=_owner(task))
+
+    async def _agent_name(self, request: ConductorAgentRequest) -> str:
+        """Only the runtime knows what it would call another framework's agent, or a skill."""
+        if request.raw_config is not None or request.skill_ref:
+            with suppress(InvalidError, NotFoundError):  # then no run can have started
+                return str((await self._client.compile(request)).workflow_def["name"])
+        return request.agent_name
 
     async def _start(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
         keyed = with_fields(request, idempotency_key=request.idempotency_key or key)

@@ -1,27 +1,34 @@
 """The tasks whose results go into the preamble: a worker's instructions, and `prefillTools`."""
 
+from tenuto.model.codec import Json
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.errands import answer_of, ask_worker
 from tenuto.rules.agents.run import STATE_IN, AgentRun
+from tenuto.rules.agents.strategies.transcript import prompt_of
 
 
-def _ask_for_instructions(run: AgentRun) -> None:
-    config, preamble = run.agent.config, run.agent.preamble
-    if run.progress.stopping or not preamble.instructions_worker:
-        return
-    prompt = run.messages[0].message  # as the input guardrails left it
+def function_arguments(run: AgentRun) -> Json:
+    """What another framework's function is told about the run."""
+    config = run.agent.config
+    prompt = prompt_of(run)
     context = {"prompt": prompt, "session_id": run.input["session_id"], "media": run.input["media"]}
     # The SDK hands a function whichever of these it has parameters for.
-    given = {
+    return {
         "ctx": context,
         "context": context,
         "agent": {"name": config.name, "model": config.model},
         "prompt": prompt,
     }
+
+
+def _ask_for_instructions(run: AgentRun) -> None:
+    preamble = run.agent.preamble
+    if run.progress.stopping or not preamble.instructions_worker:
+        return
     worker, ref = preamble.instructions_worker, preamble.instructions_ref
-    ask_worker(run, INSTRUCTIONS.name, worker, ref, given)
+    ask_worker(run, INSTRUCTIONS.name, worker, ref, function_arguments(run))
 
 
 def _instructed(run: AgentRun, task: TaskRecord) -> None:

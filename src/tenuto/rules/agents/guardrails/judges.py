@@ -9,6 +9,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.rules.agents import errands
 from tenuto.rules.agents.agent import FIXED_TEMPERATURE
+from tenuto.rules.agents.briefing import function_arguments
 from tenuto.rules.agents.outcome import answer_as_json
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
@@ -23,6 +24,11 @@ _MISMATCH = {
     "allow": "Content did not match any allowed pattern.",
 }
 _QUOTED_CHARS = 200
+# The SDK passes arguments by name, and a tripwire's author may have chosen any of these.
+_TEXT_PARAMETERS = (
+    "input", "input_text", "input_data", "user_input", "output", "agent_output", "agentOutput",
+    "text", "message", "response",
+)  # fmt: skip
 
 
 class Objection(NamedTuple):
@@ -34,6 +40,8 @@ class Objection(NamedTuple):
 def ask(run: AgentRun, duty: str, ref: str, guardrail: Guardrail, text: str, retries: int) -> None:
     if guardrail.worker:
         given = {"content": text, "iteration": retries}
+        if guardrail.guardrail_type == "tripwire":
+            given |= dict.fromkeys(_TEXT_PARAMETERS, text) | function_arguments(run)
         errands.ask_worker(run, duty, guardrail.worker, ref, given)
     elif guardrail.guardrail_type == "llm":
         messages = [Message("system", _BRIEF + guardrail.policy), Message("user", text or '""')]
@@ -47,6 +55,8 @@ def ask(run: AgentRun, duty: str, ref: str, guardrail: Guardrail, text: str, ret
 
 
 def objection_in(answer: Json, guardrail: Guardrail) -> Objection | None:
+    if guardrail.guardrail_type == "tripwire":
+        return _from_tripwire(answer)
     if guardrail.worker:
         return _from_worker(answer)
     if guardrail.guardrail_type == "llm":
@@ -63,6 +73,12 @@ def _from_worker(answer: Json) -> Objection | None:
     fixed = answer.get("fixed_output")
     final = answer.get("on_fail") == "raise"
     return Objection(message, None if fixed is None else as_text(fixed), final)
+
+
+def _from_tripwire(answer: Json) -> Objection | None:
+    if answer.get("tripwire_triggered") is False:
+        return None
+    return Objection(as_text(answer.get("output_info") or "The check did not pass."))
 
 
 def _from_model(reply: str) -> Objection | None:

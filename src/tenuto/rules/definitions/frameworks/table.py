@@ -2,6 +2,7 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
+from tenuto.rules.definitions.frameworks import extracted, google_adk, langgraph, openai, vercel_ai
 from tenuto.rules.definitions.frameworks.translation import Translation, Translator
 from tenuto.rules.definitions.skills import agent as skill
 
@@ -9,6 +10,11 @@ from tenuto.rules.definitions.skills import agent as skill
 _TO_CHILDREN = ("agents", "router", "planner", "fallback", "tools", "config", "agentConfig")
 
 FRAMEWORKS: dict[str, Translator] = {
+    "openai": openai.translate,
+    "google_adk": google_adk.translate,
+    "langgraph": langgraph.translate,
+    "langchain": extracted.translate,
+    "vercel_ai": vercel_ai.translate,
     "skill": skill.translate,
 }
 

@@ -1,0 +1,111 @@
+"""Agents of Google's Agent Development Kit."""
+
+import re
+from functools import partial
+from typing import NamedTuple, get_args
+
+from tenuto.model.agent_controls import Position
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
+from tenuto.rules.definitions.frameworks import parts
+from tenuto.rules.definitions.frameworks.dump import Dump
+from tenuto.rules.definitions.frameworks.translation import Translation
+
+_STRATEGIES = {
+    "SequentialAgent": "sequential",
+    "LoopAgent": "sequential",
+    "ParallelAgent": "parallel",
+}
+_PLACEHOLDER = re.compile(r"\{[A-Za-z_][\w:.]*\??\}")
+_TOOL_CONTEXT = "tool_context"  # a parameter that the framework fills in, not the model
+
+
+class _Inherited(NamedTuple):
+    model: str = "google_gemini/gemini-2.0-flash"
+    global_instruction: str = ""
+
+
+def translate(raw_config: Json) -> Translation:
+    agent = Dump(raw_config)
+    return agent.translated(_agent(_Inherited(), agent))
+
+
+def _agent(above: _Inherited, agent: Dump) -> Json:
+    agent.skip("parent_agent")
+    agent.expect(include_contents="default")
+    own = _Inherited(
+        parts.model_of(agent, "google_gemini") or above.model,
+        agent.take("global_instruction") or above.global_instruction,
+    )
+    config = {
+        "name": agent.take("name") or "google_adk_agent",
+        "description": agent.take("description"),
+        "agents": [_agent(own, member) for member in agent.parts("sub_agents")],
+        "callbacks": _callbacks(agent),
+    }
+    if agent.type == "LoopAgent":
+        agent.warn("makes one pass: a LoopAgent does not repeat")
+    if strategy := _STRATEGIES.get(agent.type):
+        return parts.filled(config | {"strategy": strategy})
+    tools = parts.tools_of(agent, partial(_agent, _Inherited(own.model)))
+    config |= {
+        "model": own.model,
+        "instructions": _instructions(agent, own.global_instruction),
+        "tools": _without_tool_context(agent, tools),
+        "outputType": parts.output_type_of(agent, "output_schema"),
+        "synthesize": False if config["agents"] else None,
+    }
+    return parts.filled(config | _settings(agent))
+
+
+def _instructions(agent: Dump, global_instruction: str) -> str | Json:
+    standing = [global_instruction, agent.take("static_instruction")]
+    own = parts.instructions_of(agent, "instruction")
+    if isinstance(own, dict):
+        if any(standing):
+            raise InvalidError("An `instruction` function cannot be joined with other instructions")
+        return own
+    if placeholders := _PLACEHOLDER.findall(f"{global_instruction} {own}"):
+        agent.warn(f"has placeholders that are not filled in: {', '.join(placeholders)}")
+    return "\n\n".join(text for text in (*standing, own) if text)
+
+
+def _without_tool_context(agent: Dump, tools: list[Json]) -> list[Json]:
+    kept = []
+    for tool in tools:
+        schema = tool["inputSchema"]
+        match schema:
+            case {"properties": {"tool_context": _}} if tool["name"] == "exit_loop":
+                agent.warn("is not offered exit_loop, since a LoopAgent does not repeat")
+                continue
+            case {"properties": {"tool_context": _, **others}}:
+                agent.warn(f"calls {tool['name']} with None as its {_TOOL_CONTEXT}")
+                required = [name for name in others if name in (schema.get("required") or ())]
+                schema = schema | {"properties": others, "required": required}
+        kept.append(tool | {"inputSchema": schema})
+    return kept
+
+
+def _settings(agent: Dump) -> Json:
+    settings, planner = agent.part("generate_content_config"), agent.part("planner")
+    thinks_itself = planner.type == "BuiltInPlanner"
+    thinking = (planner if thinks_itself else settings).part("thinking_config")
+    budget = thinking.take("thinking_budget", int)
+    if budget is not None and budget <= 0:
+        thinking.warn(f"leaves thinking to the model: a thinking_budget of {budget} is not sent")
+        budget = None
+    return {
+        "temperature": settings.take("temperature", float),
+        "maxTokens": settings.take("max_output_tokens", int),
+        "thinkingConfig": budget and {"enabled": True, "budgetTokens": budget},
+        "enablePlanning": True if planner.type and not thinks_itself else None,
+    }
+
+
+def _callbacks(agent: Dump) -> list[Json]:
+    callbacks = []
+    for position in get_args(Position):
+        for function in agent.parts(f"{position}_callback"):
+            function.warn("only watches: it gets no ADK objects, and its result changes nothing")
+            callbacks.append({"position": position, "taskName": parts.worker_of(function)})
+    return callbacks
