@@ -113,10 +113,15 @@ def _mistral(target: Target) -> Model:
 
 
 def _cohere(target: Target) -> Model:
+    from cohere import AsyncClientV2
     from pydantic_ai.models.cohere import CohereModel
     from pydantic_ai.providers.cohere import CohereProvider
 
-    return CohereModel(target.model, provider=CohereProvider(**target.connection))
+    connection = target.connection
+    http = connection.pop("http_client")
+    # Written for the older httpx, it works with ours only when given a timeout.
+    client = AsyncClientV2(**connection, httpx_client=http, timeout=http.timeout.read)
+    return CohereModel(target.model, provider=CohereProvider(cohere_client=client))
 
 
 _BUILDERS: dict[str, Callable[[Target], Model]] = {
