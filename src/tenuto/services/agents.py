@@ -20,6 +20,7 @@ from tenuto.model.agent_client import (
 )
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
+from tenuto.model.graphs import GRAPH
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.model.skills import SKILL
@@ -150,6 +151,8 @@ class Agents:
         agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
         if request.static_plan is not None and agent.strategy != PLAN_EXECUTE:
             raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
+        if media and agent.strategy == GRAPH:
+            raise InvalidError("A graph takes no `media`: its nodes write their own messages")
         pinned = pinned if agent is pinned.program else inline(agent)
         return pinned, replace(request, version=version, media=media)
 
