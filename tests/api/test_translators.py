@@ -20,7 +20,9 @@ def foreign(framework, **raw_config):
 
 async def deployed(server, request):
     reply = await server.post("/agent/deploy", request)
-    return await server.get(f"/agent/{reply['agentName']}"), reply["warnings"]
+    name = reply["agentName"]
+    warnings = [warning.removeprefix(f"Agent '{name}': ") for warning in reply["warnings"]]
+    return await server.get(f"/agent/{name}"), warnings
 
 
 async def test_an_agent_task_runs_a_vercel_agent(server, mock):

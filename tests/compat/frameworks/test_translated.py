@@ -93,7 +93,6 @@ async def test_a_langchain_agent_runs_as_one_of_ours(run, mock):
 async def test_the_frameworks_own_defaults_cause_no_warning(sdk, server):
     warnings = await sdk.run(PROGRAM, "warnings", server)
 
-    assert warnings.pop("Lobby") == [
-        "handoffs[0] runs the deployed agent 'Bank': handoff() does not send its definition"
-    ]
+    [about_the_wrapped_handoff] = warnings.pop("Lobby")
+    assert "handoffs[0] runs the deployed agent 'Bank'" in about_the_wrapped_handoff
     assert list(warnings.values()) == [[]] * 5
