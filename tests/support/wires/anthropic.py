@@ -18,7 +18,7 @@ _NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 class Anthropic(Vendor):
     route = "/v1/messages"
     model = "anthropic/claude-sonnet-4-5"
-    key_header, key_variable, url_variable = "x-api-key", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+    key_variable, url_variable = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
     closing_events = 2
     error_event = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 
@@ -26,7 +26,7 @@ class Anthropic(Vendor):
         return _refusal(400, "invalid_request_error", message)
 
     def wrong_key(self):
-        return _refusal(401, "authentication_error", "invalid x-api-key")
+        return _refusal(401, "authentication_error", "Invalid API key")
 
     def too_long(self):
         return self.invalid("prompt is too long: 210000 tokens > 200000 maximum")

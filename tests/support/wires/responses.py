@@ -18,7 +18,7 @@ _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 class Responses(Vendor):
     route = "/responses"
     model = "openai_responses/gpt-5"
-    key_header, key_variable, url_variable = "Authorization", "OPENAI_API_KEY", "OPENAI_BASE_URL"
+    key_variable, url_variable = "OPENAI_API_KEY", "OPENAI_BASE_URL"
     closing_events = 1
     error_event = {
         "type": "error", "code": "server_error", "message": "Overloaded", "sequence_number": 99,

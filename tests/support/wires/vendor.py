@@ -32,7 +32,7 @@ class Vendor(Mock):
     """Subclasses say how a request is checked, and how replies and refusals are written."""
 
     model: str  # as an agent names it
-    key_header: str
+    key_header = "Authorization"
     key_variable: str
     url_variable: str
     window_bytes = 100_000
