@@ -39,7 +39,7 @@ class Workers:
 @pytest.mark.parametrize("lands", [False, True], ids=["before", "after"])
 async def test_each_write_counts_once(db, lands):
     faulty, handlers = Faulty(), dict.fromkeys(WORKERS, Workers())
-    async with Mock() as mock, Server(db, mock.env, faulty.wrap, handlers=handlers) as server:
+    async with Mock() as mock, Server(db, mock.env, faulty.wrap, functions=handlers) as server:
         mock.brain = lambda: "Hello"
         jobs = crash_at_each_commit(
             server, faulty, lands, lambda key: run(server, FLOW, idempotencyKey=key)

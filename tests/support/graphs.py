@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from itertools import pairwise
 
 
 def node(name):
@@ -31,7 +32,7 @@ def router(source, *targets):
 def graph(nodes, *paths, routers=(), **settings):
     """A path is the names of its nodes, with spaces between."""
     routes = [path.split() for path in paths]
-    pairs = [pair for names in routes for pair in zip(names, names[1:], strict=False)]
+    pairs = [pair for names in routes for pair in pairwise(names)]
     parts = {
         "nodes": [node(each) if isinstance(each, str) else each for each in nodes],
         "edges": [{"source": source, "target": target} for source, target in pairs],

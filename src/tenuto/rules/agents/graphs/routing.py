@@ -13,9 +13,15 @@ _LONGEST_LIST_CHARS = 10_000
 
 
 def visits_chosen(router: Router, answer: Json) -> list[Visit]:
-    if "dynamic_tasks" not in answer:
-        decisions = _decisions(router, as_text(answer.get("decision")))
-        return [Visit(_target(router, decision)) for decision in decisions]
+    if answer.get("dynamic_tasks") is not None:
+        return _sent(router, answer)
+    if "decision" not in answer:
+        raise InvalidError("it has no `decision`. The Python SDK gives none inside a subgraph")
+    decisions = _decisions(router, as_text(answer["decision"]))
+    return [Visit(_target(router, decision)) for decision in decisions]
+
+
+def _sent(router: Router, answer: Json) -> list[Visit]:
     sent = convert(answer["dynamic_tasks"], list[Visit])
     for visit in sent:
         if visit.node == END or visit.node not in router.targets.values():
