@@ -98,4 +98,5 @@ def _address(provider: Provider, setting: str, text: str) -> str:
         raise ModelError(f"{setting} is not a valid URL") from error
     if url.scheme not in ("http", "https") or not url.host:
         raise ModelError(f"{setting} must start with http:// or https:// and a host")
-    return str(url.with_path(url.path.rstrip("/") or provider.api_path, keep_query=True))
+    path = url.raw_path.rstrip("/") or provider.api_path
+    return str(url.with_path(path, encoded=True, keep_query=True))

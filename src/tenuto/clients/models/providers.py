@@ -69,7 +69,7 @@ PROVIDERS = (
     ),
     Provider(
         "grok", "chat", ("XAI_API_KEY", "GROK_API_KEY"), ("GROK_BASE_URL",), "https://api.x.ai",
-        aliases=("xai",), api_path="v1",
+        aliases=("xai",), api_path="/v1",
     ),
     Provider(
         "perplexity", "chat", ("PERPLEXITY_API_KEY",), ("PERPLEXITY_BASE_URL",),
@@ -81,7 +81,7 @@ PROVIDERS = (
     ),
     Provider(
         "ollama", "chat", ("OLLAMA_API_KEY",), ("OLLAMA_BASE_URL", "OLLAMA_HOST"),
-        "http://localhost:11434", needs_key=False, api_path="v1",
+        "http://localhost:11434", needs_key=False, api_path="/v1",
     ),
     Provider(
         "litellm", "chat", ("LITELLM_API_KEY",), ("LITELLM_BASE_URL",), "http://localhost:4000",
