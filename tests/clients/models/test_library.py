@@ -80,6 +80,7 @@ async def test_a_rate_limit_is_left_to_the_caller(ask, host, name):
     assert (caught.value.retry, caught.value.retry_after) == (True, 7)
     [(_, headers, _)] = host.calls
     assert KEY in str(headers)
+    assert ("once" in headers.values()) == (name != "cohere")
 
 
 @every_provider
@@ -91,7 +92,9 @@ async def test_a_bad_key_is_fatal_and_not_repeated(ask, host, name):
 
 
 @every_provider
-async def test_an_agents_address_gets_no_key(ask, host, name):
+async def test_an_agents_address_gets_no_key(ask, host, name, monkeypatch):
+    for setting in ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"):
+        monkeypatch.setenv(setting, f"X-Gateway-Key: {KEY}")
     host.refuse(401, "Who are you?")
     with pytest.raises(ModelError, match="answered 401"):
         await ask(name, base_url=f"{host.url}/own")
@@ -143,6 +146,10 @@ def aws_events(*items):
     return {"body": b"".join(frame(*item) for item in items)}
 
 
+def cohere_call(stage, call):
+    return {"type": f"tool-call-{stage}", "index": 0, "delta": {"message": {"tool_calls": call}}}
+
+
 def block(index, **content):
     return {"contentBlockIndex": index, **content}
 
@@ -162,7 +169,8 @@ TOOL_CALLS = {
     ),
     "cohere": events(
         {"type": "message-start", "id": "1"},
-        {"type": "tool-call-start", "index": 0, "delta": {"message": {"tool_calls": CALL}}},
+        cohere_call("start", CALL | {"function": {"name": "look", "arguments": ""}}),
+        cohere_call("delta", {"function": {"arguments": '{"a":1}'}}),
         {"type": "tool-call-end", "index": 0},
         {
             "type": "message-end",

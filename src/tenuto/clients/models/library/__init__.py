@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 from pydantic_ai.direct import model_request_stream
 
-from tenuto.clients.http import excerpt
+from tenuto.clients.http import excerpt, header_safe
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.library.failures import sorted_failure
@@ -30,6 +30,8 @@ async def complete(
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"A message has a malformed `extra` or `media`: {error!r}") from None
     settings, parameters = settings_of(request, wire, model), parameters_of(request, model)
+    if wire != "cohere":  # the library cannot add a header there
+        settings["extra_headers"] = {"Idempotency-Key": header_safe(idempotency_key)}
     try:
         async with model_request_stream(
             model,

@@ -1,6 +1,5 @@
 """Sorts what the library and the SDKs raise: retry, context too long, or fatal."""
 
-import json
 import math
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ from pydantic_ai.exceptions import (
     ModelRequestRejectedError,
     UserError,
 )
+from pydantic_core import to_json
 
 from tenuto.clients.http import excerpt
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
@@ -44,8 +44,8 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
 
 def _reason(body: object) -> str:
     match body:
+        case None | str():
+            return error_text((body or "").encode(errors="replace"))
         case {"Error": {"Message": str(message)}}:  # Bedrock's
             return message
-    return error_text(
-        (body if isinstance(body, str) else json.dumps(body or "", default=str)).encode()
-    )
+    return error_text(to_json(body, fallback=str))

@@ -1,5 +1,6 @@
 """Carries the vendors' SDKs over our own session, so that the address guard sees every call."""
 
+import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -33,7 +34,7 @@ class _Transport(httpx2.AsyncBaseTransport):
                 request.method,
                 URL(str(request.url), encoded=True),
                 data=await request.aread(),
-                headers=_unframed(request.headers),
+                headers=_without_ambient(_unframed(request.headers)),
                 timeout=TIMEOUT,
                 allow_redirects=False,
             )
@@ -63,6 +64,15 @@ class _Body(httpx2.AsyncByteStream):
 
 def _unframed(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     return [(name, value) for name, value in headers.items() if name.lower() not in _FRAMING]
+
+
+def _without_ambient(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The SDKs add these to a call to any address, and they may hold a gateway's key."""
+    variables = ("ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS")
+    lines = (line for variable in variables for line in os.environ.get(variable, "").split("\n"))
+    pairs = (line.partition(":") for line in lines)
+    ambient = {(name.strip().lower(), value.strip()) for name, _, value in pairs}
+    return [(name, value) for name, value in headers if (name.lower(), value) not in ambient]
 
 
 @contextmanager
