@@ -29,8 +29,10 @@ async def test_an_endless_loop_lets_others_run_and_can_be_terminated(simulate):
     async with simulate(CALM) as sim:
         endless = await sim.start([loop("l", "true", task("a", "NOOP"))])
         assert (await sim.ended(await sim.start([task("a", "NOOP")])))["status"] == "COMPLETED"
-        await sim.task(endless, "l", lambda looping: looping["iteration"] > 300)
-        await sim.call("DELETE", f"/workflow/{endless}")
+        # On PostgreSQL, through the node that is not turning the loop.
+        bystander = min(sim.nodes, key=lambda node: node.engine.node.is_first_for(endless))
+        await bystander.task(endless, "l", lambda looping: looping["iteration"] > 300)
+        await bystander.call("DELETE", f"/workflow/{endless}")
         assert (await sim.ended(endless))["status"] == "TERMINATED"
 
 

@@ -39,8 +39,8 @@ class Cached:
 
     def take_change(self) -> tuple[Change, Changes] | None:
         """Encode what the step changed. If it is not then committed, this entry must be dropped."""
-        run, due = self.run, self.run.due()
-        if self.revision and not run.changes and due == self._due:
+        run = self.run
+        if self.revision and not run.changes and run.due() == self._due:
             return None
         changes, run.changes = run.changes, Changes()
         run.execution.updated = run.now
@@ -54,7 +54,7 @@ class Cached:
         change.forgot_messages = changes.forgot_messages
         if changes.exchange and (said := exchange_of(run)):
             change.exchange = encode(said)  # no limit: a run must be able to end
-        if due != self._due:
+        if (due := run.due()) != self._due:
             change.due = self._due = due
         self._add_tasks(change, changes)
         for position, message in changes.messages.items():

@@ -142,6 +142,10 @@ class Engine:
             except Exception:  # the step is on disk, and must not look as if it had failed
                 log.exception("An observer of %s failed", run.id)
 
+    def outrun(self, execution_id: str) -> None:
+        if self.hints.relay:
+            self.hints.relay([hints.outrun(execution_id)])
+
     def in_doubt(self, execution_id: str) -> None:
         if execution_id not in self._doubted:
             self._doubted.add(execution_id)

@@ -18,6 +18,11 @@ def state_changed(execution_id: str) -> str:
     return f"state {execution_id}"
 
 
+def outrun(execution_id: str) -> str:
+    """Another node keeps losing the race to commit a step of it."""
+    return f"outrun {execution_id}"
+
+
 def nudged(task_id: str) -> str:
     """What a handler's task waits for elsewhere may have happened."""
     return f"nudge {task_id}"

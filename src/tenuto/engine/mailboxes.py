@@ -33,6 +33,9 @@ class Listener(Protocol):
 
     def committed(self, run: Run, change: Change, changes: Changes) -> None: ...
 
+    def outrun(self, execution_id: str) -> None:
+        """Even a step on a fresh copy came too late."""
+
     def in_doubt(self, execution_id: str) -> None:
         """A step of this execution may have been committed, with nobody told."""
 
@@ -129,8 +132,9 @@ class Mailboxes:
         try:
             # A create is tried blind: most are new, and a conflict shows those that are not.
             blind = letters[0].build is not None
-            while not await self._step(execution_id, letters, blind):
-                blind = False
+            if not await self._step(execution_id, letters, blind):
+                while not await self._step(execution_id, letters, blind=False):
+                    self._listener.outrun(execution_id)
         except Exception as error:
             if len(letters) > 1 and not isinstance(error, UnavailableError):
                 for letter in letters:  # only the one that broke the step should suffer

@@ -5,16 +5,18 @@ from contextlib import suppress
 
 from tenuto.engine.background import Background
 from tenuto.engine.courier import deliver
-from tenuto.engine.hints import TIMERS, Hints
+from tenuto.engine.hints import TIMERS, Hints, outrun, stepped
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import UnavailableError
 from tenuto.rules.step import advance
+from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import Store
 
 _LOOKAHEAD_MS = 1000
 _STAND_IN_MS = 1000  # how long a timer is left to the node that is first for it
 _BATCH = 500
+_GIVE_WAY_SECONDS = 5.0
 
 
 class Timers:
@@ -62,8 +64,19 @@ class Timers:
 
     async def _ring(self, execution_id: str) -> None:
         try:
-            await deliver(self._mailboxes, execution_id, advance)
+            with self._hints.watch(outrun(execution_id)) as rival:
+                is_busy = await deliver(self._mailboxes, execution_id, _take_turn)
+            if is_busy and rival.woken:
+                # Loading takes longer than a turn, so no other node could stop an endless loop.
+                with self._hints.watch(stepped(execution_id)) as step:
+                    await step.wait(_GIVE_WAY_SECONDS)
         finally:
             self._ringing.discard(execution_id)
         if not self._ringing:
             self._hints.send([TIMERS])  # more may be waiting behind a full batch
+
+
+def _take_turn(run: Run) -> bool:
+    """Whether the run is due again at once."""
+    advance(run)
+    return 0 < run.due() <= run.now

@@ -5,7 +5,7 @@ from collections import defaultdict
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Doer, Rows, TaskRecord
-from tenuto.model.tasks import AGENT, SUCCESSFUL, SUB_WORKFLOW, UNFINISHED, TaskStatus
+from tenuto.model.tasks import AGENT, SUB_WORKFLOW, SUCCESSFUL, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import owe_cancel
@@ -122,12 +122,16 @@ class WorkflowRun(Run):
         return {ref for ref, task in members if task is None or not task.handled or task.ahead}
 
     def due(self) -> int:
-        """A run that used up its turn with moves left is due at once."""
+        """A run that used up its turn with moves left has been due since that step.
+
+        Were it due `now`, every read would have a new time to commit.
+        """
+        last_step = self.execution.updated or self.now  # a new run has had no commit yet
         running = self.execution.status is WorkflowStatus.RUNNING
         if running and (self.unhandled or self.answered or self.loop_with_ended_pass()):
-            return self.now
+            return last_step
         stalled = running and self.tasks and self.only_joins_are_open()
-        return self.now if stalled else super().due()
+        return last_step if stalled else super().due()
 
     def only_joins_are_open(self) -> bool:
         return len(self.unfinished) == len(self.outstanding) + len(self.loops)
