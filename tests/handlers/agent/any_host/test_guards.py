@@ -28,9 +28,11 @@ async def test_invariant_4_the_key_is_workflow_reference_and_iteration(server, r
 async def test_invariant_1_retries_find_the_same_run_and_start_time(server, runtime, mock):
     mock.script(failure(401))
 
-    workflow = await server.ended(await server.start([with_policy(starting(), retryCount=2)]))
+    id = await server.start([with_policy(starting(), retryCount=2)])
+    for retry in (1, 2):  # one wait each, since every invocation may need a new worker process
+        await server.task(id, "agent", lambda task, retry=retry: task["retryCount"] >= retry)
 
-    first, *retries = workflow["tasks"]
+    first, *retries = (await server.ended(id))["tasks"]
     assert [retry["outputData"] for retry in retries] == [first["outputData"]] * 2
     assert first["outputData"]["agentStartTime"]
     assert len(mock.requests) == await run_count(runtime) == 1

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 from tests.handlers.agent.scenes import (
@@ -9,6 +11,7 @@ from tests.handlers.agent.scenes import (
     run_count,
     starting,
 )
+from tests.handlers.agent.workers import worker
 from tests.support.api import agent_task, task
 from tests.support.mock import calls
 
@@ -111,11 +114,13 @@ REFUSALS = [
 ]
 
 
-async def test_bad_and_unsupported_inputs_fail_terminally_by_name(server, runtime):
-    for spec, cause in REFUSALS:
-        refused = await outcome(server, spec)
-        assert (refused["status"], refused["retryCount"]) == (TERMINAL, 0), spec
-        assert cause in refused["reasonForIncompletion"]
+async def test_bad_and_unsupported_inputs_fail_terminally_by_name(host, server, runtime):
+    # A refusal is one invocation, so a lasting worker spares the relay a process for each.
+    async with nullcontext() if host == "embedded" else worker(server.url, runtime.url):
+        for spec, cause in REFUSALS:
+            refused = await outcome(server, spec)
+            assert (refused["status"], refused["retryCount"]) == (TERMINAL, 0), spec
+            assert cause in refused["reasonForIncompletion"]
     assert await run_count(runtime) == 0
 
 
