@@ -163,7 +163,7 @@ async def test_a_bad_start_is_refused_by_name(server):
         (inline() | {"name": "helper"}, 400, "name"),
         (inline() | {"prompt": " "}, 400, "prompt"),
         (inline() | {"media": ["a.png"]}, 400, "media"),
-        ({"framework": "openai", "rawConfig": {}}, 400, "framework"),
+        ({"framework": "other", "rawConfig": {}}, 400, "framework"),
         (inline(model="bare"), 400, "provider/name"),
         (inline(maxTurns="many"), 400, "maxTurns"),
         (inline(agents=[config(), config()]), 400, "agents"),
