@@ -9,6 +9,7 @@ from aiohttp.test_utils import TestServer
 from tenuto.model.limits import MAX_MEDIA_BYTES
 from tests.support.agents import config, ended, human, run, start
 from tests.support.api import agent_task, task
+from tests.support.graphs import graph
 from tests.support.media import PDF, PNG, data_uri, files_in
 from tests.support.mock import calls, failure
 from tests.support.servers import Server
@@ -127,3 +128,9 @@ async def test_downloads_go_through_the_guard(db, host):
     async with Server(db, public_egress_only=True) as server:
         status, message = await refusal(server, host.link("cat"))
     assert (status, "Refused to call" in message, host.files) == (400, True, {"cat": PNG})
+
+
+async def test_a_graph_says_that_it_takes_none(server):
+    request = {"agentConfig": graph("a", "__start__ a __end__"), "media": [data_uri(PNG)]}
+    reply = await server.send("POST", "/agent/start", request)
+    assert (reply.status, "`media`" in reply.body["message"]) == (400, True)
