@@ -1,43 +1,59 @@
 """Where a router's answer leads."""
 
 import ast
+import json
+from contextlib import suppress
 
-from tenuto.model.codec import Json, as_text
+from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.errors import InvalidError
 from tenuto.model.graphs import END, Router
 from tenuto.model.records import Visit
 from tenuto.model.wire import convert
 
 _JSON_KEYS = {"True": "true", "False": "false", "None": "null"}
-_LONGEST_LIST_CHARS = 10_000
+_MOST_PARSED_CHARS = 65_536
 
 
 def visits_chosen(router: Router, answer: Json) -> list[Visit]:
     if answer.get("dynamic_tasks") is not None:
-        return _sent(router, answer)
-    if "decision" not in answer:
+        choices = answer["dynamic_tasks"]
+    elif "decision" in answer:
+        choices = _choices_in(router, as_text(answer["decision"]))
+    else:
         raise InvalidError("it has no `decision`. The Python SDK gives none inside a subgraph")
-    decisions = _decisions(router, as_text(answer["decision"]))
-    return [Visit(_target(router, decision)) for decision in decisions]
+    return [
+        Visit(_target(router, choice)) if isinstance(choice, str) else _sent(router, choice)
+        for choice in convert(choices, list[str | Json])
+    ]
 
 
-def _sent(router: Router, answer: Json) -> list[Visit]:
-    sent = convert(answer["dynamic_tasks"], list[Visit])
-    for visit in sent:
-        if visit.node == END or visit.node not in router.targets.values():
-            raise InvalidError(f"it sent to '{visit.node}', which is no node among its targets")
-    return sent
+def _choices_in(router: Router, said: str) -> list[str | Json]:
+    """The SDK sends `str()` of what the function returned, which may be a list.
+
+    It does so even for `Send`, if that is in a comprehension. The text is parsed, and never run.
+    """
+    if said not in router.targets and len(said) <= _MOST_PARSED_CHARS:
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            value = ast.parse(said, mode="eval").body
+            items = value.elts if isinstance(value, ast.List | ast.Tuple) else [value]
+            return [_choice(item) for item in items]
+    return [said]
 
 
-def _decisions(router: Router, said: str) -> list[str]:
-    """The SDK sends `str()` of what the function returned, which may be a list of decisions."""
-    if said in router.targets or len(said) > _LONGEST_LIST_CHARS:
-        return [said]
-    try:
-        value = ast.literal_eval(said)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return [said]
-    return [str(each) for each in value] if isinstance(value, list | tuple) else [said]
+def _choice(item: ast.expr) -> str | Json:
+    match item:
+        case ast.Call(func=ast.Name(id="Send"), keywords=keywords):
+            given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
+            # Through JSON, so that the input is the same before it is stored as after.
+            return {"node": given.get("node"), "input": parse(json.dumps(given.get("arg")))}
+    return str(ast.literal_eval(item))
+
+
+def _sent(router: Router, send: Json) -> Visit:
+    visit = convert(send, Visit)
+    if visit.node == END or visit.node not in router.targets.values():
+        raise InvalidError(f"it sent to '{visit.node}', which is no node among its targets")
+    return visit
 
 
 def _target(router: Router, decision: str) -> str:
