@@ -215,7 +215,12 @@ async def test_invariant_1_a_repeated_resume_finds_the_time_of_its_answer(host, 
     assert repeat.output_data == first.output_data
 
 
-async def test_a_start_that_comes_after_its_cancel_runs_nothing(host, server, mock):
+FOREIGN = {"framework": "vercel_ai", "rawConfig": {"id": "helper", "model": "mock"}}
+
+
+@pytest.mark.parametrize("source", [{}, FOREIGN | {"agentConfig": None}])
+async def test_a_start_that_comes_after_its_cancel_runs_nothing(host, server, mock, source):
+    host.task.input_data |= source
     await host.delegate.cancel(host.task, host.context)
 
     result = await host.invoke()
