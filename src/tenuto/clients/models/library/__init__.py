@@ -31,7 +31,8 @@ async def complete(
         raise ModelError(f"A message has a malformed `extra` or `media`: {error!r}") from None
     settings, parameters = settings_of(request, wire, model), parameters_of(request, model)
     if wire != "cohere":  # the library cannot add a header there
-        settings["extra_headers"] = {"Idempotency-Key": header_safe(idempotency_key)}
+        once = {"Idempotency-Key": header_safe(idempotency_key)}
+        settings["extra_headers"] = settings.get("extra_headers", {}) | once
     try:
         async with model_request_stream(
             model,

@@ -55,7 +55,7 @@ class _Calls:
         self._taken = {""}
 
     def add(self, call: ToolCall, marks: Json) -> ToolCallPart:
-        part = ToolCallPart(call.name, call.arguments, **{"tool_call_id": ""} | marks)
+        part = replace(ToolCallPart(call.name, call.arguments, tool_call_id=""), **marks)
         if part.tool_call_id in self._taken:
             digest = hashlib.sha256(call.task_reference_name.encode()).hexdigest()
             part = replace(part, tool_call_id=digest[:_CALL_ID_CHARS])
@@ -120,7 +120,8 @@ def reply_of(response: ModelResponse, wire: str) -> ChatReply:
 def _call(part: ToolCallPart) -> ToolCall:
     """Text is left as it came: the library would wrap half an argument list in valid JSON."""
     arguments = part.args_as_json_str() if isinstance(part.args, dict) else part.args or ""
-    return ToolCall(*map(whole_characters, (part.tool_call_id, part.tool_name, arguments)))
+    call_id, name = whole_characters(part.tool_call_id), whole_characters(part.tool_name)
+    return ToolCall(call_id, name, whole_characters(arguments))
 
 
 def _outline(response: ModelResponse) -> Iterator[Json]:

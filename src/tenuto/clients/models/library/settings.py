@@ -12,6 +12,8 @@ from tenuto.model.chat import ChatRequest
 from tenuto.model.codec import Json
 
 _RESPONSES_API = ("responses", "azure")
+# The SDK's default is a later version, which takes no temperature, top_p or top_k for any model.
+_ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
 _EFFORTS = ("none", *get_args(ThinkingEffort))
 
 
@@ -29,6 +31,7 @@ def settings_of(request: ChatRequest, wire: str, model: Model) -> ModelSettings:
         "cache": True,
         "max_retries": None if wire == "bedrock" else 0,  # boto3's are set on its client
         "openai_store": False if wire in _RESPONSES_API else None,
+        "extra_headers": _ANTHROPIC_VERSION if wire == "anthropic" else None,
         **_effort(request, wire, model),
         **_budget(request, wire, model),
     }

@@ -88,7 +88,9 @@ def _azure(target: Target) -> Model:
     from pydantic_ai.providers.azure import AzureProvider
 
     resource = target.endpoint.base_url.rstrip("/").removesuffix("/v1").removesuffix("/openai")
-    client = AsyncOpenAI(**target.connection | {"base_url": f"{resource}/openai/v1"})
+    connection = target.connection
+    connection["base_url"] = f"{resource}/openai/v1"
+    client = AsyncOpenAI(**connection)
     client.organization = client.project = None
     deployment = target.endpoint.settings.get("AZURE_OPENAI_DEPLOYMENT", target.model)
     # Azure's v1 API takes OpenAI's own client.
