@@ -13,7 +13,10 @@ from tests.support.wires.gemini import Gemini
 from tests.support.wires.responses import Azure, Responses
 from tests.support.wires.vendor import COMPLETION_TOKENS, PROMPT_TOKENS, Turn
 
-pytestmark = pytest.mark.full
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.filterwarnings("ignore:Model .* is deprecated"),  # a mock's model never retires
+]
 
 OSLO, ROME = ("weather", {"city": "Oslo"}), ("weather", {"city": "Rome"})
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -198,6 +201,11 @@ async def test_anthropic_is_given_its_budget_and_asked_to_cache(server, mock):
 
     assert request["thinking"] == {"type": "enabled", "budget_tokens": 20_000}
     assert "cache_control" in json.dumps(request)
+
+
+@only(Anthropic)
+async def test_anthropic_is_given_its_temperature(server, mock):
+    assert (await request_for(server, mock, temperature=0.3))["temperature"] == 0.3
 
 
 @only(Gemini)

@@ -82,8 +82,11 @@ class Anthropic(Vendor):
 
     def problems(self, request, body):
         yield from unknown_fields(body, _FIELDS)
-        if "anthropic-version" not in request.headers:
-            yield "the anthropic-version header is required"
+        versions = request.headers.getall("anthropic-version", [])
+        if versions not in (["2023-06-01"], ["2026-10-21"]):
+            yield f"one known anthropic-version is required, not {versions}"
+        if versions == ["2026-10-21"] and body.keys() & {"temperature", "top_p", "top_k"}:
+            yield "this version of the API takes no sampling parameters"
         for field in ("model", "max_tokens", "messages", "stream"):
             if not body.get(field):
                 yield f"{field} is required"
