@@ -22,6 +22,7 @@ from tenuto.api import (
     sessions,
     skills,
     tasks,
+    worker_reports,
     workflows,
 )
 from tenuto.api.a2a import lookup
@@ -63,6 +64,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
         app.add_routes(sessions.route.table)  # first, or an id could be read as another route
         app.add_routes(agents.route.table)
         app.add_routes(agent_admin.route.table)
+        app.add_routes(worker_reports.route.table)
         app.add_routes(media.route.table)
         app.add_routes(skills.route.table)
     return app

@@ -21,6 +21,7 @@ from tenuto.model.agent_client import (
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.graphs import GRAPH
+from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.model.skills import SKILL
@@ -153,6 +154,8 @@ class Agents:
             raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
         if media and agent.strategy == GRAPH:
             raise InvalidError("A graph takes no `media`: its nodes write their own messages")
+        if media and agent.strategy == PASSTHROUGH and not is_child:
+            raise InvalidError("A passthrough agent takes no `media`: its worker reads only text")
         pinned = pinned if agent is pinned.program else inline(agent)
         return pinned, replace(request, version=version, media=media)
 

@@ -25,6 +25,7 @@ from tenuto.services.skills import Skills
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
+from tenuto.services.worker_reports import WorkerReports
 from tenuto.services.workflows import Workflows
 
 
@@ -41,6 +42,7 @@ class Services:
         self.providers = Providers(engine, providers)
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
+        self.worker_reports = WorkerReports(engine)
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
         self.media = Media(engine)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from tenuto.model.codec import Json, from_python
+from tenuto.model.passthrough import WORKER_REF
 from tenuto.model.tasks import HTTP, HUMAN, SUB_WORKFLOW
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.plans import brief, cast
@@ -12,6 +13,7 @@ from tenuto.rules.agents.strategies import (
     handoff,
     manual,
     parallel,
+    passthrough,
     plan_execute,
     round_robin,
     router,
@@ -100,6 +102,7 @@ TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
     handoff.TRANSFER.name: chooser_tasks.transfers,
     router.CHOOSE.name: lambda agent: chooser_tasks.choice(agent, member_tasks(agent, "handoff")),
     parallel.FORK.name: _fork,
+    passthrough.TURN.name: lambda agent: [task(WORKER_REF, SIMPLE, name=w) for w in agent.workers],
     plan_execute.PLAN.name: _planning,
     round_robin.STRATEGY.turn.name: _speaker,
     sequential.STAGE.name: _stages,

@@ -2,6 +2,7 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import REPORTABLE, UNFINISHED, TaskResult, TaskStatus
 from tenuto.rules.tasks.claims import Claim, held
@@ -36,7 +37,9 @@ def from_outside(run: Run, result: TaskResult, actor: str) -> TaskRecord:
     task.worker_id = result.worker_id or task.worker_id
     if pause := run.open_pauses.get(task.id):
         pause.answered_by = actor
-    if result.status is TaskStatus.IN_PROGRESS and task.doer is Doer.WORKER:
+    # A passthrough worker reports progress and works on. A second delivery would be paid for twice.
+    works_on = task.duty == PASSTHROUGH and not result.callback_after_seconds
+    if result.status is TaskStatus.IN_PROGRESS and task.doer is Doer.WORKER and not works_on:
         _hand_back(run, task, result.callback_after_seconds)
     _record(run, task, result)
     if task.doer is Doer.HANDLER and task.status not in UNFINISHED:

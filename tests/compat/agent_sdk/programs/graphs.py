@@ -1,3 +1,4 @@
+import multiprocessing
 import operator
 import os
 import time
@@ -7,6 +8,7 @@ from conductor.ai.agents import AgentRuntime
 from conductor.ai.agents.frameworks.langgraph import human_task
 from langchain_core.messages import SystemMessage
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Send
 from typing_extensions import TypedDict  # before Python 3.12, `typing`'s gives the SDK no schema
@@ -85,3 +87,15 @@ def chat():
             time.sleep(0.05)
         handle.respond({"messages": "And?"})
         return seen(handle.join())
+
+
+def count_messages(state):
+    return {"messages": [("assistant", f"Seen {len(state['messages'])}")]}
+
+
+def remembering():
+    multiprocessing.set_start_method("fork", force=True)  # a compiled graph cannot be pickled
+    graph = StateGraph(MessagesState).add_node(count_messages).add_edge(START, "count_messages")
+    compiled = graph.compile(name="remembering", checkpointer=InMemorySaver())
+    with AgentRuntime() as runtime:
+        return seen(runtime.run(compiled, "Hi", session_id="one"))

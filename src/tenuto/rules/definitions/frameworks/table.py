@@ -2,7 +2,14 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
-from tenuto.rules.definitions.frameworks import extracted, google_adk, langgraph, openai, vercel_ai
+from tenuto.rules.definitions.frameworks import (
+    extracted,
+    google_adk,
+    langgraph,
+    openai,
+    passthrough,
+    vercel_ai,
+)
 from tenuto.rules.definitions.frameworks.translation import Translation, Translator
 from tenuto.rules.definitions.skills import agent as skill
 
@@ -12,8 +19,9 @@ _TO_CHILDREN = ("agents", "router", "planner", "fallback", "tools", "config", "a
 FRAMEWORKS: dict[str, Translator] = {
     "openai": openai.translate,
     "google_adk": google_adk.translate,
-    "langgraph": langgraph.translate,
-    "langchain": extracted.translate,
+    "langgraph": passthrough.or_else(langgraph.translate),
+    "langchain": passthrough.or_else(extracted.translate),
+    "claude_agent_sdk": passthrough.translate,
     "vercel_ai": vercel_ai.translate,
     "skill": skill.translate,
 }

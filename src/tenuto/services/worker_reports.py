@@ -1,0 +1,56 @@
+"""What passthrough workers tell of their progress."""
+
+from contextlib import suppress
+from functools import partial
+
+from tenuto.engine.catalog import inline
+from tenuto.engine.engine import Engine
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
+from tenuto.model.passthrough import PushedEvent, ShownTask, Subagent
+from tenuto.model.tasks import TaskStatus
+from tenuto.rules.agents import reports
+from tenuto.rules.tasks.run import Run
+from tenuto.services.agent_views import as_agent
+
+
+class WorkerReports:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def relay(self, id: str, event: PushedEvent) -> None:
+        with suppress(NotFoundError):
+            await self._engine.apply(id, lambda run: reports.relay(as_agent(run), event))
+
+    async def show(self, id: str, task: ShownTask) -> str:
+        if task.sub_workflow_param:
+            await self._engine.read(task.sub_workflow_param.execution_id, partial(_check_child, id))
+        return await self._engine.apply(id, lambda run: reports.show(as_agent(run), task))
+
+    async def end_shown(
+        self, id: str, ref: str, status: TaskStatus, output: Json, worker_id: str
+    ) -> None:
+        await self._engine.apply(
+            id, lambda run: reports.end_shown(as_agent(run), ref, status, output, worker_id)
+        )
+
+    async def open_record(self, subagent: Subagent) -> str:
+        engine, parent_id = self._engine, subagent.parent_workflow_id
+        id, pinned = engine.node.new_id(), inline(reports.recorder(subagent))
+        root_id = await engine.read(parent_id, _root_of) if parent_id else id
+        rows = partial(reports.record_rows, id, subagent, pinned.hash, root_id, engine.store.now())
+        await engine.create(id, pinned, rows)
+        return id
+
+    async def complete_record(self, id: str, output: Json) -> None:
+        await self._engine.apply(id, lambda run: reports.complete_record(as_agent(run), output))
+
+
+def _root_of(parent: Run) -> str:
+    reports.require_passthrough(as_agent(parent))
+    return parent.execution.root_id
+
+
+def _check_child(parent_id: str, run: Run) -> None:
+    if run.execution.parent_id != parent_id:
+        raise NotFoundError(f"{run.id} is not the record of a subagent of {parent_id}")
