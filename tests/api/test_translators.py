@@ -75,13 +75,13 @@ async def test_adk_members_inherit_and_what_they_lose_is_named(server):
     parameters = CITY | {"properties": CITY["properties"] | {"tool_context": {}}}
     member = {
         "name": "a",
-        "instruction": "Use {draft}.",
+        "instruction": "Use {artifact.a}.",
         "output_key": "draft",
         "tools": [WEATHER | {"parameters": parameters}],
         "after_model_callback": {"_worker_ref": "watch"},
         "planner": {"_type": "PlanReActPlanner"},
     }
-    loop = {"_type": "LoopAgent", "name": "loop", "sub_agents": [member], "max_iterations": 3}
+    loop = {"_type": "LoopAgent", "name": "loop", "sub_agents": [member]}
     request = foreign(
         "google_adk", model="openai/mock", global_instruction="Hi.", sub_agents=[loop]
     )
@@ -89,11 +89,11 @@ async def test_adk_members_inherit_and_what_they_lose_is_named(server):
     config, warnings = await deployed(server, request)
 
     [ours] = config["agents"][0]["agents"]
-    assert (ours["model"], ours["instructions"]) == ("openai/mock", "Hi.\n\nUse {draft}.")
+    assert (ours["model"], ours["instructions"]) == ("openai/mock", "Hi.\n\nUse {artifact.a}.")
     assert ours["callbacks"] == [{"position": "after_model", "taskName": "watch"}]
     assert ours["tools"][0]["inputSchema"]["properties"] == CITY["properties"]
     assert ours["enablePlanning"]
-    for loss in ("one pass", "{draft}", "tool_context", "watches", "output_key", "max_iterations"):
+    for loss in ("one pass", "{artifact.a}", "tool_context", "watches"):
         assert loss in " ".join(warnings)
 
 

@@ -38,8 +38,8 @@ def checks(module):
 class Sdk:
     """`preload` names the modules to import once. `pins` is a file of tests/environments."""
 
-    def __init__(self, *preload, pins="conductor-python"):
-        self.preload, self.pins = preload, pins
+    def __init__(self, *preload, pins="conductor-python", env=None):
+        self.preload, self.pins, self.env = preload, pins, env or {}
 
     def __enter__(self):
         python = environment(self.pins)
@@ -49,7 +49,7 @@ class Sdk:
             command = [python, "-u", "-m", "tests.support.sdk_host", self.home / "socket"]
             host = subprocess.Popen(
                 [*command, *self.preload],
-                env=clean_environment(PYTHONPATH=str(ROOT), HOME=str(self.home)),
+                env=clean_environment(PYTHONPATH=str(ROOT), HOME=str(self.home), **self.env),
                 cwd=self.home,
                 stdout=subprocess.PIPE,
             )

@@ -79,6 +79,11 @@ class Extras(Wire):
 
     max_outage_seconds: Count = 3600
     api_key_secret: str = ""
+    output_key: str = ""  # where in the context the result goes
+    placeholders: list[str] = []  # the context's keys that the instructions may name
+    direct_handoff: bool = False
+    passes: Annotated[int, Meta(ge=1)] = 1
+    shared_context: bool = False
 
 
 class AgentConfig(Wire):

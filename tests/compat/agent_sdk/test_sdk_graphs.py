@@ -2,27 +2,16 @@
 
 import pytest
 
-from tests.support.sdk import Sdk
-
 pytestmark = [pytest.mark.full, pytest.mark.asyncio(loop_scope="session")]
 
-# Otherwise each node gets a process, which imports LangGraph again.
-IN_THREADS = {"CONDUCTOR_WORKER_ISOLATION": "thread"}
 
-
-@pytest.fixture(scope="module")
-def sdk():
-    with Sdk(
-        "conductor.ai.agents.runtime.runtime",
-        "langgraph.graph",
-        "langchain_openai",
-        pins="frameworks",
-    ) as sdk:
-        yield sdk
+@pytest.fixture
+def sdk(frameworks_sdk):
+    return frameworks_sdk
 
 
 async def test_forks_sends_a_loop_and_a_subgraph_end_in_langgraphs_own_state(program):
-    result, expected = await program("graphs.essay", env=IN_THREADS)
+    result, expected = await program("graphs.essay")
     assert result["status"] == "COMPLETED", result
     assert result["output"]["state"] == expected
     assert expected["lengths"] == [2, 2, 5]
@@ -31,7 +20,7 @@ async def test_forks_sends_a_loop_and_a_subgraph_end_in_langgraphs_own_state(pro
 
 async def test_messages_from_the_model_and_from_a_person_add_up(program, mock):
     mock.script("Hello", "Bye")
-    result = await program("graphs.chat", env=IN_THREADS)
+    result = await program("graphs.chat")
     assert (result["status"], result["output"]["result"]) == ("COMPLETED", "Bye")
     said = [(message["role"], message["content"]) for message in mock.requests[1]["messages"]]
     assert said == [

@@ -4,17 +4,15 @@ import pytest
 
 from tests.support.agents import results
 from tests.support.mock import calls
-from tests.support.sdk import Sdk
 from tests.support.skills import REVIEW
 
 pytestmark = [pytest.mark.full, pytest.mark.asyncio(loop_scope="session")]
 
 
-@pytest.fixture(scope="module")
-def sdk():
+@pytest.fixture
+def sdk(frameworks_sdk):
     """`skill` needs PyYAML, which the SDK does not bring."""
-    with Sdk("conductor.ai.agents.runtime.runtime", pins="frameworks") as sdk:
-        yield sdk
+    return frameworks_sdk
 
 
 @pytest.mark.parametrize("role", ["alone", "tool", "member"])

@@ -4,17 +4,15 @@ import pytest
 
 from tests.support.agents import last_said
 from tests.support.mock import calls
-from tests.support.sdk import Sdk
 
 pytestmark = pytest.mark.full
 
 PROGRAM = "tests.compat.frameworks.programs.translated"
 
 
-@pytest.fixture(scope="module")
-def sdk():
-    with Sdk(PROGRAM, "conductor.ai.agents.runtime.runtime", pins="frameworks") as sdk:
-        yield sdk
+@pytest.fixture
+def sdk(frameworks_sdk):
+    return frameworks_sdk
 
 
 @pytest.fixture
@@ -24,10 +22,7 @@ def db(sqlite_db):
 
 @pytest.fixture
 def run(sdk, server):
-    env = {"OPENAI_AGENTS_DISABLE_TRACING": "1"}
-    return lambda agent, *prompts: sdk.run(
-        PROGRAM, "run", server, env=env, agent=agent, prompts=prompts
-    )
+    return lambda agent, *prompts: sdk.run(PROGRAM, "run", server, agent=agent, prompts=prompts)
 
 
 def system_of(request):
@@ -63,7 +58,7 @@ async def test_agents_with_spaces_in_their_names_serve_as_tools_and_handoffs(run
     [result] = await run("triage", "My bill?")
 
     assert [system_of(request) for request in mock.requests[1::2]] == ["Translate.", "Bill."]
-    assert result["output"]["result"]["Billing Agent"] == "Paid"
+    assert result["output"]["result"] == "Paid"
 
 
 async def test_an_adk_pipeline_runs_its_stages_with_their_tools(run, mock):
@@ -77,7 +72,7 @@ async def test_an_adk_pipeline_runs_its_stages_with_their_tools(run, mock):
     assert (system_of(first), first["temperature"]) == ("Be brief.\n\nFind.", 0.25)
     assert "High at Bergen" in last_said(second)
     assert (system_of(checked), checked["model"]) == ("Check.", "mock")
-    assert "It is high" in last_said(written)
+    assert system_of(written) == "Write up: It is high"
 
 
 async def test_a_langchain_agent_runs_as_one_of_ours(run, mock):

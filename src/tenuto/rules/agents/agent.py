@@ -46,7 +46,7 @@ class Agent:
                 with located(f"The config of tool '{tool.name}'"):
                     self.http[tool.name] = convert(tool.config, HttpToolConfig)
         self.workers = [tool.name for tool in config.tools if tool.tool_type in ("worker", "cli")]
-        self.preamble = Preamble(config)
+        self.preamble = Preamble(config, self.extras.placeholders)
         self.agent_tools: dict[str, AgentToolConfig] = {}
         self.children: dict[str, Child] = {}  # by the name of the tasks that run them
         for tool in config.tools:
@@ -60,11 +60,11 @@ class Agent:
                 self._enlist(member)
         self.strategy = config.strategy if config.agents else ""
         if self.strategy == "sequential":  # only the tries at an answer count, not the stages
-            self.max_turns += len(self.members) - 1
+            self.max_turns += len(self.members) * self.extras.passes - 1
         self.transfers: dict[str, str] = {}  # a `handoff` team's members, by their transfer tools
-        if self.strategy == "handoff" and config.tools:
+        if self.strategy == "handoff" and (config.tools or self.extras.direct_handoff):
             self._offer_transfers()
-        if chooser := chooser_of(config, source):
+        elif chooser := chooser_of(config, source):
             self._adopt(chooser_name(config), chooser)
         if config.strategy in (PLAN_EXECUTE, PLAN_STEPS):  # these have no `agents`
             self.strategy = config.strategy
@@ -125,7 +125,7 @@ class Agent:
             "reasoningEffort": config.reasoning_effort,
             "thinkingTokenLimit": thinking,
             **self.address_of(config.model),
-            "jsonOutput": True if wants_object and not config.tools else None,
+            "jsonOutput": True if wants_object and not self.tools else None,
         }
         return without_nulls(settings)
 

@@ -2,11 +2,13 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.records import TaskRecord
-from tenuto.rules.agents import tools
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents import placeholders, tools
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.errands import answer_of, ask_worker
 from tenuto.rules.agents.run import STATE_IN, AgentRun
 from tenuto.rules.agents.strategies.transcript import prompt_of
+from tenuto.rules.tasks.lifecycle import end
 
 
 def function_arguments(run: AgentRun) -> Json:
@@ -35,6 +37,13 @@ def _instructed(run: AgentRun, task: TaskRecord) -> None:
     answer_of(run, task)  # the preamble reads the text from the task itself
 
 
+def _check_placeholders(run: AgentRun) -> None:
+    text, names = run.agent.preamble.instructions, run.agent.extras.placeholders
+    if missing := placeholders.missing(text, names, run.input["context"]):
+        reason = f"The instructions name {{{missing[0]}}}, which is not in the context"
+        end(run, WorkflowStatus.FAILED, reason)
+
+
 def _prefill(run: AgentRun) -> None:
     if run.progress.stopping:
         return
@@ -50,5 +59,8 @@ INSTRUCTIONS = Duty(
     _ask_for_instructions,
     _instructed,
     wanted=lambda agent: agent.preamble.instructions_worker,
+)
+PLACEHOLDERS = Duty(
+    "placeholders", _check_placeholders, wanted=lambda agent: agent.extras.placeholders
 )
 PREFILL = Duty("prefill", _prefill, tools.ended, wanted=lambda agent: agent.preamble.prefills)

@@ -46,4 +46,9 @@ def unused_in_router(config: AgentConfig) -> list[str]:
 
 
 def _chooser(source: Json) -> Json:
-    return {key: value for key, value in source.items() if key in _CHOOSERS_SETTINGS}
+    chooser = {key: value for key, value in source.items() if key in _CHOOSERS_SETTINGS}
+    if extras := convert(chooser.get("metadata") or {}, Json).get("tenuto"):
+        # A choice is no output to keep.
+        kept = {key: value for key, value in convert(extras, Json).items() if key != "outputKey"}
+        chooser["metadata"] = chooser["metadata"] | {"tenuto": kept}
+    return chooser

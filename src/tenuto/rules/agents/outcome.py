@@ -43,6 +43,8 @@ def _complete(run: AgentRun) -> None:
     assert draft is not None
     finish_reason, answer, rejection = draft.finish_reason, draft.answer, draft.rejection
     output = _result(answer, typed=run.agent.config.output_type is not None)
+    if (key := run.agent.extras.output_key) and answer is not None:
+        run.execution.variables = run.execution.variables | {key: output["result"]}
     output |= draft.details
     output |= {"finishReason": finish_reason, "context": run.execution.variables}
     if run.agent.tools or rejection:

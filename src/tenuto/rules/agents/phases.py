@@ -25,6 +25,7 @@ PHASES: dict[str, tuple[Duty, ...]] = {
         discovery.LISTING,
         discovery.PICKING,
         discovery.OFFERING,
+        briefing.PLACEHOLDERS,
         briefing.INSTRUCTIONS,
         briefing.PREFILL,
     ),

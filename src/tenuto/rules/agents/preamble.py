@@ -10,11 +10,13 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text
 from tenuto.model.prompts import Memory
 from tenuto.rules.agents.memory import recall
+from tenuto.rules.agents.placeholders import fill
 from tenuto.rules.agents.system_prompt import system_prompt
 
 
 class Preamble:
-    def __init__(self, config: AgentConfig) -> None:
+    def __init__(self, config: AgentConfig, placeholders: list[str]) -> None:
+        self._placeholders = placeholders
         self._config = config
         given = config.instructions
         self.instructions = given if isinstance(given, str) else ""
@@ -31,10 +33,14 @@ class Preamble:
         writer = [self.instructions_worker] if self.instructions_worker else []
         return writer + [call.tool_name for call in self.prefills.values()]
 
-    def messages(self, result_of: Callable[[str], Json]) -> list[Message]:
+    def messages(
+        self, result_of: Callable[[str], Json], context: Json | None = None
+    ) -> list[Message]:
         standing = self._fixed
         if self.instructions_worker:
             standing = self._standing(as_text(result_of(self.instructions_ref).get("result") or ""))
+        elif self._placeholders and context is not None:
+            standing = self._standing(fill(self.instructions, self._placeholders, context))
         return standing + [
             Message("system", _prefilled(call.tool_name, call.arguments, result_of(ref)))
             for ref, call in self.prefills.items()

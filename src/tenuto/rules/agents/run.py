@@ -143,7 +143,8 @@ class AgentRun(Run):
         return task.input
 
     def before_prompt(self) -> list[Message]:
-        preamble = self.agent.preamble.messages(self._result_of)
+        context = self.input["context"] if self.agent.extras.placeholders else None
+        preamble = self.agent.preamble.messages(self._result_of, context)
         return preamble + self.earlier if self.past else preamble
 
     @cached_property

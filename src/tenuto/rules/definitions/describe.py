@@ -53,7 +53,7 @@ def describe(agent: Agent, version: int = 1) -> Json:
 
 
 def capabilities(agent: Agent) -> list[str]:
-    if agent.strategy == "handoff" and agent.config.tools:
+    if agent.transfers:
         return ["multi-agent-hybrid"]
     if agent.strategy:
         return [f"multi-agent-{agent.strategy.replace('_', '-')}"]

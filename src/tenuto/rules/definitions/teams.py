@@ -78,7 +78,15 @@ def needs_model(agent: Agent) -> bool:
 
 
 def _unused(agent: Agent, used: tuple[str, ...]) -> list[str]:
-    return [name for name in TEAM_SETTINGS if agent.source.get(name) and name not in used]
+    extras = agent.extras
+    by_strategy = {
+        "handoff": extras.direct_handoff and "directHandoff",
+        "sequential": extras.passes > 1 and "passes",
+        "parallel": extras.shared_context and "sharedContext",
+    }
+    idle = [name for strategy, name in by_strategy.items() if name and strategy != agent.strategy]
+    unused = [name for name in TEAM_SETTINGS if agent.source.get(name) and name not in used]
+    return unused + [f"metadata.tenuto.{name}" for name in idle]
 
 
 def _check_gate(member: Member) -> None:

@@ -53,10 +53,11 @@ def pipeline():
         model=MODEL,
         global_instruction="Be brief.",
         instruction="Find.",
+        output_key="facts",
         tools=[FunctionTool(tide), AgentTool(checker)],
         generate_content_config=GenerateContentConfig(temperature=0.25),
     )
-    writer = adk.Agent(name="writer", model=MODEL, instruction="Write.")
+    writer = adk.Agent(name="writer", model=MODEL, instruction="Write up: {facts}")
     return adk.SequentialAgent(name="newsroom", sub_agents=[finder, writer])
 
 

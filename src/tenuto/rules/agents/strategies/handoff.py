@@ -1,7 +1,7 @@
 """`handoff`: the team's own model picks who acts.
 
-Without tools it works as a `router` does. With tools it keeps its own loop, and may end that by
-transferring the prompt to one member.
+Without tools it works as a `router` does. With tools, or `directHandoff`, it keeps its own loop,
+and may end that by transferring the prompt to one member.
 """
 
 from msgspec.structs import replace
@@ -57,6 +57,10 @@ def _attribute(run: AgentRun) -> None:
     run.progress.draft = replace(draft, details={"result": result, "text": draft.answer})
 
 
+def _is_attributed(agent: Agent) -> bool:
+    return bool(agent.transfers) and not (agent.config.output_type or agent.extras.direct_handoff)
+
+
 def _out_of_turns(run: AgentRun) -> None:
     (give_up if run.agent.transfers else summing_up.out_of_turns)(run)
 
@@ -69,9 +73,7 @@ def _check(agent: Agent) -> None:
 
 
 TRANSFER = Duty("handoff_transfer", _transfer, _member_ended, lambda agent: agent.transfers)
-ATTRIBUTION = Duty(
-    "attribution", _attribute, wanted=lambda agent: agent.transfers and not agent.config.output_type
-)
+ATTRIBUTION = Duty("attribution", _attribute, wanted=_is_attributed)
 STRATEGY = Strategy(
     router.CHOOSE,
     router.STRATEGY.duties,

@@ -40,12 +40,20 @@ def take_reply(run: AgentRun, task: TaskRecord, own_context: bool = False) -> bo
             fail_for_want_of(run, task)
         return False
     if isinstance(context := task.output.get("context"), dict) and context:
-        _merge(run, {task.name: context} if own_context else context)
+        if own_context:
+            context = _writes(task) if run.agent.extras.shared_context else {task.name: context}
+        _merge(run, context)
     pass_on_signals(run, task.output.get("seenSignals") or [])
     if task.output.get("finishReason") == REJECTED:
         conclude(run, REJECTED, rejection=task.output.get("rejectionReason") or "")
         return False
     return not run.progress.stopping
+
+
+def _writes(task: TaskRecord) -> Json:
+    """What a member left as it was must not undo the writes of one beside it."""
+    given, left = task.input["workflowInput"]["context"], task.output["context"]
+    return {key: value for key, value in left.items() if key not in given or given[key] != value}
 
 
 def _merge(run: AgentRun, context: Json) -> None:

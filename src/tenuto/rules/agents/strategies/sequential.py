@@ -17,8 +17,9 @@ def _begin(run: AgentRun) -> None:
     if run.progress.stopping:
         replan(run)
         return
-    name = list(run.agent.members)[run.progress.stage]
-    earlier = [turn for turn in run.member_turns() if turn.name != name]
+    name = list(run.agent.members)[run.progress.stage % len(run.agent.members)]
+    repeats = run.agent.extras.passes > 1
+    earlier = [turn for turn in run.member_turns() if repeats or turn.name != name]
     previous = _last_output(earlier)
     prompt = paragraphs(prompt_of(run), previous and f"Previous agent output:\n{previous}")
     start_member(run, STAGE.name, member_ref(run, "step", name), name, prompt)
@@ -28,7 +29,7 @@ def _stage_ended(run: AgentRun, task: TaskRecord) -> None:
     if not take_reply(run, task):
         return
     gate, reply = run.agent.members[task.name].gate, reply_of(task)
-    if run.progress.stage == len(run.agent.members) - 1:
+    if run.progress.stage == len(run.agent.members) * run.agent.extras.passes - 1:
         _go_on(run, stop=True)
     elif gate is None:
         _go_on(run, stop=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 from tenuto.model.agent_controls import Position
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.rules.agents.placeholders import names_in
 from tenuto.rules.definitions.frameworks import parts
 from tenuto.rules.definitions.frameworks.dump import Dump
 from tenuto.rules.definitions.frameworks.translation import Translation
@@ -16,7 +17,7 @@ _STRATEGIES = {
     "LoopAgent": "sequential",
     "ParallelAgent": "parallel",
 }
-_PLACEHOLDER = re.compile(r"\{[A-Za-z_][\w:.]*\??\}")
+_ARTIFACT = re.compile(r"\{artifact\.[^{}]+\}")
 _TOOL_CONTEXT = "tool_context"  # a parameter that the framework fills in, not the model
 
 
@@ -43,31 +44,46 @@ def _agent(above: _Inherited, agent: Dump) -> Json:
         "agents": [_agent(own, member) for member in agent.parts("sub_agents")],
         "callbacks": _callbacks(agent),
     }
-    if agent.type == "LoopAgent":
-        agent.warn("makes one pass: a LoopAgent does not repeat")
     if strategy := _STRATEGIES.get(agent.type):
-        return parts.filled(config | {"strategy": strategy})
+        metadata = parts.metadata(passes=_passes(agent), sharedContext=strategy == "parallel")
+        return parts.filled(config | {"strategy": strategy, "metadata": metadata})
+    instructions, placeholders = _instructions(agent, own.global_instruction)
     tools = parts.tools_of(agent, partial(_agent, _Inherited(own.model)))
     config |= {
         "model": own.model,
-        "instructions": _instructions(agent, own.global_instruction),
+        "instructions": instructions,
         "tools": _without_tool_context(agent, tools),
         "outputType": parts.output_type_of(agent, "output_schema"),
-        "synthesize": False if config["agents"] else None,
+        "metadata": parts.metadata(
+            directHandoff=bool(config["agents"]),
+            outputKey=agent.take("output_key"),
+            placeholders=placeholders,
+        ),
     }
     return parts.filled(config | _settings(agent))
 
 
-def _instructions(agent: Dump, global_instruction: str) -> str | Json:
+def _passes(agent: Dump) -> int | None:
+    if agent.type != "LoopAgent":
+        return None
+    passes: int | None = agent.take("max_iterations", int)
+    if not passes:
+        agent.warn("makes one pass: give the LoopAgent a max_iterations")
+    return passes
+
+
+def _instructions(agent: Dump, global_instruction: str) -> tuple[str | Json, list[str]]:
+    """With the names of their placeholders. A `static_instruction` has none."""
     standing = [global_instruction, agent.take("static_instruction")]
     own = parts.instructions_of(agent, "instruction")
     if isinstance(own, dict):
         if any(standing):
             raise InvalidError("An `instruction` function cannot be joined with other instructions")
-        return own
-    if placeholders := _PLACEHOLDER.findall(f"{global_instruction} {own}"):
-        agent.warn(f"has placeholders that are not filled in: {', '.join(placeholders)}")
-    return "\n\n".join(text for text in (*standing, own) if text)
+        return own, []
+    template = f"{global_instruction} {own}"
+    if artifacts := _ARTIFACT.findall(template):
+        agent.warn(f"has placeholders that are not filled in: {', '.join(artifacts)}")
+    return "\n\n".join(text for text in (*standing, own) if text), names_in(template)
 
 
 def _without_tool_context(agent: Dump, tools: list[Json]) -> list[Json]:
@@ -76,7 +92,7 @@ def _without_tool_context(agent: Dump, tools: list[Json]) -> list[Json]:
         schema = tool["inputSchema"]
         match schema:
             case {"properties": {"tool_context": _}} if tool["name"] == "exit_loop":
-                agent.warn("is not offered exit_loop, since a LoopAgent does not repeat")
+                agent.warn("is not offered exit_loop: a LoopAgent makes all its passes")
                 continue
             case {"properties": {"tool_context": _, **others}}:
                 agent.warn(f"calls {tool['name']} with None as its {_TOOL_CONTEXT}")

@@ -26,7 +26,7 @@ def _agent(agent: Dump) -> Json:
         "outputType": parts.output_type_of(agent, "output_type"),
         "guardrails": _guardrails(agent, "input") + _guardrails(agent, "output"),
         "agents": members,
-        "synthesize": False if members else None,
+        "metadata": parts.metadata(directHandoff=bool(members)),
     }
     return parts.filled(config | _settings(agent.part("model_settings"), model))
 

@@ -90,5 +90,10 @@ def _agent_tool(tool: Dump, child: Json) -> Json:
     }
 
 
+def metadata(**extras: object) -> Json | None:
+    given = {key: value for key, value in extras.items() if value}
+    return {"tenuto": given} if given else None
+
+
 def filled(config: Json) -> Json:
     return {key: value for key, value in config.items() if value not in (None, "", [])}
