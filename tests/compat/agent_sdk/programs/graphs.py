@@ -97,5 +97,6 @@ def remembering():
     multiprocessing.set_start_method("fork", force=True)  # a compiled graph cannot be pickled
     graph = StateGraph(MessagesState).add_node(count_messages).add_edge(START, "count_messages")
     compiled = graph.compile(name="remembering", checkpointer=InMemorySaver())
+    compiled.__deepcopy__ = lambda _: compiled  # the SDK copies its workers, which breaks a graph
     with AgentRuntime() as runtime:
         return seen(runtime.run(compiled, "Hi", session_id="one"))
