@@ -29,3 +29,8 @@ async def test_messages_from_the_model_and_from_a_person_add_up(program, mock):
         ("assistant", "Hello"),
         ("user", "And?"),
     ]
+
+
+async def test_a_graph_with_a_checkpointer_runs_whole_in_its_worker(program):
+    result = await program("graphs.remembering")
+    assert (result["status"], result["output"]["result"]) == ("COMPLETED", "Seen 1")

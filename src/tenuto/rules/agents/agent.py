@@ -9,6 +9,7 @@ from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.graphs import GRAPH
+from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
@@ -74,6 +75,8 @@ class Agent:
         if self.chart:  # its one turn is the whole walk
             self.strategy, self.max_turns = GRAPH, 1
             self.children |= self.chart.subgraphs()
+        if config.metadata.get(PASSTHROUGH_FLAG):
+            self.strategy, self.max_turns = PASSTHROUGH, 1
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
