@@ -18,6 +18,10 @@ main = Typer(
 )
 
 _WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
+_Server = Annotated[
+    str, Option(envvar="CONDUCTOR_SERVER_URL", metavar="URL", help="The server; ends in /api.")
+]
+_LOCAL_SERVER = "http://127.0.0.1:8080/api"
 _PublicEgressOnly = Annotated[
     bool,
     Option(
@@ -90,10 +94,7 @@ def serve(
 
 @main.command()
 def worker(
-    server: Annotated[
-        str,
-        Option(envvar="CONDUCTOR_SERVER_URL", metavar="URL", help="The server; ends in /api."),
-    ],
+    server: _Server,
     modules: Annotated[
         list[str] | None,
         Argument(metavar="[MODULE]...", help="Modules, or .py files, of @tenuto.worker functions."),
