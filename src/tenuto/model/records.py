@@ -258,6 +258,8 @@ class Pause(Record):
     answered_by: str = ""
     review: bool = False  # of a text that a guardrail objects to
     choices: list[str] = []  # the members of a team, of whom one is to speak next
+    kind: str = ""  # with `schema`, of a question that a rule puts in its own terms
+    schema: Json | None = None
 
 
 class Event(Record):

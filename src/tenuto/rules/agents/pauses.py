@@ -76,6 +76,19 @@ def ask_input(run: AgentRun, duty: str, ref: str, name: str, question: str, show
     _open(run, task, question)
 
 
+def ask(
+    run: AgentRun, duty: str, ref: str, kind: str, question: str, schema: Json, shown: Json
+) -> TaskRecord:
+    """Put a question of a rule's own `kind`. `shown` is what a person needs to know to answer.
+
+    The duty's `ended` hears of the task. If that is COMPLETED, its output fits `schema`.
+    """
+    task = new_task(run, ref, HUMAN, f"{run.agent.config.name}_{kind}_human", Doer.PERSON)
+    task.duty, task.input = duty, shown
+    _open(run, task, question, kind=kind, schema=schema)
+    return task
+
+
 def _open(
     run: AgentRun,
     task: TaskRecord,
@@ -83,11 +96,14 @@ def _open(
     calls: list[GatedCall] | None = None,
     review: bool = False,
     choices: list[str] | None = None,
+    kind: str = "",
+    schema: Json | None = None,
 ) -> None:
     task.iteration = run.progress.turn
     schedule(run, task)
     pause = open_pause(run, task, question, calls)
     pause.review, pause.choices = review, choices or []
+    pause.kind, pause.schema = kind, schema
     if len(run.open_pauses) == 1:
         announce(run)
 
@@ -107,6 +123,9 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
     pending = {"pauseId": pause.id, "taskRefName": task.ref}
     if task.type == PULL_WORKFLOW_MESSAGES:
         return pending | {"tool_name": task.name, "parameters": task.input}
+    if pause.schema is not None:
+        asked = {"kind": pause.kind, "question": pause.question, "response_schema": pause.schema}
+        return pending | asked | {"parameters": task.input}
     if pause.review:
         widgets = _widgets(approved="radio", edited_output="textarea", reason="textarea")
         return pending | {

@@ -8,6 +8,7 @@ from tenuto.model.records import Pause
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents import pauses
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.lifecycle import finish
 
@@ -22,6 +23,8 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         raise InvalidError("The answer is empty")
     if (size := len(encode(answer))) > MAX_TOOL_RESULT_BYTES:
         raise InvalidError(f"The answer is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}")
+    if pause.schema is not None and (problem := schema_for(pause.schema).problem(answer)):
+        raise InvalidError(f"The answer does not fit the pause's schema: {problem}")
     decides = pause.calls or pause.review
     if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
