@@ -1,6 +1,7 @@
 """/api/workflow: executions."""
 
 from tenuto.api.routing import Call, Routes
+from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.wire import Count, Label
 from tenuto.model.workflows import Priority, StartWorkflowRequest
@@ -41,6 +42,11 @@ async def status(
     call: Call, id: str, include_output: bool = False, include_variables: bool = False
 ) -> Json:
     return await call.services.workflows.status(id, include_output, include_variables)
+
+
+@route("GET", "/{id}/why")
+async def why(call: Call, id: str) -> Explanation:
+    return await call.services.why(id)
 
 
 @route("DELETE", "/{id}")

@@ -159,6 +159,19 @@ def run(
 
 
 @main.command()
+def why(
+    id: Annotated[str, Argument(metavar="ID", help="A workflow's or an agent run's id.")],
+    server: _Server = _LOCAL_SERVER,
+    as_json: Annotated[bool, Option("--json", help="Print the server's reply as JSON.")] = False,
+) -> None:
+    """Say why a run is not moving, and what to do."""
+    from tenuto.cli.why import why
+
+    with _errors_in_one_line():
+        why(server, id, as_json)
+
+
+@main.command()
 def copy(
     source: Annotated[
         str,

@@ -22,9 +22,17 @@ def harmless(text: str) -> str:
 
 
 def say(text: str, colour: str | None = None, *, end: str = "\n") -> None:
-    # Further lines are marked, so that none can pass for a step or a question of ours.
-    shown = harmless(text).replace("\n", "\n    | ")
-    typer.secho(shown + end, fg=colour, nl=False, err=True)
+    typer.secho(_as_one_entry(text) + end, fg=colour, nl=False, err=True)
+
+
+def show(text: str, colour: str | None = None) -> None:
+    """Like `say`, for a command's result, which goes to stdout."""
+    typer.secho(_as_one_entry(text), fg=colour)
+
+
+def _as_one_entry(text: str) -> str:
+    """Further lines are marked, so that none can pass for a step or a question of ours."""
+    return harmless(text).replace("\n", "\n    | ")
 
 
 async def read_line() -> str:

@@ -11,7 +11,7 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.handlers import Handler
 from tenuto.model.media import ReadFile
 
-_LATELY_SECONDS = 10
+LATELY_SECONDS = 10
 
 
 class Node:
@@ -51,7 +51,7 @@ class Node:
 
     def polled_lately(self, queue: str) -> bool:
         last = self._last_polls.get(queue)
-        return last is not None and time.monotonic() - last < _LATELY_SECONDS
+        return last is not None and time.monotonic() - last < LATELY_SECONDS
 
     # The prefixes keep the rest of the process's environment out of any workflow's reach.
 

@@ -91,10 +91,10 @@ class QueueReports:
             return view, limits_of(task) if queued else ()
 
         view, limits = await self._engine.read(execution_id, look)
-        held_by = [full for limit in limits if (full := await self._if_full(limit))]
+        held_by = [full for limit in limits if (full := await self.if_full(limit))]
         return view | {"heldBy": held_by, "pollData": await self.poll_data(view["taskType"])}
 
-    async def _if_full(self, limit: Limit) -> Json | None:
+    async def if_full(self, limit: Limit) -> Json | None:
         taken = await queues.taken_slots(self._store, limit)
         if len(taken) < limit.most:
             return None

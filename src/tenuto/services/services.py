@@ -3,6 +3,7 @@
 from functools import partial
 
 from tenuto.engine.engine import Engine
+from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.scripts import SyntaxChecker
 from tenuto.services.a2a.lookup import look_up_card
@@ -25,6 +26,7 @@ from tenuto.services.skills import Skills
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
+from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.worker_reports import WorkerReports
 from tenuto.services.workflows import Workflows
 
@@ -55,6 +57,9 @@ class Services:
 
     async def look_up_card(self, agent_url: str, headers: dict[str, str]) -> Json:
         return await look_up_card(self._engine.node, agent_url, headers)
+
+    async def why(self, execution_id: str) -> Explanation:
+        return await Inquiry(self._engine, self.queues).explain(execution_id)
 
     def agents(self, actor: str) -> Agents:
         """The agent runtime, for the one whose name its commands will record."""

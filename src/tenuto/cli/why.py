@@ -1,0 +1,32 @@
+"""`tenuto why`: what holds a run up, and what to do about it."""
+
+import sys
+
+import msgspec
+
+from tenuto.cli import client, terminal
+from tenuto.model.causes import Cause, Explanation
+from tenuto.model.codec import iso_time
+
+
+def why(server: str, execution_id: str, as_json: bool) -> None:
+    explanation = client.ask(server, Explanation, "GET", "workflow", execution_id, "why")
+    if as_json:
+        terminal.write_json(msgspec.to_builtins(explanation), sys.stdout)
+        return
+    terminal.show(f"{explanation.name} {explanation.execution_id} is {explanation.status}")
+    for cause in explanation.causes:
+        _show(cause)
+    if explanation.omitted:
+        terminal.show("")
+        terminal.show(f"And {explanation.omitted} more")
+
+
+def _show(cause: Cause) -> None:
+    path = " > ".join(f"{hop.name}: {hop.task_ref}".removesuffix(": ") for hop in cause.path)
+    terminal.show("")
+    terminal.show(f"{path} (since {iso_time(cause.since)})" if cause.since else path, "cyan")
+    terminal.show(f"  {cause.message}")
+    if cause.times_out:
+        terminal.show(f"  It times out at {iso_time(cause.times_out)}")
+    terminal.show(f"  {cause.advice}", "yellow")

@@ -1,0 +1,1 @@
+"""Why a run is not moving, and what to do about it."""

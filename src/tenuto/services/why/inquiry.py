@@ -1,0 +1,102 @@
+"""Following a run's unfinished tasks, through children and AGENT tasks, down to the causes."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tenuto.engine.engine import Engine
+from tenuto.model.causes import Cause, CauseKind, Explanation, Hop
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import TaskRecord
+from tenuto.model.tasks import AGENT, SUB_WORKFLOW
+from tenuto.rules.tasks.children import child_id_of
+from tenuto.rules.tasks.claims import queue_of
+from tenuto.rules.tasks.deadlines import first_deadline
+from tenuto.rules.tasks.limits import limits_of
+from tenuto.rules.tasks.run import Run
+from tenuto.services.queues import QueueReports
+from tenuto.services.why import waits
+from tenuto.services.why.queued import Place, of_place
+
+MOST_CAUSES = 100
+_URGENCY = list(CauseKind)
+_BETWEEN_TASKS = Cause(CauseKind.WORKING, "Nothing holds the run up", "Wait")
+
+
+class _Lead(NamedTuple):
+    """What is noted of a task or a run while its rows are at hand."""
+
+    hop: Hop
+    finding: Cause | Place
+    since: int = 0
+    times_out: int = 0
+    child_id: str = ""
+
+
+class Inquiry:
+    """Answers once: it remembers the runs and queues that it has looked at."""
+
+    def __init__(self, engine: Engine, queues: QueueReports) -> None:
+        self._engine = engine
+        self._queues = queues
+        self._below: dict[str, list[Cause]] = {}
+        self._places: dict[Place, Cause] = {}
+
+    async def explain(self, execution_id: str) -> Explanation:
+        def look(run: Run) -> tuple[Explanation, list[_Lead]]:
+            return Explanation(run.id, run.execution.name, run.execution.status, []), _leads(run)
+
+        explanation, leads = await self._engine.read(execution_id, look)
+        causes = sorted(await self._follow(leads), key=lambda cause: _URGENCY.index(cause.kind))
+        return replace(explanation, causes=causes[:MOST_CAUSES], omitted=len(causes[MOST_CAUSES:]))
+
+    async def _follow(self, leads: list[_Lead]) -> list[Cause]:
+        causes = []
+        for lead in leads:
+            below = await self._in_child(lead.child_id) if lead.child_id else []
+            causes += [replace(cause, path=[lead.hop, *cause.path]) for cause in below]
+            own = await self._cause(lead.finding)
+            # With no worker to follow its child, a task would stay even once the child has ended.
+            if not below or own.kind is CauseKind.NO_WORKER:
+                since = own.since or lead.since
+                causes.append(replace(own, path=[lead.hop], since=since, times_out=lead.times_out))
+        return causes
+
+    async def _in_child(self, child_id: str) -> list[Cause]:
+        if child_id not in self._below:
+            self._below[child_id] = []  # in case the links form a ring
+            with suppress(NotFoundError):  # it has yet to start, or runs on another server
+                self._below[child_id] = await self._follow(
+                    await self._engine.read(child_id, _leads)
+                )
+        return self._below[child_id]
+
+    async def _cause(self, finding: Cause | Place) -> Cause:
+        if isinstance(finding, Cause):
+            return finding
+        if finding not in self._places:
+            self._places[finding] = await of_place(self._engine, self._queues, finding)
+        return self._places[finding]
+
+
+def _leads(run: Run) -> list[_Lead]:
+    hop = Hop(run.id, run.execution.name)
+    leads = [_Lead(hop, own)] if (own := waits.of_run(run)) else []
+    leads += filter(None, (_lead(run, task) for task in run.unfinished.values()))
+    return leads or [_Lead(hop, _BETWEEN_TASKS)]
+
+
+def _lead(run: Run, task: TaskRecord) -> _Lead | None:
+    queued = queue_of(task) is not None
+    finding = Place(task.type, task.domain, limits_of(task)) if queued else waits.of_task(run, task)
+    if finding is None:
+        return None
+    hop, deadline = Hop(run.id, run.execution.name, task.ref, task.id), first_deadline(task)
+    return _Lead(hop, finding, task.scheduled, deadline.at if deadline else 0, _child_id(task))
+
+
+def _child_id(task: TaskRecord) -> str:
+    if task.type == SUB_WORKFLOW and task.started:
+        return child_id_of(task)
+    return task.sub_workflow_id if task.type == AGENT else ""

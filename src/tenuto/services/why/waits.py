@@ -1,0 +1,98 @@
+"""The causes that a run's own rows show."""
+
+from urllib.parse import quote
+
+from tenuto.model.causes import Cause, CauseKind
+from tenuto.model.codec import as_text, iso_time
+from tenuto.model.records import Doer, Pause, TaskRecord
+from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.pauses import prompt_for
+from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.plan import WAIT
+
+_LONGEST_QUESTION = 1000
+
+
+def of_run(run: Run) -> Cause | None:
+    execution = run.execution
+    if execution.status is WorkflowStatus.PAUSED:
+        follows_parent = execution.agent and execution.agent.parent_paused
+        paused_id = execution.parent_id if follows_parent else run.id
+        advice = f"Resume it: PUT /api/workflow/{paused_id}/resume"
+        return Cause(CauseKind.PAUSED, "An operator has paused the run", advice)
+    if run.is_live:
+        return None
+    message = f"The run has ended as {execution.status}: {execution.reason}".removesuffix(": ")
+    completed = execution.status is WorkflowStatus.COMPLETED
+    advice = "Nothing to do" if completed else f"To go on: POST /api/workflow/{run.id}/retry"
+    return Cause(CauseKind.ENDED, message, advice, since=execution.ended)
+
+
+def of_task(run: Run, task: TaskRecord) -> Cause | None:
+    """For an unfinished task in no queue. An operator, such as a JOIN, only waits for others."""
+    if task.type == PULL_WORKFLOW_MESSAGES:
+        advice = f"Send one: POST /api/workflow/{run.id}/messages"
+        return Cause(CauseKind.MESSAGE, "Waiting for a message", advice)
+    if pause := run.open_pauses.get(task.id):
+        return _person(task, pause)
+    if task.doer is Doer.CALLEE:
+        return _update(run, task, "The call was made, and whoever got it has yet to report back")
+    if task.type == WAIT and task.not_before:
+        message = f"Waiting until {iso_time(task.not_before)}"
+        advice = f"Wait, or end it now: {_completion(run, task)}"
+        return Cause(CauseKind.TIMER, message, advice, until=task.not_before)
+    if task.type == WAIT:
+        return _update(run, task, "This WAIT has no time, so only an update ends it")
+    if task.doer is Doer.RULES:
+        return None
+    if task.type == AGENT and task.output:
+        return _remote_agent(task)
+    return _delay(run, task) if task.not_before else _work(task)
+
+
+def _person(task: TaskRecord, pause: Pause) -> Cause:
+    question = prompt_for(pause) or as_text(task.input.get("question") or f"{HUMAN} '{task.ref}'")
+    return Cause(
+        CauseKind.PERSON,
+        f"Waiting for a person: {question[:_LONGEST_QUESTION]}",
+        f"Answer it: POST /api/inbox/{pause.id}/answer",
+        details={"pauseId": pause.id},
+    )
+
+
+def _update(run: Run, task: TaskRecord, message: str) -> Cause:
+    return Cause(CauseKind.UPDATE, message, f"To end it: {_completion(run, task)}")
+
+
+def _completion(run: Run, task: TaskRecord) -> str:
+    return f"POST /api/tasks/{run.id}/{quote(task.ref, safe='')}/COMPLETED"
+
+
+def _remote_agent(task: TaskRecord) -> Cause:
+    """What an AGENT task knows of a run that cannot be looked into from here."""
+    remote_id = task.output.get("executionId") or task.output.get("taskId")
+    message = f"The agent's run {remote_id} was last seen as '{task.output.get('state')}'"
+    return Cause(CauseKind.REMOTE_AGENT, message, "Ask the server that runs the agent")
+
+
+def _delay(run: Run, task: TaskRecord) -> Cause:
+    until = iso_time(task.not_before)
+    advice = f"Wait, or try it now: POST /api/workflow/{run.id}/resetcallbacks"
+    if not task.started and (failed := run.tasks.get(task.retry_of)):
+        error, attempt = failed.reason or failed.status, task.retry_count + 1
+        message = f"Backing off until {until}, before attempt {attempt}, after this error: {error}"
+        details = {"attempt": attempt, "error": error}
+        return Cause(CauseKind.BACKOFF, message, advice, until=task.not_before, details=details)
+    why = "Its worker asked to be called back at" if task.started else "Its start is delayed until"
+    return Cause(CauseKind.TIMER, f"{why} {until}", advice, until=task.not_before)
+
+
+def _work(task: TaskRecord) -> Cause:
+    if task.doer is Doer.WORKER:
+        worker = f"The worker '{task.worker_id}'" if task.worker_id else "A worker"
+        message = f"{worker} has the task, and was last heard from at {iso_time(task.updated)}"
+        return Cause(CauseKind.WORKING, message, "Wait, or check that the worker is alive")
+    is_model = task.type == LLM_CHAT_COMPLETE
+    message = "Waiting for the model's reply" if is_model else f"The server is running {task.type}"
+    return Cause(CauseKind.WORKING, message, "Wait")
