@@ -77,9 +77,11 @@ async def _refuse_other_schemes(
         raise EgressRefusedError(f"where {failed.url.host} redirected", ONLY_HTTP) from None
 
 
-async def read_capped(response: aiohttp.ClientResponse, limit: int) -> bytes:
-    """The body, counted after decompression."""
-    parts = []
+async def read_capped(
+    response: aiohttp.ClientResponse, limit: int, parts: list[bytes] | None = None
+) -> bytes:
+    """The body, counted after decompression. It gathers in `parts`, for a caller that watches."""
+    parts = [] if parts is None else parts
     size = 0
     while part := await response.content.readany():
         size += len(part)
@@ -102,6 +104,11 @@ def excerpt(text: str, secrets: Iterable[str] = ()) -> str:
     text = text.strip()
     start = whole_characters(" ".join(text[:_EXCERPT_CHARS].split()))
     return start + "..." if len(text) > _EXCERPT_CHARS else start
+
+
+def never_connected(error: BaseException | None) -> bool:
+    """After any other failure, the request may have been acted on."""
+    return isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
 
 
 def describe_failure(error: Exception) -> str:

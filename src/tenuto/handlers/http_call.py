@@ -11,7 +11,14 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
-from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
+from tenuto.clients.http import (
+    TooLargeError,
+    describe_failure,
+    excerpt,
+    header_safe,
+    never_connected,
+    read_capped,
+)
 from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
@@ -24,6 +31,7 @@ _TARGET_SAFE = "%/?:@!$&'()*+,;=[]"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _FORM = "application/x-www-form-urlencoded"
+_GATEWAY_HAD_NO_REPLY = (502, 504)
 
 
 class HttpRequest(Wire):
@@ -35,6 +43,7 @@ class HttpRequest(Wire):
     content_type: str = "application/json"
     connection_time_out: Count = 3000  # milliseconds; 0 means no limit
     read_time_out: Count = 3000
+    send_once: bool = False
 
 
 class HttpCall:
@@ -55,7 +64,9 @@ class HttpCall:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
         except (aiohttp.ClientError, TimeoutError) as error:
             reason = f"The HTTP request failed: {describe_failure(error)}"
-            return task.result(TaskStatus.FAILED, reason=reason)
+            result = task.result(TaskStatus.FAILED, reason=reason)
+            result.outcome_unknown = not never_connected(error)
+            return result
         text = _text(body, response.charset)
         output = {"response": _described(response, text)}
         if response.status < 400:
@@ -63,7 +74,9 @@ class HttpCall:
             result.async_complete = _completes_later(task)
             return result
         said = excerpt(text or response.reason or "", _secrets(request))
-        return task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
+        result = task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
+        result.outcome_unknown = response.status in _GATEWAY_HAD_NO_REPLY
+        return result
 
     async def send(
         self, request: HttpRequest, idempotency_key: str, limit: int = MAX_TOOL_RESULT_BYTES
@@ -71,13 +84,14 @@ class HttpCall:
         url, headers = _url(request.uri), _headers(request, idempotency_key)
         if "@" in url.raw_authority and "authorization" in headers:
             raise InvalidError("`uri` cannot hold a login when there is an Authorization header")
+        middlewares = [_keep_within(url.origin(), request.headers)]
         async with self._session.request(
             request.method,
             url,
             headers=headers,
             data=_body(request.body, headers.get("content-type", "")),
             allow_redirects=request.method.upper() == "GET",
-            middlewares=[_keep_within(url.origin(), request.headers)],
+            middlewares=[*middlewares, _send_once] if request.send_once else middlewares,
             timeout=aiohttp.ClientTimeout(
                 connect=request.connection_time_out / 1000 or None,
                 sock_read=request.read_time_out / 1000 or None,
@@ -106,6 +120,18 @@ def _keep_within(origin: URL, header_names: Iterable[str]) -> aiohttp.ClientMidd
         return await onward(request)
 
     return send
+
+
+async def _send_once(
+    request: aiohttp.ClientRequest, onward: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """On these errors aiohttp would send a GET, PUT or DELETE again by itself."""
+    try:
+        return await onward(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if never_connected(error):
+            raise
+        raise aiohttp.ClientConnectionError from error
 
 
 def _url(uri: str) -> URL:

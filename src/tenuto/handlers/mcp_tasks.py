@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from tenuto.clients.http import never_connected
 from tenuto.clients.mcp import Mcp
 from tenuto.model.codec import Json, parse, without_nulls
 from tenuto.model.errors import InvalidError, TenutoError
@@ -32,7 +33,9 @@ class McpTask:
         except TenutoError as error:
             final = isinstance(error, InvalidError)
             status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if final else TaskStatus.FAILED
-            return task.result(status, reason=f"{task.task_type} failed: {error}")
+            result = task.result(status, reason=f"{task.task_type} failed: {error}")
+            result.outcome_unknown = not final and not never_connected(error.__cause__)
+            return result
         return task.result(TaskStatus.COMPLETED, output)
 
     async def _list(self, server: _Server, _given: Json, key: str) -> Json:

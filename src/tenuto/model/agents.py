@@ -1,11 +1,12 @@
 """An agent's configuration, in the shape that the official SDK sends."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from tenuto.model.agent_controls import Callback, StopWhen, Termination
+from tenuto.model.budgets import Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.graphs import Graph
 from tenuto.model.guardrails import Guardrail
@@ -23,6 +24,8 @@ from tenuto.model.wire import Count, Integer, Name, Text, Wire
 
 # The names that strict providers accept for a function.
 TOOL_NAME = r"^[a-zA-Z0-9_-]{1,64}\Z"
+
+OnUnknownOutcome = Literal["retry", "ask", "fail"]
 
 
 def as_tool_name(text: str) -> str:
@@ -61,6 +64,7 @@ class ToolConfig(Wire):
     stateful: bool = False
     guardrails: list[Guardrail] = []
     max_calls: Count | None = None
+    on_unknown_outcome: OnUnknownOutcome | None = None
     timeout_seconds: Count = 0
     config: Json = {}
 
@@ -74,6 +78,10 @@ class Thinking(Wire):
         return (self.budget_tokens or 8192) if self.enabled else None
 
 
+class ToolExtras(Wire):
+    on_unknown_outcome: OnUnknownOutcome | None = None
+
+
 class Extras(Wire):
     """Settings that Conductor lacks. They sit in `metadata.tenuto`, which its SDK can send."""
 
@@ -84,6 +92,9 @@ class Extras(Wire):
     direct_handoff: bool = False
     passes: Annotated[int, Meta(ge=1)] = 1
     shared_context: bool = False
+    budget: Budget | None = None
+    prices: Prices = {}
+    tools: dict[str, ToolExtras] = {}
 
 
 class AgentConfig(Wire):
@@ -127,6 +138,8 @@ class AgentConfig(Wire):
     fallback: Json | None = None
     fallback_max_turns: Count = 0
     graph: Graph | None = None
+    budget: Budget | None = None
+    prices: Prices = {}
     metadata: dict[str, Any] = {}
 
     @property

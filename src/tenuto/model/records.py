@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 
 from tenuto.model.agent_client import Owner
-from tenuto.model.chat import Message
+from tenuto.model.budgets import Budget, Prices
+from tenuto.model.chat import Message, ToolCall
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.mocks import WorkflowTestRequest
@@ -69,6 +70,13 @@ class Walk(Record):
     step: int = 0
 
 
+class Steering(Record):
+    """A signal, or without one a stop. It is kept so that the run can be replayed."""
+
+    after: int  # how many tasks had ended
+    signal: str | None = None
+
+
 class AgentProgress(Record):
     """Where an agent run is in its loop."""
 
@@ -79,6 +87,7 @@ class AgentProgress(Record):
     stopping: bool = False
     notes: list[str] = []  # signals and feedback that the model has yet to see
     seen_signals: list[str] = []  # which a child tells its team of
+    steering: list[Steering] = []
     stage: int = 0  # the member that a pipeline or a swarm has come to
     walk: Walk | None = None
     signals_for: dict[str, list[str]] = {}  # by child, those that came while it was waited for
@@ -87,6 +96,7 @@ class AgentProgress(Record):
     cut_off: list[int] = []  # messages that hold the first parts of an answer
     empty_replies: int = 0
     cut: Cut | None = None  # once the conversation has been condensed
+    context_window: int = 0  # the model's, once the conversation has come near it
     sent_back: dict[str, int] = {}  # answers turned down, by the setting that they did not meet
     checks: list[Check] = []  # those that a guardrail duty has left, the current one first
     turned_down: dict[str, list[int]] = {}  # by guardrail, the turns that cost a retry
@@ -103,6 +113,15 @@ class Recollection(Record):
 
     agent: str  # for a member of a team, the team
     through: int | None = None  # the last exchange that had ended when the run began
+
+
+class Ledger(Record):
+    """A budget and its use. Amounts go by the name of the limit that they count against."""
+
+    budget: Budget
+    spent: dict[str, float] = {}
+    top_ups: dict[str, float] = {}
+    in_flight: dict[str, int] = {}  # by task id, the poll count of a call that is yet to be charged
 
 
 class Execution(Record):
@@ -138,6 +157,9 @@ class Execution(Record):
     starter: str = ""  # the START_WORKFLOW attempt that used its `start_key`
     test: WorkflowTestRequest | None = None  # the mocks that it has yet to use
     agent: AgentProgress | None = None
+    ledger: Ledger | None = None
+    budgets: list[str] = []  # the runs whose ledgers it is charged to, nearest first
+    prices: Prices = {}
     inbox: list[Json] = []  # posted messages that no task has taken yet
 
 
@@ -205,6 +227,8 @@ class TaskRecord(Record):
     poll_count: int = 0
     node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results
     claims_lost: int = 0
+    at_most_once: bool = False  # it is never handed out again on a guess
+    outcome_unknown: bool = False  # such a task was handed out, and no answer came
     # Aftermath.
     fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end
@@ -221,9 +245,17 @@ class TaskRecord(Record):
     history: int = 0  # how many it was sent
     cut: Cut | None = None  # how those messages are condensed
     reply: int | None = None
+    faulty_calls: list[ToolCall] | None = None  # as the model sent them, if one had a problem
     # An operator that needs a script's result.
     asking: bool = False
     answer: Json | None = None
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it has ended with nobody knowing if it had its effect, and that matters."""
+        if not (self.at_most_once and self.started):
+            return False
+        return self.outcome_unknown or self.status in (TaskStatus.TIMED_OUT, TaskStatus.CANCELED)
 
     @property
     def plain_ref(self) -> str:

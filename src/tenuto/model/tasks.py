@@ -92,6 +92,7 @@ class Task(msgspec.Struct, rename="camel", gc=False):
     workflow_task: Json | msgspec.UnsetType = msgspec.UNSET
     task_definition: Json | msgspec.UnsetType = msgspec.UNSET
     runtime_metadata: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
+    budgets: list[str] | msgspec.UnsetType = msgspec.UNSET  # ours: the runs that keep those over it
 
     @property
     def identity(self) -> str:
@@ -119,5 +120,7 @@ class TaskResult(Wire):
     idle_seconds: Count = 0
     # With COMPLETED: the work has begun elsewhere, and an update from there will end the task.
     async_complete: bool = False
+    # With FAILED: the request may have had its effect all the same.
+    outcome_unknown: bool = False
     logs: list[Any] = []
     external_output_payload_storage_path: str = ""

@@ -1,9 +1,15 @@
 """An agent's config, compiled once: its tools by name, and what every model call has in common."""
 
 import re
-from functools import cached_property
 
-from tenuto.model.agents import AgentConfig, Extras, HttpToolConfig, ToolConfig
+from tenuto.model.agents import (
+    AgentConfig,
+    Extras,
+    HttpToolConfig,
+    OnUnknownOutcome,
+    ToolConfig,
+    ToolExtras,
+)
 from tenuto.model.chat import ToolSpec
 from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json, without_nulls
@@ -14,7 +20,6 @@ from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.chooser import chooser_name, chooser_of
-from tenuto.rules.agents.context_window import context_window_of
 from tenuto.rules.agents.graphs.chart import Chart
 from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.preamble import Preamble
@@ -39,6 +44,8 @@ class Agent:
             self.config = config = spelled_out(config, source)
         with located("metadata.tenuto"):
             self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
+        self.budget = config.budget or self.extras.budget
+        self.prices = self.extras.prices | config.prices
         self.max_turns = config.max_turns if config.max_turns > 0 else 25
         self.tools = {tool.name: tool for tool in config.tools}
         self.http: dict[str, HttpToolConfig] = {}
@@ -80,9 +87,9 @@ class Agent:
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
         self.model_input = self._model_input()
 
-    @cached_property
-    def context_window(self) -> int | None:
-        return context_window_of(self.config.model)
+    def on_unknown_outcome(self, tool_name: str) -> OnUnknownOutcome:
+        extras = self.extras.tools.get(tool_name) or ToolExtras()
+        return self.tools[tool_name].on_unknown_outcome or extras.on_unknown_outcome or "retry"
 
     def _enlist(self, config: Json) -> None:
         member = convert(config, Member)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
-from tenuto.model.codec import Json, parse
+from tenuto.model.codec import Json, from_python, parse, without_nulls
 from tenuto.model.discovery import SOURCE_TYPES, ApiSource, ListedTool, Listing, McpSource
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
@@ -51,9 +51,12 @@ def with_found_tools(declared: Agent, tasks: Mapping[str, TaskRecord]) -> Agent:
     own = [tool for tool in declared.source["tools"] if tool.get("toolType") not in SOURCE_TYPES]
     tools = {tool["name"]: tool for tool in own}
     for source in sources_of(declared):
+        inherited = source.declared
+        if extras := declared.extras.tools.get(inherited["name"]):
+            inherited = from_python(extras) | without_nulls(inherited)
         for listed in _offered(source, tasks):
             name = next(name for name in _names_for(listed) if name not in tools)
-            tools[name] = source.declared | _as_tool(source.config, listed) | {"name": name}
+            tools[name] = inherited | _as_tool(source.config, listed) | {"name": name}
     agent = Agent(declared.source | {"tools": list(tools.values())})
     agent.declared = declared
     return agent

@@ -7,7 +7,7 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import model_turn, pauses, tools
+from tenuto.rules.agents import model_turn, pauses, tools, unknown_outcomes
 from tenuto.rules.agents.agenda import Phase, replan
 from tenuto.rules.agents.outcome import STOPPED, conclude
 from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
@@ -50,6 +50,8 @@ def _handle_ended_task(run: AgentRun) -> None:
         model_turn.ended(run, task)
     elif pause and pause.calls:
         tools.reviewed(run, pause, pauses.verdict_of(task))
+    elif task.in_doubt:
+        unknown_outcomes.settle(run, task)
     else:
         tools.ended(run, task)
 

@@ -3,6 +3,7 @@
 from tenuto.rules.agents import (
     answer_checks,
     briefing,
+    budgets,
     callbacks,
     discovery,
     model_turn,
@@ -10,6 +11,7 @@ from tenuto.rules.agents import (
     signals,
     stop_conditions,
     tools,
+    unknown_outcomes,
     yielding,
 )
 from tenuto.rules.agents.agenda import Duty, Phase
@@ -64,6 +66,8 @@ PHASES: dict[str, tuple[Duty, ...]] = {
 }  # fmt: skip
 
 DUTIES = {duty.name: duty for duties in PHASES.values() for duty in duties}
+DUTIES[unknown_outcomes.DUTY.name] = unknown_outcomes.DUTY
+DUTIES[budgets.TOP_UP.name] = budgets.TOP_UP
 DUTIES[yielding.NAME_TARGET.name] = yielding.NAME_TARGET
 DUTIES |= {duty.name: duty for each in STRATEGIES.values() for duty in (each.turn, *each.duties)}
 

@@ -19,7 +19,7 @@ def retry(run: AgentRun) -> None:
     commands.reopen(run)
     last = next(reversed(run.tasks.values()))
     for task in list(run.latest.values()):
-        cut_short = task.overtaken and task.status is TaskStatus.CANCELED
+        cut_short = task.overtaken and task.status is TaskStatus.CANCELED and not task.in_doubt
         unanswered = task.type == LLM_CHAT_COMPLETE and task.status is not TaskStatus.COMPLETED
         if cut_short and task.doer is Doer.PERSON:
             commands.reopen_in_place(run, task)

@@ -124,7 +124,7 @@ class AgentRun(Run):
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.type == LLM_CHAT_COMPLETE and not task.duty:
             messages = self.conversation(task).under(task.cut)
-            return self.agent.model_input | {"messages": messages}
+            return self.agent.model_input | task.input | {"messages": messages}
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
             messages = self.conversation(task).under(task.cut) if task.history else _written(task)
             return task.input | {"messages": messages}
@@ -133,7 +133,8 @@ class AgentRun(Run):
             return {"http_request": task.input | {"headers": headers, "accept": "*/*"}}
         if task.type == HTTP:
             http, seconds = self.agent.http[task.name], self.agent.tools[task.name].timeout_seconds
-            return {"http_request": http_request(http, task.input, secrets, seconds)}
+            request = http_request(http, task.input, secrets, seconds)
+            return {"http_request": request | {"sendOnce": True} if task.at_most_once else request}
         if task.type == CALL_MCP_TOOL:
             return mcp_request(self.agent.tools[task.name], task.input, secrets)
         if task.type in (LIST_MCP_TOOLS, LIST_API_TOOLS):

@@ -136,8 +136,9 @@ def task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:
 def _start(run: AgentRun, call: Call) -> None:
     tool = run.agent.tools[call.name]
     TOOL_TYPES[tool.tool_type](run, call)
+    task = run.latest[call.id]
+    task.at_most_once = run.agent.on_unknown_outcome(call.name) != "retry"
     if tool.timeout_seconds:
-        task = run.latest[call.id]
         task.policy = timed(task.policy, tool.timeout_seconds)
         run.touch(task)
 

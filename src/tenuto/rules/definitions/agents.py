@@ -42,6 +42,7 @@ from tenuto.rules.definitions.teams import (
     unused_outside_a_team,
 )
 from tenuto.rules.definitions.termination import check_termination
+from tenuto.rules.definitions.unknown_outcomes import check_unknown_outcomes
 
 # This only describes a tool.
 _HARMLESS = frozenset({"outputSchema"})
@@ -70,6 +71,7 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     if config.termination:
         check_termination(config.termination)
     check_prompt(agent)
+    check_unknown_outcomes(agent)
     for worker in (*agent.preamble.workers, *(agent.chart.workers if agent.chart else ())):
         with located(f"The worker '{worker}'"):
             _check_name(worker)

@@ -120,12 +120,18 @@ def discharge(run: Run, claim: Claim) -> None:
 
 def release(run: Run, claim: Claim) -> None:
     """Offer the task again under the same id: its holder let go without a result."""
-    if task := held(run, claim):
-        task.node = ""
-        if task.status in UNFINISHED:
-            task.status = TaskStatus.SCHEDULED
-        run.undispatched.append(task)
-        run.touch(task)
+    task = held(run, claim)
+    if task is None:
+        return
+    if task.at_most_once and task.status in UNFINISHED:
+        task.outcome_unknown = True
+        finish(run, task, TaskStatus.FAILED, reason="The call was cut off before its result came")
+        return
+    task.node = ""
+    if task.status in UNFINISHED:
+        task.status = TaskStatus.SCHEDULED
+    run.undispatched.append(task)
+    run.touch(task)
 
 
 def release_node(run: Run, node: str) -> None:

@@ -15,7 +15,7 @@ def from_handler(run: Run, claim: Claim, result: TaskResult) -> bool:
     task = held(run, claim)
     if task is None:
         return False
-    (_note_answer if task.asking else _record)(run, task, result)
+    (note_answer if task.asking else _record)(run, task, result)
     return True
 
 
@@ -39,7 +39,8 @@ def from_outside(run: Run, result: TaskResult, actor: str) -> TaskRecord:
         pause.answered_by = actor
     # A passthrough worker reports progress and works on. A second delivery would be paid for twice.
     works_on = task.duty == PASSTHROUGH and not result.callback_after_seconds
-    if result.status is TaskStatus.IN_PROGRESS and task.doer is Doer.WORKER and not works_on:
+    keeps_it = works_on or task.at_most_once
+    if result.status is TaskStatus.IN_PROGRESS and task.doer is Doer.WORKER and not keeps_it:
         _hand_back(run, task, result.callback_after_seconds)
     _record(run, task, result)
     if task.doer is Doer.HANDLER and task.status not in UNFINISHED:
@@ -64,6 +65,8 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
     assert result.status is not None
     task.sub_workflow_id = result.sub_workflow_id or task.sub_workflow_id
     task.output = result.output_data
+    if task.at_most_once and result.status is TaskStatus.FAILED:
+        task.outcome_unknown = result.outcome_unknown
     if result.async_complete and result.status is TaskStatus.COMPLETED:
         task.doer, task.node = Doer.CALLEE, ""  # with no claim, no restart repeats the call
     elif result.status is not TaskStatus.IN_PROGRESS:
@@ -73,7 +76,7 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
     run.touch(task)
 
 
-def _note_answer(run: Run, task: TaskRecord, result: TaskResult) -> None:
+def note_answer(run: Run, task: TaskRecord, result: TaskResult) -> None:
     """A script has run for an operator, which now goes back to the rules."""
     ran = result.status is TaskStatus.COMPLETED
     task.answer = result.output_data if ran else {"error": result.reason_for_incompletion}

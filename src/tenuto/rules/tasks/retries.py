@@ -16,6 +16,8 @@ def retry_delay_ms(run: Run, task: TaskRecord) -> int | None:
     policy = task.policy
     if policy is None or task.status not in RETRIABLE or task.fatal:
         return None
+    if task.at_most_once and task.started:  # even a failure may have had its effect
+        return None
     if task.retry_count >= policy.retry_count or out_of_time(task, run.now):
         return None
     seconds = policy.retry_delay_seconds
@@ -38,7 +40,7 @@ def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     task = new_task(run, failed.ref, failed.type, failed.name, failed.doer, failed.iteration)
     task.input, task.secrets, task.history = failed.input, failed.secrets, failed.history
     task.policy, task.domain, task.duty = failed.policy, failed.domain, failed.duty
-    task.cut = failed.cut
+    task.cut, task.at_most_once = failed.cut, failed.at_most_once
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
     task.epoch, task.followed = failed.epoch, failed.followed
