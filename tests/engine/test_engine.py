@@ -158,7 +158,7 @@ async def test_the_cache_keeps_to_its_bound_and_evicted_runs_come_back(db):
     [(10, 900, 5), (10_000, 900, 200), (10_000, 8, 8), (10_000, 0, 5)],
 )
 def test_only_a_crowd_of_quiet_watchers_looks_less_often(crowd, idle, rest):
-    running = effects.Effects(None, None, None)
+    running = effects.Effects(None, None, None, None)
     running._running = dict.fromkeys(range(crowd))
     result = TaskResult("w", "t", callback_after_seconds=5, idle_seconds=idle)
     assert running._rest_seconds(result) == rest

@@ -85,12 +85,12 @@ async def execution(call: Call, id: str) -> Json:
 
 
 @route("GET", "/stream/{id}")
-async def stream(call: Call, id: str) -> web.StreamResponse:
+async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamResponse:
     with located("Last-Event-ID"):
         after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
     agents = _agents(call)
     await agents.status(id)  # an unknown run gets its 404 before the stream begins
-    return await send_events(call.request, agents.stream(id, after))
+    return await send_events(call.request, agents.stream(id, after, deltas))
 
 
 @route("GET", "/{id}/status")

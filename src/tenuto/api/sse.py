@@ -27,7 +27,9 @@ async def send_events(request: web.Request, events: AsyncIterator[Json]) -> web.
     try:
         with suppress(UnavailableError, ConnectionError):
             async for event in events:
-                head = f"id:{event['id']}\nevent:{event['type']}\ndata:"
+                # Live text has no id, so `Last-Event-ID` stays that of the last stored event.
+                head = f"id:{event['id']}\n" if "id" in event else ""
+                head += f"event:{event['type']}\ndata:"
                 await response.write(head.encode() + encode(event) + b"\n\n")
             finished = True
     finally:

@@ -15,6 +15,7 @@ from tenuto.engine.catalog import Catalog
 from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
 from tenuto.engine.hints import Hints, queue_polled, stepped, taken_apart
+from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import UnavailableError
@@ -38,6 +39,7 @@ class Cluster:
         mailboxes: Mailboxes,
         effects: Effects,
         hints: Hints,
+        live_text: LiveText,
     ) -> None:
         self._store = store
         self._node = node
@@ -45,10 +47,11 @@ class Cluster:
         self._mailboxes = mailboxes
         self._effects = effects
         self._hints = hints
+        self._live_text = live_text
         self._rounds = Background()
         self._errands = Background()
         self._releasing: set[tuple[str, str]] = set()
-        self._untold: set[str] = set()
+        self._untold: dict[str, None] = {}  # in order, for the pieces of a text
         self._telling = False
         self._renewed = time.monotonic()
         self._may_judge_from = 0.0
@@ -138,10 +141,12 @@ class Cluster:
                 self._node.note_poll(subject)
             elif topic == _JOINED and self._store.peers:
                 self._errands.spawn(self._renew(self._store.peers))
+            else:
+                self._live_text.hear(topic)
 
     def _relay(self, peers: Peers, topics: Iterable[str]) -> None:
         if not self._node.is_alone:
-            self._untold.update(topics)
+            self._untold |= dict.fromkeys(topics)
             if not self._telling:
                 self._telling = True
                 self._errands.spawn(self._tell(peers))
@@ -149,7 +154,7 @@ class Cluster:
     async def _tell(self, peers: Peers) -> None:
         try:
             while self._untold:
-                topics, self._untold = self._untold, set()
+                topics, self._untold = self._untold, {}
                 with suppress(UnavailableError):
                     await peers.tell(topics)
         finally:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
 from tenuto.engine.hints import Hints, nudged, state_changed
+from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.codec import Json
@@ -36,10 +37,11 @@ IDLE_LOOKS_PER_SECOND = 50
 
 
 class Effects:
-    def __init__(self, node: Node, mailboxes: Mailboxes, hints: Hints) -> None:
+    def __init__(self, node: Node, mailboxes: Mailboxes, hints: Hints, live_text: LiveText) -> None:
         self._node = node
         self._mailboxes = mailboxes
         self._hints = hints
+        self._live_text = live_text
         self._background = Background()
         self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
         self._tasks_of: dict[str, set[str]] = {}  # by execution id
@@ -89,7 +91,7 @@ class Effects:
             task = self._as_handed_over(run, record)
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
-        return self._background.spawn(self._work(task, claim))
+        return self._background.spawn(self._work(task, claim, run.execution.root_id))
 
     def _as_handed_over(self, run: Run, record: TaskRecord) -> Task:
         if isinstance(run, WorkflowRun) and record.asking:
@@ -99,10 +101,12 @@ class Effects:
             task.workflow_task = run.node_of(record).source
         return task
 
-    async def _work(self, task: Task, claim: Claim) -> None:
+    async def _work(self, task: Task, claim: Claim, root_id: str) -> None:
         """However a handler breaks its contract, its claim must come to an end."""
         try:
-            await (self._cancel if claim.cancelling else self._run)(task, claim)
+            await (
+                self._cancel(task, claim) if claim.cancelling else self._run(task, claim, root_id)
+            )
         except (Exception, asyncio.CancelledError) as error:
             if (effect := asyncio.current_task()) and effect.cancelling():
                 raise
@@ -118,7 +122,7 @@ class Effects:
         status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
         await self._report(claim, TaskResult(run_id, task_id, status, {}, reason))
 
-    async def _run(self, task: Task, claim: Claim) -> None:
+    async def _run(self, task: Task, claim: Claim, root_id: str) -> None:
         """Invoke the handler until the task ends. Between invocations it holds only a timer."""
         handler = self._node.handlers[task.task_type]
 
@@ -126,7 +130,9 @@ class Effects:
             await self._report(claim, task.result(TaskStatus.IN_PROGRESS, output))
             task.output_data = output
 
-        context = TaskContext(task.identity, self._node.secret, save)
+        attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
+        offer_text = partial(self._live_text.offer, root_id, attempt)
+        context = TaskContext(task.identity, self._node.secret, save, offer_text)
         with self._hints.watch(nudged(task.task_id)) as early:
             result = await invoke(handler, task, context)
         while result.status is TaskStatus.IN_PROGRESS:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
 from tenuto.engine import hints
 from tenuto.engine.background import Background
@@ -12,6 +13,7 @@ from tenuto.engine.catalog import Catalog, Pinned
 from tenuto.engine.cluster import Cluster
 from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
+from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.engine.queues import Queues
@@ -26,6 +28,8 @@ from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store import exchanges
 from tenuto.store.protocol import Change, Store
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +50,19 @@ class Engine:
         sealer = Sealer(environ.get("TENUTO_SECRET_KEY", ""), store.key_file)
         self.node = Node(self.catalog, sealer, environ)
         self.hints = hints.Hints()
+        self.live_text = LiveText(self.hints, self._background)
         self._mailboxes = Mailboxes(store, self, cache_bytes, revisions)
-        self._effects = Effects(self.node, self._mailboxes, self.hints)
+        self._effects = Effects(self.node, self._mailboxes, self.hints, self.live_text)
         self._timers = Timers(store, self.node, self._mailboxes, self.hints, self._background)
         self.queues = Queues(store, self.node, self._mailboxes, self.hints, self._background)
         self._cluster = Cluster(
-            store, self.node, self.catalog, self._mailboxes, self._effects, self.hints
+            store,
+            self.node,
+            self.catalog,
+            self._mailboxes,
+            self._effects,
+            self.hints,
+            self.live_text,
         )
         self._observers: list[Observer] = []
         self._doubted: set[str] = set()
@@ -83,6 +94,10 @@ class Engine:
             return Cached(restore(rows, pinned.program, self.node), rows, pinned.body)
 
         return self._mailboxes.create(execution_id, build)
+
+    async def deliver(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
+        """Apply a command that bears repeating, however long the database is away."""
+        return await deliver(self._mailboxes, execution_id, command)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         """Delete runs that have ended, each root with its whole tree. Returns the ids deleted."""

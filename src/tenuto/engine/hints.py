@@ -28,6 +28,11 @@ def nudged(task_id: str) -> str:
     return f"nudge {task_id}"
 
 
+def text_came(root_id: str) -> str:
+    """A model in the tree has written more."""
+    return f"text {root_id}"
+
+
 def task_queued(queue: str) -> str:
     return f"queue {queue}"
 

@@ -36,7 +36,9 @@ class ModelCall:
 
     async def _for_agent(self, task: Task, context: Context) -> TaskResult:
         request = await attach(msgspec.convert(task.input_data, ChatRequest), self._read_file)
-        reply = await self._models.complete(request, context.idempotency_key, context.secret)
+        reply = await self._models.complete(
+            request, context.idempotency_key, context.secret, context.offer_text
+        )
         return task.result(TaskStatus.COMPLETED, {"reply": reply})
 
     async def _for_workflow(self, task: Task, context: Context) -> TaskResult:

@@ -1,12 +1,22 @@
 """A conversation with a model, under the field names of Conductor's LLM_CHAT_COMPLETE task."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from tenuto.model.codec import Json
 from tenuto.model.wire import Wire
 
 CONTEXT_TOO_LONG = "contextTooLong"  # true in the output of a model task that failed for it
+CONTEXT_WINDOW = "contextWindow"  # beside it, if the call was not sent: the model's limit
+WINDOW_NEEDED = "_windowNeeded"  # in a long call's input, while its run does not know that limit
 OUTLINE = "replyOutline"  # in a message's `extra`: its parts, under the wire format that sent them
+
+TextSoFar = Callable[[], str]  # of a reply that is still arriving
+OfferText = Callable[[TextSoFar], None]
+
+
+def offer_to_nobody(_so_far: TextSoFar) -> None:
+    """For a call that no stream can follow."""
 
 
 class ToolCall(Wire):

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
+from tenuto.model.chat import OfferText, offer_to_nobody
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
@@ -12,6 +13,10 @@ class Context(Protocol):
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt at a task, and after any restart."""
+
+    @property
+    def offer_text(self) -> OfferText:
+        """Takes a source of live text, which is read only if a stream wants it."""
 
     def secret(self, name: str) -> str | None: ...
 
@@ -41,6 +46,7 @@ class TaskContext:
     idempotency_key: str
     secrets: Callable[[str], str | None]
     save: Callable[[Json], Awaitable[None]] | None = None  # a task that has ended has none
+    offer_text: OfferText = offer_to_nobody
 
     def secret(self, name: str) -> str | None:
         return self.secrets(name)

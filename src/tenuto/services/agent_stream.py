@@ -3,18 +3,19 @@
 Every reader reads the tree's table, so a late or slow one misses nothing.
 """
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, suppress
 from functools import partial
 from itertools import groupby
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import stepped
+from tenuto.engine.hints import stepped, text_came
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.records import Event
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agent_views import as_agent, event_view
+from tenuto.services.text_deltas import TextDeltas
 
 FINAL_EVENTS = ("done", "error")
 
@@ -26,10 +27,23 @@ _RECHECK_SECONDS = 2.0
 Page = list[tuple[int, Event]]
 
 
-async def follow(engine: Engine, execution_id: str, after: int) -> AsyncIterator[Json]:
+async def follow_with_text(engine: Engine, execution_id: str, after: int) -> AsyncIterator[Json]:
+    root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
+    with engine.live_text.reading(root_id) as reader:
+        deltas = TextDeltas(engine, execution_id, reader)
+        yield deltas.reset()
+        async with aclosing(follow(engine, execution_id, after, deltas)) as events:
+            async for event in events:
+                yield event
+
+
+async def follow(
+    engine: Engine, execution_id: str, after: int, deltas: TextDeltas | None = None
+) -> AsyncGenerator[Json]:
     root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
     stream = _Stream(engine, execution_id, root_id)
-    with engine.hints.watch(stepped(root_id)) as watch:
+    topics = [stepped(root_id), text_came(root_id)] if deltas else [stepped(root_id)]
+    with engine.hints.watch(*topics) as watch:
         while True:
             live, restarted_at = await engine.read(execution_id, _standing)
             after = max(after, restarted_at)
@@ -37,12 +51,19 @@ async def follow(engine: Engine, execution_id: str, after: int) -> AsyncIterator
             if not page and not live:
                 # The reader claims to be past the end. The SDK takes a silent close for success.
                 page = await stream.last_final_event()
+            final = None
             for event in await stream.views(page):
                 if event["type"] not in FINAL_EVENTS:
                     yield event
                 elif await stream.ends_with(event["id"]):
+                    final = event
+                    break
+            if deltas:
+                for event in await deltas.catch_up(entry.source or root_id for _, entry in page):
                     yield event
-                    return
+            if final:
+                yield final
+                return
             if page:
                 after = page[-1][0]
             elif not await watch.wait(_RECHECK_SECONDS):

@@ -42,6 +42,7 @@ from tenuto.services.metadata import warn
 from tenuto.services.sessions import with_past
 from tenuto.services.skills import Skills
 from tenuto.services.tool_specs import ToolSpecs
+from tenuto.services.usage import require_prices
 from tenuto.store.protocol import CatalogEntry
 
 
@@ -128,8 +129,11 @@ class Agents:
                 execution_id, lambda run: controls.cancel_for(as_agent(run), owner, reason, actor)
             )
 
-    def stream(self, execution_id: str, last_event_id: int = 0) -> AsyncIterator[Json]:
-        return agent_stream.follow(self._engine, execution_id, last_event_id)
+    def stream(
+        self, execution_id: str, last_event_id: int = 0, deltas: bool = False
+    ) -> AsyncIterator[Json]:
+        follow = agent_stream.follow_with_text if deltas else agent_stream.follow
+        return follow(self._engine, execution_id, last_event_id)
 
     # Beyond AgentClient.
 
@@ -156,6 +160,8 @@ class Agents:
             raise InvalidError("A graph takes no `media`: its nodes write their own messages")
         if media and agent.strategy == PASSTHROUGH and not is_child:
             raise InvalidError("A passthrough agent takes no `media`: its worker reads only text")
+        if not is_child:  # its root's start has checked it, with the prices that it inherits
+            await require_prices(agent, request.budget, self._engine.store.now())
         pinned = pinned if agent is pinned.program else inline(agent)
         return pinned, replace(request, version=version, media=media)
 

@@ -81,6 +81,17 @@ async def test_a_round_of_parallel_calls(server, mock):
     assert json.dumps(second).count("Let me look.") == 1
 
 
+async def test_live_text_has_no_thinking_and_no_arguments(server, mock, monkeypatch):
+    offered = []
+    monkeypatch.setattr(
+        server.app.engine.live_text, "offer", lambda *call: offered.append(call[-1])
+    )
+    mock.script(Turn("Let me look.", (OSLO,), thought="Keep this to myself"))
+    await agents.start(server, forecaster(mock))
+    await server.poll("weather")
+    assert [so_far() for so_far in offered] == ["Let me look."]
+
+
 async def test_a_stream_is_joined_without_its_thinking_and_all_tokens_count(server, mock):
     mock.script(Turn("Blå himmel ☀ i dag", thought="Keep this to myself"))
     id = await agents.start(server, forecaster(mock, **EFFORT))

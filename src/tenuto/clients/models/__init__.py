@@ -10,7 +10,7 @@ from tenuto.clients.models import openai, scripted
 from tenuto.clients.models.endpoint import Secrets, agents_endpoint, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.providers import SCRIPTED, provider_named
-from tenuto.model.chat import ChatReply, ChatRequest
+from tenuto.model.chat import ChatReply, ChatRequest, OfferText, offer_to_nobody
 
 __all__ = ["ContextTooLongError", "ModelError", "Models"]
 
@@ -27,7 +27,11 @@ class Models:
         self._guarded_session = guarded_session
 
     async def complete(
-        self, request: ChatRequest, idempotency_key: str, secrets: Secrets = lambda _: None
+        self,
+        request: ChatRequest,
+        idempotency_key: str,
+        secrets: Secrets = lambda _: None,
+        offer_text: OfferText = offer_to_nobody,
     ) -> ChatReply:
         """Ask once, or raise `ModelError`. Retries are left to the caller, who can store them."""
         if request.llm_provider.lower() == SCRIPTED:
@@ -39,7 +43,9 @@ class Models:
             endpoint = endpoint_of(provider, self._environ, secrets)
         session = self._operator_session if endpoint.trusted else self._guarded_session
         if provider.wire == "chat":
-            return await openai.complete(request, endpoint, session, idempotency_key)
+            return await openai.complete(request, endpoint, session, idempotency_key, offer_text)
         library = await asyncio.to_thread(import_module, "tenuto.clients.models.library")
-        reply: ChatReply = await library.complete(request, endpoint, session, idempotency_key)
+        reply: ChatReply = await library.complete(
+            request, endpoint, session, idempotency_key, offer_text
+        )
         return reply

@@ -14,8 +14,17 @@ from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header
 from tenuto.clients.models import dialects
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
+from tenuto.clients.models.openai_preview import Preview
 from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
-from tenuto.model.chat import OUTLINE, ChatReply, ChatRequest, Message, ToolCall, ToolSpec
+from tenuto.model.chat import (
+    OUTLINE,
+    ChatReply,
+    ChatRequest,
+    Message,
+    OfferText,
+    ToolCall,
+    ToolSpec,
+)
 from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
 
@@ -30,9 +39,15 @@ _CONTEXT_TOO_LONG = re.compile(
 
 
 async def complete(
-    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+    request: ChatRequest,
+    endpoint: Endpoint,
+    session: aiohttp.ClientSession,
+    idempotency_key: str,
+    offer_text: OfferText,
 ) -> ChatReply:
-    response, body = await _post(request, endpoint, session, idempotency_key)
+    preview = Preview()
+    offer_text(preview.text)
+    response, body = await _post(request, endpoint, session, idempotency_key, preview.received)
     if response.status >= 300:
         raise _refusal(response, body, endpoint.key)
     read = read_stream if response.content_type == "text/event-stream" else read_plain
@@ -44,7 +59,11 @@ async def complete(
 
 
 async def _post(
-    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+    request: ChatRequest,
+    endpoint: Endpoint,
+    session: aiohttp.ClientSession,
+    idempotency_key: str,
+    received: list[bytes],
 ) -> tuple[aiohttp.ClientResponse, bytes]:
     url = _url(endpoint.base_url)
     try:
@@ -56,7 +75,7 @@ async def _post(
             allow_redirects=False,
         ) as response:
             _avoid_dead_connection(response)
-            return response, await read_capped(response, MAX_BODY_BYTES)
+            return response, await read_capped(response, MAX_BODY_BYTES, received)
     except (EgressRefusedError, TooLargeError) as error:
         raise ModelError(str(error)) from error
     except (aiohttp.ClientError, TimeoutError) as error:

@@ -7,6 +7,7 @@ because a chunk may end between the two halves of an emoji.
 import codecs
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -48,6 +49,16 @@ def read_stream(body: bytes) -> ChatReply:
 
 def read_plain(body: bytes) -> ChatReply:
     return _assemble([_chunk(body)], streamed=False)
+
+
+def text_in(events: bytes) -> str:
+    """The text in some whole events of a stream. Faults are left to whoever reads all of it."""
+    draft = _Draft(streamed=True)
+    with suppress(BadReplyError):
+        for chunk in map(_chunk, _events(events)):
+            if chunk.choices:
+                draft.add(chunk.choices[0].delta or {})
+    return draft.text()
 
 
 def error_text(body: bytes) -> str:
@@ -201,11 +212,14 @@ class _Draft:
         same_id = (call for call in calls if call_id and call.id == call_id)
         return next(same_id, calls[0] if calls else None)
 
+    def text(self) -> str:
+        return "".join(self._text)
+
     def message(self) -> Message:
         extra = {field: _joined(pieces) for field, pieces in self._extra.items()}
         return Message(
             "assistant",
-            whole_characters("".join(self._text)),
+            whole_characters(self.text()),
             [call.finished() for call in self._calls] or None,
             extra=storable(extra) or None,
         )

@@ -4,6 +4,13 @@ import asyncio
 
 import aiohttp
 from pydantic_ai.direct import model_request_stream
+from pydantic_ai.messages import (
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+)
 
 from tenuto.clients.http import excerpt, header_safe
 from tenuto.clients.models.endpoint import Endpoint
@@ -12,11 +19,15 @@ from tenuto.clients.models.library.failures import sorted_failure
 from tenuto.clients.models.library.messages import history, reply_of
 from tenuto.clients.models.library.settings import parameters_of, settings_of
 from tenuto.clients.models.library.vendors import Target, model_at
-from tenuto.model.chat import ChatReply, ChatRequest
+from tenuto.model.chat import ChatReply, ChatRequest, OfferText
 
 
 async def complete(
-    request: ChatRequest, endpoint: Endpoint, session: aiohttp.ClientSession, idempotency_key: str
+    request: ChatRequest,
+    endpoint: Endpoint,
+    session: aiohttp.ClientSession,
+    idempotency_key: str,
+    offer_text: OfferText,
 ) -> ChatReply:
     wire = endpoint.provider.wire
     target = Target(endpoint, request.model, session, asyncio.get_running_loop())
@@ -33,6 +44,8 @@ async def complete(
     if wire != "cohere":  # the library cannot add a header there
         once = {"Idempotency-Key": header_safe(idempotency_key)}
         settings["extra_headers"] = settings.get("extra_headers", {}) | once
+    written: list[str] = []
+    offer_text(lambda: "".join(written))
     try:
         async with model_request_stream(
             model,
@@ -41,8 +54,18 @@ async def complete(
             model_request_parameters=parameters,
             instrument=False,
         ) as stream:
-            async for _ in stream:
-                pass
+            async for event in stream:
+                written.append(_text_in(event))
     except Exception as error:  # given a garbled reply, an SDK may raise anything
         raise sorted_failure(error, [endpoint.key]) from None
     return reply_of(stream.get(), wire)
+
+
+def _text_in(event: ModelResponseStreamEvent) -> str:
+    """Thinking and the arguments of calls are no part of it."""
+    match event:
+        case PartStartEvent(part=TextPart(content=text)):
+            return text
+        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+            return text
+    return ""
