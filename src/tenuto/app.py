@@ -36,6 +36,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
+from tenuto.model.recordings import Recording
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import (
     AGENT,
@@ -56,6 +57,8 @@ from tenuto.model.tasks import (
 from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
 from tenuto.services.children import StartWorkflow, SubWorkflow
+from tenuto.services.replay import Replayed, play_again
+from tenuto.services.metering import Metered
 from tenuto.services.scheduler import Scheduler
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
@@ -129,6 +132,14 @@ async def copy_database(
     return await copy(Path(source), target, progress)
 
 
+async def replay(recording: Recording, agents: Iterable[Json]) -> Replayed:
+    scripts = Scripts()
+    try:
+        return await play_again(recording, agents, Condition(scripts))
+    finally:
+        await scripts.close()
+
+
 @asynccontextmanager
 async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
     """Carry on with every run in the store, and close the store at the end."""
@@ -157,8 +168,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
             HTTP: HttpCall(session),
             INLINE: Inline(scripts),
             JSON_JQ_TRANSFORM: JqTransform(scripts),
-            LLM_CHAT_COMPLETE: model_call,
-            LLM_TEXT_COMPLETE: model_call,
+            LLM_CHAT_COMPLETE: Metered(engine, model_call),
+            LLM_TEXT_COMPLETE: Metered(engine, model_call),
             LIST_API_TOOLS: ListApiTools(HttpCall(session)),
             LIST_MCP_TOOLS: McpTask(mcp),
             CALL_MCP_TOOL: McpTask(mcp),

@@ -49,6 +49,17 @@ async def why(call: Call, id: str) -> Explanation:
     return await call.services.why(id)
 
 
+@route("GET", "/{id}/export")
+async def export(call: Call, id: str) -> Json:
+    """The run and all that it set going, without secrets, for `tenuto replay`."""
+    return await call.services.export.of(id)
+
+
+@route("GET", "/{id}/usage")
+async def usage(call: Call, id: str) -> Json:
+    return await call.services.usage.report(id)
+
+
 @route("DELETE", "/{id}")
 async def terminate(call: Call, id: str, reason: str = "") -> None:
     await call.services.workflows.terminate(id, reason, call.actor)

@@ -192,6 +192,37 @@ def copy(
         copy(source, target)
 
 
+@main.command()
+def export(
+    id: Annotated[str, Argument(metavar="ID", help="A workflow's or an agent run's id.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to write, if not stdout.")
+    ] = None,
+    server: _Server = _LOCAL_SERVER,
+) -> None:
+    """Write a run and its children to one file, without secrets."""
+    from tenuto.cli.recordings import export
+
+    with _errors_in_one_line():
+        export(server, id, output)
+
+
+@main.command()
+def replay(
+    file: Annotated[Path, Argument(metavar="FILE", help="What `tenuto export` wrote.")],
+    agent: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Replaces the recorded agent of its name. May be repeated."),
+    ] = None,
+) -> None:
+    """Run a recording again offline, and show the first request that differs."""
+    from tenuto.cli.recordings import replay
+
+    with _errors_in_one_line():
+        same = replay(file, agent or [])
+    raise Exit(0 if same else 1)
+
+
 @contextmanager
 def _errors_in_one_line() -> Iterator[None]:
     from tenuto.cli.terminal import say

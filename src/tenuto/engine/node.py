@@ -23,7 +23,7 @@ class Node:
         self.live_nodes = [self.node]
         self.sealer = sealer
         self._catalog = catalog
-        self._environ = environ
+        self.environ = environ
         self._last_polls: dict[str, float] = {}
 
     def new_id(self) -> str:
@@ -56,12 +56,12 @@ class Node:
     # The prefixes keep the rest of the process's environment out of any workflow's reach.
 
     def env(self, name: str) -> str | None:
-        return self._environ.get(f"CONDUCTOR_ENV_{name}")
+        return self.environ.get(f"CONDUCTOR_ENV_{name}")
 
     def names_after(self, prefix: str) -> list[str]:
-        return sorted(key.removeprefix(prefix) for key in self._environ if key.startswith(prefix))
+        return sorted(key.removeprefix(prefix) for key in self.environ if key.startswith(prefix))
 
     def secret(self, name: str) -> str | None:
         if sealed := self._catalog.secrets.get(name):
             return self.sealer.open(name, sealed)
-        return self._environ.get(f"CONDUCTOR_SECRET_{name}")
+        return self.environ.get(f"CONDUCTOR_SECRET_{name}")

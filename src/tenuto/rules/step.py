@@ -45,9 +45,9 @@ def rebuilt(run: Run) -> Run:
 
 def advance(run: Run) -> None:
     """Do all that follows from what has happened, and from the time."""
-    _decide(run)  # first, so that a result that is in wins over a deadline that is up
+    decide(run)  # first, so that a result that is in wins over a deadline that is up
     ring_alarms(run)
-    _decide(run)
+    decide(run)
     dispatch(run)
 
 
@@ -57,7 +57,7 @@ def abandon(run: Run, reason: str) -> None:
         end(run, WorkflowStatus.FAILED, reason, output={})
 
 
-def _decide(run: Run) -> None:
+def decide(run: Run) -> None:
     if isinstance(run, AgentRun):
         loop.decide(run)
     elif isinstance(run, WorkflowRun):

@@ -12,6 +12,7 @@ from tenuto.services.agents import Agents
 from tenuto.services.blocking import Blocking
 from tenuto.services.commands import Commands
 from tenuto.services.environment import Environment
+from tenuto.services.export import Export
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
 from tenuto.services.media import Media
@@ -27,6 +28,7 @@ from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
 from tenuto.services.why.inquiry import Inquiry
+from tenuto.services.usage import Usage
 from tenuto.services.worker_reports import WorkerReports
 from tenuto.services.workflows import Workflows
 
@@ -38,6 +40,7 @@ class Services:
         engine.node.start_failure_workflow = partial(start_failure_workflow, engine)
         self.blocking = Blocking(engine)
         self.workflows = Workflows(engine)
+        self.export = Export(engine)
         self.searches = Searches(engine)
         self.environment = Environment(engine.node)
         self.secrets = Secrets(engine)
@@ -49,6 +52,7 @@ class Services:
         self.skills = Skills(engine.store)
         self.media = Media(engine)
         self.tasks = Tasks(engine)
+        self.usage = Usage(engine)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)
         self.schedules = Schedules(engine)

@@ -32,15 +32,30 @@ class ToolSpecs:
             if known is None or known.hash != content_hash(source):
                 await self._catalog.register(_TOOL, spec.name, 1, source, overwrite=True)
 
-    async def completed(self, agent: Agent) -> Agent:
-        """The agent with its worker tools' gaps filled, or the same object if none can be."""
-        given = agent.source.get("tools") or []
-        tools = [await self._filled(t) if t["name"] in agent.workers else t for t in given]
-        return agent if tools == given else Agent(agent.source | {"tools": tools})
+    async def announced(self) -> dict[str, Json]:
+        entries = await self._catalog.entries(_TOOL)
+        return {entry.name: await self._catalog.source(entry.hash) for entry in entries}
 
-    async def _filled(self, tool: Json) -> Json:
-        gaps = [key for key in ("description", "inputSchema") if not tool.get(key)]
-        if not gaps or not (entry := await self._catalog.find(_TOOL, tool["name"])):
-            return tool
-        announced = await self._catalog.source(entry.hash)
-        return tool | {key: announced[key] for key in gaps if key in announced}
+    async def completed(self, agent: Agent) -> Agent:
+        specs: dict[str, Json] = {}
+        for tool in agent.source.get("tools") or []:
+            if _gaps(agent, tool) and (entry := await self._catalog.find(_TOOL, tool["name"])):
+                specs[entry.name] = await self._catalog.source(entry.hash)
+        return with_specs(agent, specs) if specs else agent
+
+
+def with_specs(agent: Agent, specs: dict[str, Json]) -> Agent:
+    """The agent with its worker tools' gaps filled, or the same object if none can be."""
+
+    def filled(tool: Json) -> Json:
+        spec = specs.get(tool["name"], {})
+        return tool | {key: spec[key] for key in _gaps(agent, tool) if key in spec}
+
+    given = agent.source.get("tools") or []
+    tools = [filled(tool) for tool in given]
+    return agent if tools == given else Agent(agent.source | {"tools": tools})
+
+
+def _gaps(agent: Agent, tool: Json) -> list[str]:
+    keys = ("description", "inputSchema") if tool["name"] in agent.workers else ()
+    return [key for key in keys if not tool.get(key)]

@@ -2,7 +2,7 @@
 
 from tenuto.model.agent_client import Owner
 from tenuto.model.errors import ConflictError
-from tenuto.model.records import Doer
+from tenuto.model.records import Doer, Steering
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.signals import has_turn_left
@@ -16,6 +16,7 @@ def stop(run: AgentRun, actor: str) -> None:
         return
     run.progress.stopping = run.changes.execution = True
     run.execution.ended_by = actor
+    _note_steering(run, None)
     for task in list(run.unfinished.values()):
         if task.doer is Doer.PERSON or not task.started:
             finish(run, task, TaskStatus.CANCELED, reason="The run was stopped.")
@@ -29,6 +30,15 @@ def signal(run: AgentRun, message: str) -> None:
         raise ConflictError(f"Run {run.id} has no turn left in which to see a signal")
     run.progress.notes = [*run.progress.notes, message]
     run.changes.execution = True
+    _note_steering(run, message)
+
+
+def tasks_ended(run: AgentRun) -> int:
+    return len(run.tasks) - len(run.unfinished)
+
+
+def _note_steering(run: AgentRun, message: str | None) -> None:
+    run.progress.steering = [*run.progress.steering, Steering(tasks_ended(run), message)]
 
 
 def cancel_for(run: AgentRun, owner: Owner, reason: str, actor: str) -> None:

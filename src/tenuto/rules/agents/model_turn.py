@@ -71,6 +71,8 @@ def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
     if message.tool_calls:
         calls = read_calls(run.agent, progress.turn, reply)
         history = [call.for_history for call in calls]
+        if any(call.problem for call in calls):
+            task.faulty_calls = message.tool_calls
         task.reply = run.say(msgspec.structs.replace(message, tool_calls=history))
         progress.cut_off, progress.empty_replies = [], 0
         tools.begin_round(run, calls)

@@ -1,0 +1,81 @@
+"""The file that `tenuto export` writes and `tenuto replay` reads."""
+
+from tenuto.model.codec import Json
+from tenuto.model.definitions import TaskDef
+from tenuto.model.errors import InvalidError
+from tenuto.model.prompts import RememberedMessage
+from tenuto.model.records import Kind, Steering
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.wire import Wire, convert
+from tenuto.model.workflows import WorkflowStatus
+
+FORMAT = 1
+
+
+class Answer(Wire):
+    """How a model, a tool, a person, a child or the clock ended a task."""
+
+    status: TaskStatus
+    time: int
+    output: Json = {}
+    reason: str = ""
+    retried: bool = False
+    fatal: bool = False
+    outcome_unknown: bool = False
+    overruled: bool = False  # `output` is a guardrail's, since what it replaced is not kept
+
+
+class RecordedTask(Wire):
+    id: str
+    ref: str
+    type: str
+    scheduled: int
+    started: int = 0
+    domain: str = ""
+    outside: bool = False  # the rules could not end it on their own
+    request: Json | None = None
+    repeats: int = 0  # messages left off the request's front, as the model call before had them
+    answer: Answer | None = None
+
+
+class RecordedRun(Wire):
+    id: str
+    kind: Kind
+    name: str
+    version: int
+    definition: Json
+    input: Json
+    created: int
+    root_id: str
+    tasks: list[RecordedTask]
+    outcome: Json
+    status: WorkflowStatus
+    parent_id: str = ""
+    member: str = ""  # its name in its parent's config, if that is where its own comes from
+    correlation_id: str = ""
+    priority: int = 0
+    task_to_domain: dict[str, str] = {}
+    past: list[RememberedMessage] = []
+    steering: list[Steering] = []
+    edited: bool = False  # some of its history is gone, or was rewritten by an operator
+
+
+class Recording(Wire):
+    tenuto_recording: int  # the format's version
+    runs: list[RecordedRun]  # each before those that it started
+    handlers: list[str] = []
+    task_defs: dict[str, TaskDef] = {}
+    tool_specs: dict[str, Json] = {}
+    env: dict[str, str] = {}
+
+
+def read_recording(document: Json) -> Recording:
+    version = document.get("tenutoRecording")
+    if version is None:
+        raise InvalidError("This is not a file that `tenuto export` wrote")
+    if version != FORMAT:
+        raise InvalidError(f"The recording has format {version}, and this release reads {FORMAT}")
+    recording = convert(document, Recording)
+    if not recording.runs:
+        raise InvalidError("The recording holds no run")
+    return recording

@@ -1,0 +1,191 @@
+"""One run, played again by the real rules.
+
+Its clock is the recording's, and its tasks end as they did then, in the same order. A child is one
+more such task, and has a playback of its own.
+"""
+
+from collections import defaultdict, deque
+from contextlib import suppress
+from itertools import count
+
+from msgspec.structs import replace
+
+from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.codec import Json
+from tenuto.model.definitions import TaskDef
+from tenuto.model.errors import ConflictError
+from tenuto.model.recordings import Answer, RecordedRun, RecordedTask, Recording
+from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.tasks import Task, TaskResult, queue_name
+from tenuto.model.wire import convert
+from tenuto.model.workflows import LIVE, StartWorkflowRequest, WorkflowStatus
+from tenuto.rules.agents import controls
+from tenuto.rules.agents import start as agent_start
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.replay.difference import Difference
+from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
+from tenuto.rules.step import Program, decide, restore
+from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.results import note_answer
+from tenuto.rules.workflows import start as workflow_start
+from tenuto.rules.workflows.interpreter import script_task
+from tenuto.rules.workflows.run import WorkflowRun
+
+_ENDED_FROM_OUTSIDE = (WorkflowStatus.TERMINATED, WorkflowStatus.TIMED_OUT)
+
+
+class _RecordedSurroundings:
+    node = "replay"
+
+    def __init__(self, recording: Recording, run: RecordedRun) -> None:
+        self._recording = recording
+        self._ids = (task.id for task in run.tasks)
+        self._extra_ids = count(1)
+        self._queues = {queue_name(task.type, task.domain) for task in run.tasks}
+
+    def new_id(self) -> str:
+        return next(self._ids, None) or f"unrecorded-{next(self._extra_ids)}"
+
+    def task_def(self, name: str) -> TaskDef | None:
+        return self._recording.task_defs.get(name)
+
+    def has_handler(self, task_type: str) -> bool:
+        return task_type in self._recording.handlers
+
+    def polled_lately(self, queue: str) -> bool:
+        return queue in self._queues
+
+    def env(self, name: str) -> str | None:
+        return self._recording.env.get(name)
+
+
+class Playback:
+    def __init__(self, recording: Recording, recorded: RecordedRun, program: Program) -> None:
+        self._recorded = recorded
+        self._tasks = with_whole_requests(recorded.tasks)
+        self._steering = deque(recorded.steering)
+        # Places in `_tasks`.
+        self._unasked = {place for place, task in enumerate(self._tasks) if task.outside}
+        self._attempts: dict[str, deque[int]] = defaultdict(deque)
+        for place in sorted(self._unasked):
+            self._attempts[self._tasks[place].ref].append(place)
+        self._places: dict[int, int] = {}  # by seq
+
+        surroundings = _RecordedSurroundings(recording, recorded)
+        self._run = restore(_first_rows(recorded, program), program, surroundings)
+        self._run.now = recorded.created
+        self.difference: Difference | None = None
+
+    @property
+    def requests(self) -> int:
+        return len(self._places)
+
+    def play(self) -> Task | None:
+        """Go on to the end, to a difference, or to a condition, which the caller is to run."""
+        run = self._run
+        while self.difference is None:
+            self._decide()
+            for task in run.unfinished.values():
+                if isinstance(run, WorkflowRun) and task.asking:
+                    return script_task(run, task)
+            if not self.difference and not self._steer() and not self._answer_next():
+                self._check_ending()
+                break
+        return None
+
+    def condition_ran(self, result: TaskResult) -> None:
+        note_answer(self._run, self._run.by_id[result.task_id], result)
+
+    def _decide(self) -> None:
+        run = self._run
+        while True:  # a workflow stops after each turn of moves
+            known = len(run.tasks)
+            run.changes.tasks.clear()
+            decide(run)
+            for seq in range(known + 1, len(run.tasks) + 1):
+                if is_outside(run.tasks[seq]) and not self.difference:
+                    self._check_request(run.tasks[seq])
+            if self.difference or not run.changes.tasks:
+                return
+            if len(run.tasks) > len(self._tasks) and isinstance(run, WorkflowRun):
+                return  # an endless loop was cut short here
+
+    def _check_request(self, task: TaskRecord) -> None:
+        request = request_of(self._run, task)
+        if not self._attempts[task.ref]:
+            self._differ(f"The request '{task.ref}' is not in the recording", None, request)
+            return
+        place = self._places[task.seq] = self._attempts[task.ref].popleft()
+        self._unasked.remove(place)
+        recorded = self._tasks[place]
+        task.started = recorded.started  # a stop spares the calls that are under way
+        if recorded.request not in (None, request):
+            self._differ(f"The request '{task.ref}' differs", recorded.request, request)
+
+    def _steer(self) -> bool:
+        run, steering = self._run, self._steering
+        if not (isinstance(run, AgentRun) and steering):
+            return False
+        if steering[0].after > controls.tasks_ended(run):
+            return False
+        if (signal := steering.popleft().signal) is None:
+            controls.stop(run, "replay")
+        else:
+            with suppress(ConflictError):  # a changed agent may have no turn left
+                controls.signal(run, signal)
+        return True
+
+    def _answer_next(self) -> bool:
+        """Give the answer that came first, of those that the run is waiting for."""
+        run = self._run
+        places = ((seq, self._places[seq]) for seq in run.unfinished if seq in self._places)
+        due = [(a.time, place, seq, a) for seq, place in places if (a := self._tasks[place].answer)]
+        if not due:
+            return False
+        _, place, seq, answer = min(due)
+        if (first := min(self._unasked, default=place)) < place:
+            self._miss(self._tasks[first])
+        else:
+            self._answer(run.tasks[seq], answer)
+        return True
+
+    def _answer(self, task: TaskRecord, answer: Answer) -> None:
+        self._run.now = max(self._run.now, answer.time)
+        task.fatal, task.overruled = answer.fatal, answer.overruled
+        task.outcome_unknown = answer.outcome_unknown
+        if task.policy:  # it may have changed since, or have run out of time
+            task.policy = replace(task.policy, retry_count=task.retry_count + answer.retried)
+        finish(self._run, task, answer.status, answer.output, answer.reason)
+
+    def _check_ending(self) -> None:
+        run, recorded = self._run, self._recorded
+        cut_short = run.is_live and recorded.status in (*LIVE, *_ENDED_FROM_OUTSIDE)
+        if self._unasked:
+            self._miss(self._tasks[min(self._unasked)])
+        elif not cut_short and (outcome := outcome_of(run)) != recorded.outcome:
+            self._differ("The outcome differs", recorded.outcome, outcome)
+
+    def _miss(self, task: RecordedTask) -> None:
+        self._differ(f"The recorded request '{task.ref}' was not made", task.request, None)
+
+    def _differ(self, what: str, recorded: Json | None, replayed: Json | None) -> None:
+        summary = f"{what}, in {self._recorded.name} ({self._recorded.id})"
+        self.difference = Difference(self._run.now, summary, recorded, replayed)
+
+
+def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
+    """Under the recorded id, which seeds whatever is drawn by lot."""
+    given, now = recorded.input, recorded.created
+    if isinstance(program, Agent):
+        wanted = {"context": given.get("context"), "sessionId": given.get("session_id")}
+        request = convert(wanted, AgentStartRequest)
+        rows = agent_start.first_rows(recorded.id, program, "", request, None, now)
+    else:
+        rows = workflow_start.first_rows(recorded.id, program, "", StartWorkflowRequest(), now)
+    rows.input, rows.past = rows.input | given, recorded.past
+    run = rows.execution
+    run.version, run.root_id, run.parent_id = recorded.version, recorded.root_id, recorded.parent_id
+    run.correlation_id, run.priority = recorded.correlation_id, recorded.priority
+    run.task_to_domain = recorded.task_to_domain
+    return rows

@@ -1,0 +1,133 @@
+"""A run's rows as a recording: what each task asked of the outside, and what came back."""
+
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from tenuto.model.chat import ChatReply, Message
+from tenuto.model.codec import Json, from_python
+from tenuto.model.recordings import Answer, RecordedRun, RecordedTask
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.rules.agents.guardrails.duties import ON_RESULTS
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.plan import WAIT
+from tenuto.rules.workflows.run import WorkflowRun
+
+
+def record(run: Run) -> RecordedRun:
+    execution = run.execution
+    recorded = RecordedRun(
+        id=run.id,
+        kind=execution.kind,
+        name=execution.name,
+        version=execution.version,
+        definition=_definition(run),
+        input=run.input,
+        created=execution.created,
+        root_id=execution.root_id,
+        tasks=_tasks(run),
+        outcome=outcome_of(run),
+        status=execution.status,
+        parent_id=execution.parent_id,
+        correlation_id=execution.correlation_id,
+        priority=execution.priority,
+        task_to_domain=execution.task_to_domain,
+        edited=bool(execution.reopened or execution.tasks_dropped),
+    )
+    if isinstance(run, AgentRun):
+        recorded.past, recorded.steering = run.past, run.progress.steering
+    return recorded
+
+
+def is_outside(task: TaskRecord) -> bool:
+    waits = task.type in (WAIT, PULL_WORKFLOW_MESSAGES)
+    return waits or (task.doer is not Doer.RULES and not task.asking)
+
+
+def request_of(run: Run, task: TaskRecord) -> Json:
+    return {"type": task.type, "name": task.name, "input": from_python(run.task_input(task))}
+
+
+def outcome_of(run: Run) -> Json:
+    return {"status": run.execution.status.value, "output": from_python(run.execution.output)}
+
+
+def with_whole_requests(tasks: list[RecordedTask]) -> list[RecordedTask]:
+    whole: list[RecordedTask] = []
+    before: list[Json] = []
+    for task in tasks:
+        if task.request and (own := _messages(task)) is not None:
+            before = before[: task.repeats] + own
+            task = replace(task, request=_with_messages(task.request, before), repeats=0)
+        whole.append(task)
+    return whole
+
+
+def _definition(run: Run) -> Json:
+    if isinstance(run, AgentRun):
+        return run.agent.declared.source
+    assert isinstance(run, WorkflowRun)
+    return run.plan.source
+
+
+def _tasks(run: Run) -> list[RecordedTask]:
+    overruled_turns = {task.iteration for task in run.tasks.values() if task.overruled}
+    recorded: list[RecordedTask] = []
+    before: list[Json] = []
+    for task in run.tasks.values():
+        entry = RecordedTask(
+            task.id, task.ref, task.type, task.scheduled, task.started, task.domain
+        )
+        recorded.append(entry)
+        if not is_outside(task):
+            continue
+        entry.outside, entry.answer = True, _answer(run, task)
+        if task.duty == ON_RESULTS.name and task.iteration in overruled_turns:
+            continue  # it was shown a result that is not kept, so no replay can ask the same
+        entry.request = request_of(run, task)
+        if (messages := _messages(entry)) is not None:
+            pairs = zip(before, messages, strict=False)
+            entry.repeats = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+            entry.request = _with_messages(entry.request, messages[entry.repeats :])
+            before = messages
+    return recorded
+
+
+def _messages(task: RecordedTask) -> list[Json] | None:
+    match task.request:
+        case {"input": {"messages": list(messages)}} if task.type == LLM_CHAT_COMPLETE:
+            return messages
+    return None
+
+
+def _with_messages(request: Json, messages: list[Json]) -> Json:
+    return request | {"input": request["input"] | {"messages": messages}}
+
+
+def _answer(run: Run, task: TaskRecord) -> Answer | None:
+    """The result as it came in, before the rules made something else of it."""
+    if not task.handled or task.overtaken:
+        return None
+    status, output = task.status, task.output
+    if status is TaskStatus.COMPLETED_WITH_ERRORS:
+        status = TaskStatus.FAILED
+    is_reply = task.type == LLM_CHAT_COMPLETE and status is TaskStatus.COMPLETED
+    if is_reply and isinstance(run, AgentRun):
+        output = {"reply": from_python(_reply(run, task))}
+    answer = Answer(status, task.ended, output, task.reason, task.retried, task.fatal)
+    answer.outcome_unknown, answer.overruled = task.in_doubt, task.overruled
+    return answer
+
+
+def _reply(run: AgentRun, task: TaskRecord) -> ChatReply:
+    output = task.output
+    if task.reply is None:
+        message = Message("assistant", output.get("result", ""))
+    else:
+        message = run.messages[task.reply]
+        message = replace(message, tool_calls=task.faulty_calls or message.tool_calls)
+    return ChatReply(
+        message, output["finishReason"], output["promptTokens"], output["completionTokens"]
+    )
