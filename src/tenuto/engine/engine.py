@@ -145,6 +145,8 @@ class Engine:
         for task_id, _ in change.vacated:  # the next in its queue may have the slot
             task = run.by_id[task_id]
             topics.append(hints.task_queued(queue_name(task.type, task.domain)))
+        if changes.pauses and run.open_pauses:
+            topics.append(hints.PAUSES)
         if changes.pauses or not run.is_live:
             topics.append(hints.state_changed(run.id))
         if (root_id := run.execution.root_id) != run.id:  # which shows its tree's news as its own

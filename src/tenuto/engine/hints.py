@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
+PAUSES = "pauses"
 SCHEDULES = "schedules"
 TIMERS = "timers"
 

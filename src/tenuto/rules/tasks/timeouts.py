@@ -1,9 +1,10 @@
 """What happens when a run's time comes. An early or repeated look finds nothing to do."""
 
-from tenuto.model.records import Doer
+from tenuto.model.pause_deadlines import BY_DEADLINE
+from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.tasks.deadlines import first_deadline
+from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import end, finish
 from tenuto.rules.tasks.run import Run
 
@@ -17,12 +18,21 @@ def ring_alarms(run: Run) -> None:
         task = alarm[1]
         deadline = first_deadline(task)
         if deadline and deadline.at <= run.now:
-            task.fatal = deadline.fatal
-            reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
-            finish(run, task, TaskStatus.TIMED_OUT, reason=reason)
+            _time_out(run, task, deadline)
         elif task.doer is Doer.RULES:  # a WAIT
             finish(run, task, TaskStatus.COMPLETED)
         else:
             task.not_before = 0
             run.undispatched.append(task)
             run.touch(task)
+
+
+def _time_out(run: Run, task: TaskRecord, deadline: Deadline) -> None:
+    pause = run.open_pauses.get(task.id)
+    if pause and pause.default is not None:
+        pause.answered_by = BY_DEADLINE
+        finish(run, task, TaskStatus.COMPLETED, pause.default)
+    else:
+        task.fatal = deadline.fatal
+        reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
+        finish(run, task, TaskStatus.TIMED_OUT, reason=reason)

@@ -1,0 +1,83 @@
+"""Announcing each new pause to the operator's webhook.
+
+The pause's own row says that an announcement is owed, so no crash can lose one. A node that dies
+in mid-attempt holds it for a little longer than the attempt could have taken.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from tenuto.engine.engine import Engine
+from tenuto.engine.hints import PAUSES
+from tenuto.model.codec import encode, iso_time
+from tenuto.model.errors import NotFoundError, UnavailableError
+from tenuto.model.limits import WEBHOOK_SECONDS
+from tenuto.rules.tasks.run import Run
+from tenuto.services.inbox import pause_view
+from tenuto.store import announcements
+from tenuto.store.announcements import Announcement
+
+log = logging.getLogger(__name__)
+
+Post = Callable[[str, bytes], Awaitable[str | None]]  # given an id and a body, says what went wrong
+
+_LOOKAHEAD_MS = 1000
+_HELD_MS = (WEBHOOK_SECONDS + 2) * 1000
+_LONGEST_DELAY_SECONDS = 600
+_AT_ONCE = 32
+
+
+class Announcer:
+    def __init__(self, engine: Engine, post: Post) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._post = post
+
+    async def run(self) -> None:
+        with self._engine.hints.watch(PAUSES) as watch:
+            while True:
+                wake_at = self._store.now() + _LOOKAHEAD_MS
+                with suppress(UnavailableError):
+                    wake_at = await self._announce_due(wake_at)
+                if not await watch.wait(max(wake_at - self._store.now(), 1) / 1000):
+                    return
+
+    async def _announce_due(self, horizon: int) -> int:
+        """Returns when to look again."""
+        owed, now = await announcements.earliest(self._store, _AT_ONCE), self._store.now()
+        attempts = [self._attempt(each) for each in owed if each.due <= now]
+        for outcome in await asyncio.gather(*attempts, return_exceptions=True):
+            if outcome is None:
+                horizon = now
+            elif not isinstance(outcome, UnavailableError | NotFoundError):
+                log.error("A pause could not be announced", exc_info=outcome)
+        return min([horizon, *(each.due for each in owed if each.due > now)])
+
+    async def _attempt(self, owed: Announcement) -> None:
+        store = self._store
+        if not await announcements.claim(store, owed, store.now() + _HELD_MS):
+            return
+        body = await self._engine.read(owed.execution_id, partial(_message, owed.pause_id))
+        if body is None:
+            return
+        if problem := await self._post(owed.pause_id, body):
+            seconds = min(2**owed.attempts, _LONGEST_DELAY_SECONDS)
+            log.warning(
+                "The webhook did not take pause %s: %s. Trying again in %d s",
+                *(owed.pause_id, problem, seconds),
+            )
+            await announcements.postpone(store, owed, store.now() + seconds * 1000)
+        else:
+            await announcements.settle(store, owed)
+
+
+def _message(pause_id: str, run: Run) -> bytes | None:
+    """None if the pause has closed meanwhile."""
+    pause = run.open_pauses.get(pause_id)
+    if pause is None:
+        return None
+    data = pause_view(run.execution, run.tasks[pause.task], pause)
+    return encode({"type": "pause.opened", "timestamp": iso_time(pause.opened), "data": data})
