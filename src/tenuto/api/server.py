@@ -13,6 +13,7 @@ from tenuto.api import (
     blocking,
     commands,
     environment,
+    inbox,
     media,
     metadata,
     providers,
@@ -56,7 +57,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app.add_routes(commands.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
-    for routes in (providers.route, queues.route, schedules.route):
+    for routes in (providers.route, queues.route, schedules.route, inbox.route):
         app.add_routes(routes.table)
     for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)

@@ -275,6 +275,7 @@ class GatedCall(Record):
     name: str
     args: Json
     approved: bool | None = None
+    edited: Json | None = None  # the reviewer's arguments, which replace the model's
 
 
 class Pause(Record):
@@ -288,6 +289,7 @@ class Pause(Record):
     closed: int = 0
     answer_key: str = ""
     answered_by: str = ""
+    default: Json | None = None  # the answer, if its task's time runs out
     review: bool = False  # of a text that a guardrail objects to
     choices: list[str] = []  # the members of a team, of whom one is to speak next
     kind: str = ""  # with `schema`, of a question that a rule puts in its own terms

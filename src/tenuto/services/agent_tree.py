@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tenuto.engine.engine import Engine
 from tenuto.model.agent_client import AgentStatus, Owner
 from tenuto.model.codec import Json
-from tenuto.model.errors import NotFoundError
+from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution
 from tenuto.rules.agents import children, controls, orders
 from tenuto.rules.agents.run import AgentRun
@@ -63,8 +63,11 @@ async def addressee(engine: Engine, execution_id: str, answer: Json, key: str) -
     """The run that an answer is for. If there is none, the given run will say why."""
     if not await engine.read(execution_id, lambda run: children.ids_of(run, ended_too=True)):
         return execution_id
-    waiting = _longest_waiting(await survey(engine, execution_id, status_view)).execution_id
-    pause_id = answer.get("pauseId")
+    statuses = await survey(engine, execution_id, status_view)
+    waiting, pause_id = _longest_waiting(statuses).execution_id, answer.get("pauseId")
+    if "verdicts" in answer and pause_id is None and sum(s.is_waiting for s in statuses) > 1:
+        # Calls in different runs can have the same id.
+        raise ConflictError("The answer is ambiguous: several runs wait, so name a `pauseId`")
     if not key and pause_id is None:
         return waiting
 

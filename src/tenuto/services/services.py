@@ -15,6 +15,7 @@ from tenuto.services.environment import Environment
 from tenuto.services.export import Export
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
+from tenuto.services.inbox import Inbox
 from tenuto.services.media import Media
 from tenuto.services.metadata import Metadata
 from tenuto.services.providers import Providers, ProviderStatuses
@@ -27,8 +28,8 @@ from tenuto.services.skills import Skills
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
-from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.usage import Usage
+from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.worker_reports import WorkerReports
 from tenuto.services.workflows import Workflows
 
@@ -48,6 +49,7 @@ class Services:
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
         self.worker_reports = WorkerReports(engine)
+        self.inbox = Inbox(engine)
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
         self.media = Media(engine)

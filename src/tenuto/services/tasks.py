@@ -10,6 +10,7 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
 from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
+from tenuto.rules.agents.answers import check_update
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
 from tenuto.services.task_logs import TaskLogs
@@ -55,6 +56,7 @@ class Tasks:
         def update(run: Run) -> str | None:
             task = run.by_id.get(result.task_id)
             was_open = task is not None and task.status in UNFINISHED
+            check_update(run, result)
             task = results.from_outside(run, result, actor)
             freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
             return queue_name(task.type, task.domain) if freed else None
@@ -74,6 +76,7 @@ class Tasks:
     ) -> str:
         def update(run: Run) -> str:
             result = results.by_reference(run, ref, status, output, worker_id)
+            check_update(run, result)
             return results.from_outside(run, result, actor).id
 
         return await self._engine.apply(execution_id, update)

@@ -14,7 +14,7 @@ decode_execution = Decoder(Execution).decode
 _decode_input = Decoder(dict[str, Any]).decode
 decode_task = Decoder(TaskRecord).decode
 _decode_message = Decoder(StoredMessage).decode
-_decode_pause = Decoder(Pause).decode
+decode_pause = Decoder(Pause).decode
 
 
 def decode_rows(
@@ -31,7 +31,7 @@ def decode_rows(
         revision=revision,
         tasks=[decode_task(task) for task in tasks],
         messages=[_decode_message(message) for message in messages],
-        pauses=[_decode_pause(pause) for pause in pauses],
+        pauses=[decode_pause(pause) for pause in pauses],
         due=due or 0,
         size=sum(map(len, (body, given, *tasks, *messages, *pauses))),
     )

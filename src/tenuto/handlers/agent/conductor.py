@@ -40,7 +40,9 @@ class ConductorAgentDelegate:
         request = _request(task)
         saved = task.output_data
         if Results.EXECUTION_ID not in saved:
-            if not request.prompt.strip():
+            if request.response is not None and not request.execution_id:
+                raise InvalidError("AGENT takes 'response' only with 'executionId'")
+            if request.response is None and not request.prompt.strip():
                 raise InvalidError("AGENT requires 'prompt'")
             begin = self._resume if request.execution_id else self._start
             try:
@@ -90,9 +92,10 @@ class ConductorAgentDelegate:
         return self._clock()
 
     async def _resume(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
-        answer = {"result": request.prompt} | (
-            {"pauseId": request.pause_id} if request.pause_id else {}
-        )
+        said = request.prompt if request.response is None else request.response
+        answer = said if isinstance(said, dict) else {"result": said}
+        if request.pause_id:
+            answer = answer | {"pauseId": request.pause_id}
         answered = await self._client.respond(request.execution_id, answer, key=key, owner=owner)
         run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
         return Results.output(run, answered or self._clock())

@@ -13,12 +13,12 @@ def objection(run: AgentRun, tool: ToolConfig, call: Call, admitted: list[Call])
         made = sum(t.name == tool.name and ref.startswith("call_") for ref, t in run.latest.items())
         if made + sum(other.name == tool.name for other in admitted) >= tool.max_calls:
             return f"This run has used up its {tool.max_calls} calls of {tool.name} (maxCalls)."
-    if tool.input_schema and (problem := _misfit(tool.input_schema, call.arguments)):
+    if tool.input_schema and (problem := misfit(tool.input_schema, call.arguments)):
         return f"The arguments do not fit its schema: {problem}"
     return None
 
 
-def _misfit(schema: Json, arguments: Json) -> str | None:
+def misfit(schema: Json, arguments: Json) -> str | None:
     """Null counts as leaving an optional argument out: the SDK writes `Optional[int]` as `int`."""
     required = schema.get("required")
     kept = required if isinstance(required, list) else ()

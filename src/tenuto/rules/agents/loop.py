@@ -7,7 +7,7 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import model_turn, pauses, tools, unknown_outcomes
+from tenuto.rules.agents import model_turn, pauses, tools, unknown_outcomes, verdicts
 from tenuto.rules.agents.agenda import Phase, replan
 from tenuto.rules.agents.outcome import STOPPED, conclude
 from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
@@ -44,10 +44,14 @@ def _handle_ended_task(run: AgentRun) -> None:
         run.on_abandoned(task)
     pause = run.pauses.get(task.id)
     if task.duty:
+        if pause and pause.kind:
+            pauses.announce(run)  # the next in line
         if ended := DUTIES[task.duty].ended:
             ended(run, task)
     elif task.type == LLM_CHAT_COMPLETE:
         model_turn.ended(run, task)
+    elif pause and pause.calls and verdicts.are_in(run, task):
+        verdicts.carry_out(run, pause, task)
     elif pause and pause.calls:
         tools.reviewed(run, pause, pauses.verdict_of(task))
     elif task.in_doubt:

@@ -7,6 +7,7 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.pause_deadlines import set_deadline
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
 
@@ -39,10 +40,21 @@ class Verdict(NamedTuple):
 
 
 def ask_approval(run: AgentRun, calls: list[GatedCall]) -> None:
-    name = f"{run.agent.config.name}_approval_human"
-    task = new_task(run, f"{name}__{run.progress.turn}", HUMAN, name, Doer.PERSON)
-    task.input = {"toolCalls": [_shown(call) for call in calls]}
+    name, ref = _approval_names(run)
+    task = new_task(run, ref, HUMAN, name, Doer.PERSON)
+    task.input = {"toolCalls": [shown(call) for call in calls]}
     _open(run, task, calls=calls)
+
+
+def approved_calls(run: AgentRun) -> dict[str, GatedCall]:
+    """The calls of this turn that a reviewer has let through, by id."""
+    task = run.latest.get(_approval_names(run)[1]) if run.pauses else None
+    return {call.id: call for call in run.pauses[task.id].calls if call.approved} if task else {}
+
+
+def _approval_names(run: AgentRun) -> tuple[str, str]:
+    name = f"{run.agent.config.name}_approval_human"
+    return name, f"{name}__{run.progress.turn}"
 
 
 def ask_question(run: AgentRun, call: Call) -> None:
@@ -104,6 +116,7 @@ def _open(
     pause = open_pause(run, task, question, calls)
     pause.review, pause.choices = review, choices or []
     pause.kind, pause.schema = kind, schema
+    set_deadline(run, task, pause)
     if len(run.open_pauses) == 1:
         announce(run)
 
@@ -134,11 +147,10 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
             "response_ui_schema": widgets,
         }
     if pause.choices:
-        selected = {"selected": {"type": "string", "enum": pause.choices}}
         return pending | {
             "parameters": task.input,
             "question": pause.question,
-            "response_schema": {"type": "object", "properties": selected, "required": ["selected"]},
+            "response_schema": form_of(pause),
             "response_ui_schema": _widgets(selected="select"),
         }
     if not pause.calls:
@@ -152,10 +164,20 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
     return pending | {
         "tool_name": pause.calls[0].name,
         "parameters": pause.calls[0].args,
-        "toolCalls": [_shown(call) for call in pause.calls],
+        "toolCalls": [shown(call) for call in pause.calls],
         "response_schema": _APPROVAL_SCHEMA,
         "response_ui_schema": _widgets(approved="radio", reason="textarea"),
     }
+
+
+def form_of(pause: Pause) -> Json | None:
+    """The schema of the answer, unless any words will do."""
+    if pause.calls:
+        return _APPROVAL_SCHEMA
+    if pause.choices:
+        selected = {"selected": {"type": "string", "enum": pause.choices}}
+        return {"type": "object", "properties": selected, "required": ["selected"]}
+    return _REVIEW_SCHEMA if pause.review else pause.schema
 
 
 def prompt_for(pause: Pause) -> str:
@@ -197,7 +219,7 @@ def plain_yes_or_no(said: object) -> bool | None:
     return None
 
 
-def _shown(call: GatedCall) -> Json:
+def shown(call: GatedCall) -> Json:
     return {"id": call.id, "name": call.name, "args": call.args}
 
 

@@ -6,7 +6,8 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Pause
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
-from tenuto.rules.agents import pauses
+from tenuto.rules.agents import pauses, verdicts
+from tenuto.rules.agents.pause_deadlines import refuse_if_late
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import inbox
@@ -23,8 +24,7 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         raise InvalidError("The answer is empty")
     if (size := len(encode(answer))) > MAX_TOOL_RESULT_BYTES:
         raise InvalidError(f"The answer is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}")
-    if pause.schema is not None and (problem := schema_for(pause.schema).problem(answer)):
-        raise InvalidError(f"The answer does not fit the pause's schema: {problem}")
+    check_fit(run, pause, answer)
     decides = pause.calls or pause.review
     if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
@@ -38,6 +38,14 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         answer = inbox.hand_over(run, answer)
     finish(run, task, TaskStatus.COMPLETED, answer)
     return pause.closed
+
+
+def check_fit(run: AgentRun, pause: Pause, answer: Json) -> None:
+    refuse_if_late(run, pause)
+    if pause.schema is not None and (problem := schema_for(pause.schema).problem(answer)):
+        raise InvalidError(f"The answer does not fit the pause's schema: {problem}")
+    if pause.calls and verdicts.KEY in answer:
+        verdicts.check(run, pause, answer)
 
 
 def _addressed(run: AgentRun, pause_id: object) -> Pause:

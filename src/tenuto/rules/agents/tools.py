@@ -1,7 +1,9 @@
 """A round of tool calls. Every call ends with exactly one result in the history, run or not."""
 
+from msgspec.structs import replace
+
 from tenuto.model.chat import Message, ToolCall
-from tenuto.model.codec import Json, encode, parse
+from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
@@ -38,7 +40,12 @@ def pending_calls(run: AgentRun) -> list[Call]:
 
 def _make_calls(run: AgentRun) -> None:
     calls, tools = pending_calls(run), run.agent.tools
-    gated = [GatedCall(c.id, c.name, c.arguments) for c in calls if tools[c.name].approval_required]
+    approved = pauses.approved_calls(run)
+    gated = [
+        GatedCall(call.id, call.name, call.arguments)
+        for call in calls
+        if tools[call.name].approval_required and call.id not in approved
+    ]
     if run.progress.stopping:
         for call in calls:
             decline(run, call.for_history, "The run was stopped.")
@@ -125,7 +132,17 @@ def report_results(run: AgentRun) -> None:
 
 
 def open_calls(run: AgentRun) -> list[ToolCall]:
-    return run.messages[-1].tool_calls or []
+    """With a reviewer's edits. The history keeps what the model wrote."""
+    calls = run.messages[-1].tool_calls or []
+    if not (approved := pauses.approved_calls(run)):
+        return calls
+    return [_as_edited(call, approved.get(call.task_reference_name)) for call in calls]
+
+
+def _as_edited(call: ToolCall, gated: GatedCall | None) -> ToolCall:
+    if gated is None or gated.edited is None:
+        return call
+    return replace(call, arguments=as_text(gated.edited))
 
 
 def task_of(run: AgentRun, call: ToolCall) -> TaskRecord | None:

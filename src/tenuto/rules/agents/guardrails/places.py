@@ -10,7 +10,7 @@ from tenuto.model.codec import parse
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.records import Check, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents import tools
+from tenuto.rules.agents import pauses, tools
 from tenuto.rules.agents.agenda import replan
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.guardrails import in_worker
@@ -100,9 +100,12 @@ class Arguments(Place):
         return any(_checks(tool.guardrails, "input") for tool in agent.config.tools)
 
     def checks(self, run: AgentRun) -> list[Check]:
+        calls, approved = tools.pending_calls(run), pauses.approved_calls(run)
+        if any(call.id in approved for call in calls):  # all but the edits were checked before
+            calls = [c for c in calls if c.id in approved and approved[c.id].edited is not None]
         return [
             check
-            for call in tools.pending_calls(run)
+            for call in calls
             for check in _checks(tools.guardrails_of(run, call.name), "input", call.for_history)
         ]
 

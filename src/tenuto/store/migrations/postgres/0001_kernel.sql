@@ -126,8 +126,14 @@ CREATE TABLE pauses (
     id        TEXT   NOT NULL UNIQUE,
     closed    BIGINT NOT NULL,
     body      BYTEA  NOT NULL,
+    -- When to try the webhook next, or NULL once it has taken the pause.
+    announce_at       BIGINT DEFAULT 0,
+    announce_attempts BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (execution, task)
 );
+CREATE INDEX pauses_to_announce ON pauses (announce_at)
+    WHERE closed = 0 AND announce_at IS NOT NULL;
+CREATE INDEX open_pauses ON pauses (execution, task) WHERE closed = 0;
 
 CREATE TABLE trees (
     root              BIGINT PRIMARY KEY,

@@ -1,0 +1,63 @@
+"""Everything that waits for a person, and their answers."""
+
+from tenuto.engine.engine import Engine
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import Execution, Pause, TaskRecord
+from tenuto.rules.agents import answers, pauses
+from tenuto.rules.tasks.deadlines import first_deadline
+from tenuto.rules.tasks.run import Run
+from tenuto.store import pauses as stored
+
+
+class Inbox:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = engine.store
+
+    async def search(self, execution_id: str, start: int, size: int) -> Json:
+        among = await stored.family(self._store, execution_id) if execution_id else None
+        if execution_id and not among:
+            raise NotFoundError(f"No such execution: {execution_id}")
+        total, page = await stored.still_open(self._store, among, start, size)
+        return {"pauses": [pause_view(*found) for found in page], "totalHits": total}
+
+    async def read(self, pause_id: str) -> Json:
+        return pause_view(*await self._find(pause_id))
+
+    async def answer(self, pause_id: str, given: Json, actor: str) -> Json:
+        def command(run: Run) -> Json:
+            pause = answers.answer(run, pause_id, given, actor)
+            return pause_view(run.execution, run.tasks[pause.task], pause)
+
+        return await self._engine.apply((await self._find(pause_id)).execution.id, command)
+
+    async def _find(self, pause_id: str) -> stored.Found:
+        if found := await stored.by_id(self._store, pause_id):
+            return found
+        raise NotFoundError(f"No such pause: {pause_id}")
+
+
+def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
+    view = {
+        "id": pause.id,
+        "kind": answers.kind_of(execution.kind, pause, task),
+        "executionId": execution.id,
+        "rootId": execution.root_id,
+        "name": execution.name,
+        "taskRefName": task.ref,
+        "status": task.status,
+        "openedAt": pause.opened,
+        "responseSchema": answers.response_schema(execution.kind, pause, task),
+    }
+    if pause.calls:
+        view["calls"] = [pauses.shown(call) for call in pause.calls]
+    else:
+        view |= {"question": answers.question_of(pause, task), "details": task.input}
+    if deadline := first_deadline(task):
+        view["deadline"] = deadline.at
+    if pause.default is not None:
+        view["default"] = pause.default
+    if pause.closed and pause.answered_by:
+        view |= {"answer": task.output, "answeredBy": pause.answered_by, "answeredAt": pause.closed}
+    return view

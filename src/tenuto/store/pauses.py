@@ -1,0 +1,82 @@
+"""Finding pauses, across runs."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tenuto.model.records import Execution, Pause, TaskRecord
+from tenuto.store.protocol import Store
+from tenuto.store.rows import Row, decode_execution, decode_pause, decode_task
+from tenuto.store.sql import placeholders
+
+_IDS_PER_STATEMENT = 500
+_FOUND = """
+    SELECT e.body, t.body, p.body FROM pauses p JOIN executions e ON e.number = p.execution
+    JOIN tasks t ON t.execution = p.execution AND t.seq = p.task"""
+
+
+class Found(NamedTuple):
+    execution: Execution
+    task: TaskRecord
+    pause: Pause
+
+
+async def by_id(store: Store, pause_id: str) -> Found | None:
+    rows = await store.select(f"{_FOUND} WHERE p.id = $1", pause_id)
+    return _found(rows[0]) if rows else None
+
+
+async def still_open(
+    store: Store, among: set[int] | None, start: int, size: int
+) -> tuple[int, list[Found]]:
+    """How many are open, and a page of them, the oldest run's first."""
+    where = "p.closed = 0"
+    if among is not None:
+        where += f" AND p.execution IN ({_listed(among)})"
+    page = f"{_FOUND} WHERE {where} ORDER BY p.execution, p.task LIMIT {size:d} OFFSET {start:d}"
+    found = [_found(row) for row in await store.select(page)]
+    counted = await store.select(f"SELECT count(*) FROM pauses p WHERE {where}")
+    return counted[0][0], found
+
+
+async def family(store: Store, execution_id: str) -> set[int]:
+    """The numbers of a run, its descendants, and the runs that their AGENT tasks own."""
+    numbers: set[int] = set()
+    rows = await store.select("SELECT number FROM executions WHERE id = $1", execution_id)
+    level = {number for (number,) in rows}
+    while level:
+        numbers |= level
+        level = (await _children(store, level) | await _owned(store, level)) - numbers
+    return numbers
+
+
+async def _children(store: Store, parents: set[int]) -> set[int]:
+    statement = f"""SELECT c.number FROM executions e JOIN executions c ON c.parent_id = e.id
+        WHERE e.number IN ({_listed(parents)})"""
+    return {number for (number,) in await store.select(statement)}
+
+
+async def _owned(store: Store, owners: set[int]) -> set[int]:
+    """A task names the run that it started or resumed, but another workflow may have it now."""
+    statement = f"""SELECT e.id, t.body FROM tasks t JOIN executions e ON e.number = t.execution
+        WHERE t.type = 'AGENT' AND t.execution IN ({_listed(owners)})"""
+    tasks = await store.select(statement)
+    workflows = {workflow_id for workflow_id, _ in tasks}
+    ids = list({decode_task(body).sub_workflow_id for _, body in tasks})
+    owned = set()
+    for start in range(0, len(ids), _IDS_PER_STATEMENT):
+        some = ids[start : start + _IDS_PER_STATEMENT]
+        statement = f"SELECT number, body FROM executions WHERE id IN ({placeholders(len(some))})"
+        for number, body in await store.select(statement, *some):
+            progress = decode_execution(body).agent
+            if progress and progress.owner and progress.owner.workflow_id in workflows:
+                owned.add(number)
+    return owned
+
+
+def _listed(numbers: Iterable[int]) -> str:
+    return ", ".join(f"{number:d}" for number in numbers)
+
+
+def _found(row: Row) -> Found:
+    execution, task, pause = row
+    return Found(decode_execution(execution), decode_task(task), decode_pause(pause))
