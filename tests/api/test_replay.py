@@ -5,10 +5,10 @@ import pytest
 from tenuto.model.errors import InvalidError
 from tests.support.agents import Held, config, ended, http, human, run, start, worker
 from tests.support.api import agent_task, task
-from tests.support.children import as_tool, child, delegator
 from tests.support.mock import KEY, calls, failure
 from tests.support.recordings import exported, replay, replays_alike
 from tests.support.servers import Server
+from tests.support.teams import as_tool, child, delegator
 
 
 def changes(replayed):
@@ -175,3 +175,28 @@ async def test_what_cannot_be_replayed_says_why(server, mock):
     with pytest.raises(InvalidError, match="an operator has retried"):
         await replay(await exported(server, id))
     assert (await server.send("GET", "/workflow/nobody/export")).status == 404
+
+
+@pytest.mark.parametrize("on_limit", ["fail", "ask"])
+async def test_a_budget_ends_as_it_did(server, mock, on_limit):
+    mock.script(calls(("pay", {})), "Paid")
+    budget = {"maxModelCalls": 1, "onLimit": on_limit}
+    id = await start(server, config(http(mock, "pay"), budget=budget))
+    if (await server.agent(id))["isWaiting"]:
+        await server.post(f"/agent/{id}/respond", {"approved": True})
+    await ended(server, id)
+    assert len(mock.requests) == (2 if on_limit == "ask" else 1)
+    assert (await replays_alike(server, id)).requests == 3
+
+
+async def test_verdicts_with_edited_arguments_replay(server, mock):
+    mock.script(calls(("pay", {"euros": 9}), ("pay", {"euros": 8})), "Paid")
+    id = await start(server, config(http(mock, "pay", gated=True)))
+    pause = (await server.agent(id))["pendingTool"]["pauseId"]
+    verdicts = {
+        "call_1_0": {"approved": True, "args": {"euros": 1}},
+        "call_1_1": {"approved": False},
+    }
+    await server.post(f"/inbox/{pause}/answer", {"verdicts": verdicts})
+    await ended(server, id)
+    assert (await replays_alike(server, id)).requests == 4

@@ -7,7 +7,6 @@ from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records import Kind, Steering
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Wire, convert
-from tenuto.model.workflows import WorkflowStatus
 
 FORMAT = 1
 
@@ -49,7 +48,7 @@ class RecordedRun(Wire):
     root_id: str
     tasks: list[RecordedTask]
     outcome: Json
-    status: WorkflowStatus
+    cut_short: bool = False  # it is still going, or was ended by something other than its tasks
     parent_id: str = ""
     member: str = ""  # its name in its parent's config, if that is where its own comes from
     correlation_id: str = ""

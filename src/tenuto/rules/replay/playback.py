@@ -18,7 +18,7 @@ from tenuto.model.recordings import Answer, RecordedRun, RecordedTask, Recording
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, queue_name
 from tenuto.model.wire import convert
-from tenuto.model.workflows import LIVE, StartWorkflowRequest, WorkflowStatus
+from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import controls
 from tenuto.rules.agents import start as agent_start
 from tenuto.rules.agents.agent import Agent
@@ -31,8 +31,6 @@ from tenuto.rules.tasks.results import note_answer
 from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.run import WorkflowRun
-
-_ENDED_FROM_OUTSIDE = (WorkflowStatus.TERMINATED, WorkflowStatus.TIMED_OUT)
 
 
 class _RecordedSurroundings:
@@ -66,10 +64,11 @@ class Playback:
         self._tasks = with_whole_requests(recorded.tasks)
         self._steering = deque(recorded.steering)
         # Places in `_tasks`.
-        self._unasked = {place for place, task in enumerate(self._tasks) if task.outside}
+        self._unasked = {place for place, task in enumerate(self._tasks) if task.request}
         self._attempts: dict[str, deque[int]] = defaultdict(deque)
-        for place in sorted(self._unasked):
-            self._attempts[self._tasks[place].ref].append(place)
+        for place, task in enumerate(self._tasks):
+            if task.outside:
+                self._attempts[task.ref].append(place)
         self._places: dict[int, int] = {}  # by seq
 
         surroundings = _RecordedSurroundings(recording, recorded)
@@ -117,7 +116,7 @@ class Playback:
             self._differ(f"The request '{task.ref}' is not in the recording", None, request)
             return
         place = self._places[task.seq] = self._attempts[task.ref].popleft()
-        self._unasked.remove(place)
+        self._unasked.discard(place)
         recorded = self._tasks[place]
         task.started = recorded.started  # a stop spares the calls that are under way
         if recorded.request not in (None, request):
@@ -160,7 +159,7 @@ class Playback:
 
     def _check_ending(self) -> None:
         run, recorded = self._run, self._recorded
-        cut_short = run.is_live and recorded.status in (*LIVE, *_ENDED_FROM_OUTSIDE)
+        cut_short = run.is_live and recorded.cut_short
         if self._unasked:
             self._miss(self._tasks[min(self._unasked)])
         elif not cut_short and (outcome := outcome_of(run)) != recorded.outcome:

@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from tenuto.model.chat import ChatReply, Message
 from tenuto.model.codec import Json, from_python
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Doer, Execution, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents import budgets
 from tenuto.rules.agents.guardrails.duties import ON_RESULTS
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.run import Run
@@ -29,7 +31,7 @@ def record(run: Run) -> RecordedRun:
         root_id=execution.root_id,
         tasks=_tasks(run),
         outcome=outcome_of(run),
-        status=execution.status,
+        cut_short=_is_cut_short(execution),
         parent_id=execution.parent_id,
         correlation_id=execution.correlation_id,
         priority=execution.priority,
@@ -65,6 +67,13 @@ def with_whole_requests(tasks: list[RecordedTask]) -> list[RecordedTask]:
     return whole
 
 
+def _is_cut_short(execution: Execution) -> bool:
+    if execution.status is WorkflowStatus.FAILED and execution.ledger:
+        limits, spent = budgets.standing(execution.ledger).values()
+        return any(spent[name] >= limit for name, limit in limits.items())
+    return execution.status not in (WorkflowStatus.COMPLETED, WorkflowStatus.FAILED)
+
+
 def _definition(run: Run) -> Json:
     if isinstance(run, AgentRun):
         return run.agent.declared.source
@@ -77,6 +86,8 @@ def _tasks(run: Run) -> list[RecordedTask]:
     recorded: list[RecordedTask] = []
     before: list[Json] = []
     for task in run.tasks.values():
+        if task.duty == budgets.TOP_UP.name:  # a replay spends nothing, so it is never held
+            continue
         entry = RecordedTask(
             task.id, task.ref, task.type, task.scheduled, task.started, task.domain
         )
