@@ -85,6 +85,21 @@ async def test_fail_ends_the_run_and_a_retry_of_it_asks(server, mock):
     assert len(mock.tool_calls) == 1
 
 
+async def test_no_ancestor_starts_afresh_a_child_that_failed_in_doubt(server, mock):
+    mock.script(calls(("inner", {})), calls(("inner", {})), CHARGE, "Done", "Done", "Done")
+    mock.tools["charge"] = hang_up
+    agent = config(http(mock, "charge") | {"onUnknownOutcome": "fail"})
+    for name in ("parent", "grandparent"):
+        child = {"agentConfig": agent, "optional": False}
+        agent = config({"name": "inner", "toolType": "agent_tool", "config": child}, name=name)
+    id = await start(server, agent)
+    assert "is unknown" in (await ended(server, id))["reasonForIncompletion"]
+    await server.post(f"/workflow/{id}/retry")
+    await answer(server, id, happened=True)
+    assert (await ended(server, id))["status"] == "COMPLETED"
+    assert len(mock.tool_calls) == 1
+
+
 async def test_a_run_that_was_terminated_in_mid_call_asks_when_retried(server, mock):
     mock.script(CHARGE, "Done")
     id = await start(server, config(worker("charge", **ASK)))

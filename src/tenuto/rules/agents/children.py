@@ -12,7 +12,7 @@ from tenuto.model.tasks import SUB_WORKFLOW
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.chooser import chooser_name
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.tasks.children import child_id_of
+from tenuto.rules.tasks.children import UNKNOWN_CALL, child_id_of
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
 from tenuto.rules.tasks.run import Run
 
@@ -40,7 +40,9 @@ def start_child(
 def fail_for_want_of(run: AgentRun, task: TaskRecord) -> None:
     """An operator's retry goes on inside this child."""
     task.failed_run = True
-    end(run, WorkflowStatus.FAILED, f"The child '{task.name}' did not complete. {task.reason}")
+    reason = f"The child '{task.name}' did not complete. {task.reason}"
+    doubt = task.output.get(UNKNOWN_CALL)
+    end(run, WorkflowStatus.FAILED, reason, {UNKNOWN_CALL: doubt} if doubt else None)
 
 
 def config_for(run: Run, task_name: str) -> Json | None:

@@ -1,12 +1,13 @@
 """A tool call that may or may not have had its effect, and must not be repeated on a guess."""
 
-from tenuto.model.codec import as_text
+from tenuto.model.codec import Json, as_text
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import pauses, tools
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.run import AgentRun, tool_arguments
+from tenuto.rules.tasks.children import UNKNOWN_CALL
 from tenuto.rules.tasks.lifecycle import end, schedule
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.retries import next_attempt
@@ -36,11 +37,15 @@ def settle(run: AgentRun, call: TaskRecord) -> None:
 
 
 def _ask(run: AgentRun, call: TaskRecord) -> None:
-    arguments, key = tool_arguments(call), public_task(run, call, {}).identity
+    shown = _shown(run, call)
     cause = call.reason or "The run ended during the call"
-    question = f"Did {call.name}({as_text(arguments)}) happen? {cause}"
-    shown = {"callId": call.ref, "name": call.name, "args": arguments, "idempotencyKey": key}
+    question = f"Did {call.name}({as_text(shown['args'])}) happen? {cause}"
     pauses.ask(run, KIND, f"outcome_of_{call.ref}_{call.seq}", KIND, question, _SCHEMA, shown)
+
+
+def _shown(run: AgentRun, call: TaskRecord) -> Json:
+    arguments, key = tool_arguments(call), public_task(run, call, {}).identity
+    return {"callId": call.ref, "name": call.name, "args": arguments, "idempotencyKey": key}
 
 
 def _answered(run: AgentRun, question: TaskRecord) -> None:
@@ -73,7 +78,7 @@ def _fail(run: AgentRun, call: TaskRecord) -> None:
     call.overtaken = True  # so a retry of the run brings it back here
     run.touch(call)
     reason = f"The outcome of {call.name} ({call.ref}) is unknown. {call.reason}"
-    end(run, WorkflowStatus.FAILED, reason.strip())
+    end(run, WorkflowStatus.FAILED, reason.strip(), {UNKNOWN_CALL: _shown(run, call)})
 
 
 DUTY = Duty(KIND, lambda _: None, _answered)  # on no agenda: it only hears answers

@@ -8,6 +8,9 @@ from tenuto.model.records import Execution, Kind, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.workflows import LIVE, WorkflowStatus
 
+# In a failed run's output. A fresh child would make that call again, so its task is not retried.
+UNKNOWN_CALL = "callWithUnknownOutcome"
+
 _MIRRORED = {
     WorkflowStatus.COMPLETED: TaskStatus.COMPLETED,
     WorkflowStatus.FAILED: TaskStatus.FAILED,
@@ -38,6 +41,7 @@ def depth_below(parent: Execution) -> int:
 def link(child: Execution, parent: Execution, task_id: str) -> None:
     child.parent_id, child.parent_task_id = parent.id, task_id
     child.depth = parent.depth + 1
+    child.budgets, child.prices = child.budgets + parent.budgets, child.prices | parent.prices
     if parent.kind is Kind.AGENT or parent.root_id != parent.id:
         child.root_id = parent.root_id  # all that an agent sets going is one tree
 
@@ -58,5 +62,7 @@ def mirror(task: Task, child: Execution) -> TaskResult:
         reason = f"{ending}: {child.reason}" if child.reason else ending
         failed = child.status is not WorkflowStatus.COMPLETED
         result = task.result(_MIRRORED[child.status], child.output | own, reason if failed else "")
+        if child.status is WorkflowStatus.FAILED and UNKNOWN_CALL in child.output:
+            result.status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
     result.sub_workflow_id = child.id
     return result
