@@ -21,6 +21,7 @@ from tenuto.clients.media import download
 from tenuto.clients.models import Models
 from tenuto.clients.models.status import provider_statuses
 from tenuto.clients.scripts import Scripts
+from tenuto.clients.webhook import configured_webhook
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
@@ -56,9 +57,10 @@ from tenuto.model.tasks import (
 )
 from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
+from tenuto.services.announcer import Announcer
 from tenuto.services.children import StartWorkflow, SubWorkflow
-from tenuto.services.replay import Replayed, play_again
 from tenuto.services.metering import Metered
+from tenuto.services.replay import Replayed, play_again
 from tenuto.services.scheduler import Scheduler
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
@@ -147,6 +149,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(store.close)
         session = await stack.enter_async_context(open_session(settings.public_egress_only))
         operator_session = await stack.enter_async_context(open_operator_session())
+        webhook = configured_webhook(operator_session, settings.environ)
         scripts = Scripts()
         stack.push_async_callback(scripts.close)
         engine = Engine(store, settings.environ)
@@ -187,6 +190,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(chores.close)
         chores.spawn(services.queues.keep_saving_polls())
         chores.spawn(Scheduler(engine, services.workflows, agents).run())
+        if webhook:
+            chores.spawn(Announcer(engine, webhook.post).run())
         yield App(engine, services, settings)
 
 

@@ -200,3 +200,39 @@ async def test_verdicts_with_edited_arguments_replay(server, mock):
     await server.post(f"/inbox/{pause}/answer", {"verdicts": verdicts})
     await ended(server, id)
     assert (await replays_alike(server, id)).requests == 4
+
+
+@pytest.mark.parametrize("strategy", ["sequential", "parallel", "handoff", "swarm"])
+async def test_a_team_replays_on_its_own_config(server, mock, strategy):
+    mock.brain = delegator
+    team = config(strategy=strategy, maxTurns=3, agents=[child("a"), child("b")])
+    document = await recorded(server, team)
+    replayed = await replay(document, team)
+    assert replayed.difference is None and replayed.runs > 1
+
+
+async def test_branches_and_retries_end_in_their_recorded_order(server):
+    retries = {"name": "left", "retryCount": 1, "retryDelaySeconds": 0}
+    left = task("left", taskDefinition=retries)
+    right = [task("right", optional=True), task("then", inputs={"saw": "${left.output.n}"})]
+    fork = task("fork", "FORK_JOIN", forkTasks=[[left], right])
+    id = await server.start([fork, task("join", "JOIN", joinOn=["left", "then"])])
+    await server.report(await server.poll("left"), "FAILED")
+    await server.report(await server.poll("left"), output={"n": 1})
+    await server.report(await server.poll("right"), "FAILED_WITH_TERMINAL_ERROR")
+    await server.report(await server.poll("then"))
+    await server.ended(id)
+    assert (await replays_alike(server, id)).requests == 4
+
+
+@pytest.mark.parametrize("setting", ["ask", "fail"])
+async def test_an_unknown_outcome_is_unknown_again(server, mock, setting):
+    mock.script(calls(("charge", {})), "Done")
+    held = mock.tools["charge"] = Held({})
+    id = await start(server, config(http(mock, "charge") | {"onUnknownOutcome": setting}))
+    await held.reached.wait()
+    await server.restart()
+    if (await server.agent(id))["isWaiting"]:
+        await server.post(f"/agent/{id}/respond", {"happened": True, "result": {"paid": 5}})
+    await ended(server, id)
+    assert (await replays_alike(server, id)).requests >= 2

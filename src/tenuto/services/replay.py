@@ -55,7 +55,9 @@ class _Cast:
         for run in recording.runs:
             parent = changed.get(run.parent_id)
             member = parent.children.get(run.member) if parent else None
-            if run.kind is Kind.AGENT and run.name in stand_ins:
+            # A swarm's lead takes its own turns as a member, under the team's name.
+            is_lead = parent and member and parent.config.name == run.name
+            if run.kind is Kind.AGENT and run.name in stand_ins and not is_lead:
                 changed[run.id] = stand_ins[run.name]
             elif member and member.config:
                 changed[run.id] = self._compiled(member.config)[0]

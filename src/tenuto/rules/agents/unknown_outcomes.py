@@ -11,6 +11,7 @@ from tenuto.rules.tasks.children import UNKNOWN_CALL
 from tenuto.rules.tasks.lifecycle import end, schedule
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.retries import next_attempt
+from tenuto.rules.tasks.run import Run
 
 KIND = "unknown_outcome"
 
@@ -36,11 +37,20 @@ def settle(run: AgentRun, call: TaskRecord) -> None:
         _fail(run, call)
 
 
+def was_in_doubt(run: Run, call: TaskRecord) -> bool:
+    """Even if a person has settled it since."""
+    return call.in_doubt or _question_ref(call) in run.latest
+
+
+def _question_ref(call: TaskRecord) -> str:
+    return f"outcome_of_{call.ref}_{call.seq}"
+
+
 def _ask(run: AgentRun, call: TaskRecord) -> None:
     shown = _shown(run, call)
     cause = call.reason or "The run ended during the call"
     question = f"Did {call.name}({as_text(shown['args'])}) happen? {cause}"
-    pauses.ask(run, KIND, f"outcome_of_{call.ref}_{call.seq}", KIND, question, _SCHEMA, shown)
+    pauses.ask(run, KIND, _question_ref(call), KIND, question, _SCHEMA, shown)
 
 
 def _shown(run: AgentRun, call: TaskRecord) -> Json:

@@ -13,6 +13,7 @@ from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import budgets
 from tenuto.rules.agents.guardrails.duties import ON_RESULTS
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.unknown_outcomes import was_in_doubt
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.plan import WAIT
 from tenuto.rules.workflows.run import WorkflowRun
@@ -119,7 +120,8 @@ def _with_messages(request: Json, messages: list[Json]) -> Json:
 
 def _answer(run: Run, task: TaskRecord) -> Answer | None:
     """The result as it came in, before the rules made something else of it."""
-    if not task.handled or task.overtaken:
+    failed_run = task.in_doubt and task.status is not TaskStatus.CANCELED
+    if not task.handled or (task.overtaken and not failed_run):
         return None
     status, output = task.status, task.output
     if status is TaskStatus.COMPLETED_WITH_ERRORS:
@@ -128,7 +130,7 @@ def _answer(run: Run, task: TaskRecord) -> Answer | None:
     if is_reply and isinstance(run, AgentRun):
         output = {"reply": from_python(_reply(run, task))}
     answer = Answer(status, task.ended, output, task.reason, task.retried, task.fatal)
-    answer.outcome_unknown, answer.overruled = task.in_doubt, task.overruled
+    answer.outcome_unknown, answer.overruled = was_in_doubt(run, task), task.overruled
     return answer
 
 
