@@ -10,6 +10,7 @@ from tenuto.model.budgets import Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.graphs import Graph
 from tenuto.model.guardrails import Guardrail
+from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PlannerContext, PlanSource
 from tenuto.model.prompts import (
     CliConfig,
@@ -65,6 +66,7 @@ class ToolConfig(Wire):
     guardrails: list[Guardrail] = []
     max_calls: Count | None = None
     on_unknown_outcome: OnUnknownOutcome | None = None
+    pause_deadline: PauseDeadline | None = None
     timeout_seconds: Count = 0
     config: Json = {}
 
@@ -79,6 +81,7 @@ class Thinking(Wire):
 
 
 class ToolExtras(Wire):
+    pause_deadline: PauseDeadline | None = None
     on_unknown_outcome: OnUnknownOutcome | None = None
 
 
@@ -92,6 +95,7 @@ class Extras(Wire):
     direct_handoff: bool = False
     passes: Annotated[int, Meta(ge=1)] = 1
     shared_context: bool = False
+    pause_deadline: PauseDeadline | None = None
     budget: Budget | None = None
     prices: Prices = {}
     tools: dict[str, ToolExtras] = {}
@@ -138,6 +142,7 @@ class AgentConfig(Wire):
     fallback: Json | None = None
     fallback_max_turns: Count = 0
     graph: Graph | None = None
+    pause_deadline: PauseDeadline | None = None
     budget: Budget | None = None
     prices: Prices = {}
     metadata: dict[str, Any] = {}

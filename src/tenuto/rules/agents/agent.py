@@ -16,6 +16,7 @@ from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG
+from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
@@ -46,6 +47,7 @@ class Agent:
             self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
         self.budget = config.budget or self.extras.budget
         self.prices = self.extras.prices | config.prices
+        self.pause_deadline = config.pause_deadline or self.extras.pause_deadline
         self.max_turns = config.max_turns if config.max_turns > 0 else 25
         self.tools = {tool.name: tool for tool in config.tools}
         self.http: dict[str, HttpToolConfig] = {}
@@ -90,6 +92,10 @@ class Agent:
     def on_unknown_outcome(self, tool_name: str) -> OnUnknownOutcome:
         extras = self.extras.tools.get(tool_name) or ToolExtras()
         return self.tools[tool_name].on_unknown_outcome or extras.on_unknown_outcome or "retry"
+
+    def own_pause_deadline(self, tool_name: str) -> PauseDeadline | None:
+        extras = self.extras.tools.get(tool_name) or ToolExtras()
+        return self.tools[tool_name].pause_deadline or extras.pause_deadline
 
     def _enlist(self, config: Json) -> None:
         member = convert(config, Member)

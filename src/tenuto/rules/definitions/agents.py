@@ -34,6 +34,7 @@ from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.graphs import check_graph
 from tenuto.rules.definitions.guardrails import check_guardrails
 from tenuto.rules.definitions.models import check_base_url
+from tenuto.rules.definitions.pause_deadlines import check_pause_deadlines
 from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
 from tenuto.rules.definitions.teams import (
     check_team,
@@ -71,6 +72,7 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     if config.termination:
         check_termination(config.termination)
     check_prompt(agent)
+    check_pause_deadlines(agent)
     check_unknown_outcomes(agent)
     for worker in (*agent.preamble.workers, *(agent.chart.workers if agent.chart else ())):
         with located(f"The worker '{worker}'"):

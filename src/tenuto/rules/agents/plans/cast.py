@@ -1,6 +1,7 @@
 """The children of a `plan_execute` agent: its planner, the run of its plan, and its fallback."""
 
 from tenuto.model.agents import AgentConfig
+from tenuto.model.budgets import without_budget
 from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json
 from tenuto.model.errors import located
@@ -35,7 +36,8 @@ def _steps_config(config: AgentConfig, source: Json) -> Json:
         "tools": [_strict(tool) for tool in source.get("tools") or []],
         "callbacks": [each for each in callbacks if each["position"].endswith("_tool")],
         "credentials": config.credentials,
-        "metadata": (with_model.get("metadata") or {}) | config.metadata,
+        "pauseDeadline": source.get("pauseDeadline"),
+        "metadata": without_budget((with_model.get("metadata") or {}) | config.metadata),
     }
 
 
