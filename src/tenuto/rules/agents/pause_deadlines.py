@@ -10,7 +10,7 @@ from tenuto.rules.tasks.deadlines import first_deadline
 
 
 def set_deadline(run: AgentRun, task: TaskRecord, pause: Pause) -> None:
-    tools = [call.name for call in pause.calls] or [None if task.duty else task.name]
+    tools = [call.name for call in pause.calls] or ["" if task.duty else task.name]
     deadlines = [_deadline_of(run.agent, tool) for tool in tools]
     seconds = min((deadline.seconds for deadline in deadlines if deadline), default=0)
     if not seconds:
@@ -34,7 +34,8 @@ def refuse_if_late(run: AgentRun, pause: Pause) -> None:
         raise ConflictError(f"The deadline of pause {pause.id} passed at {iso_time(deadline.at)}")
 
 
-def _deadline_of(agent: Agent, tool_name: str | None) -> PauseDeadline | None:
+def _deadline_of(agent: Agent, tool_name: str) -> PauseDeadline | None:
+    """A pause that a duty opens belongs to no tool."""
     own = agent.own_pause_deadline(tool_name) if tool_name else None
     return own or agent.pause_deadline
 
