@@ -1,0 +1,37 @@
+"""The commands and their options, a group to a module.
+
+Each command imports its work only when it runs, so help is quick.
+"""
+
+from typing import Annotated
+
+from typer import Exit, Option, Typer, echo
+
+from tenuto.cli.commands import diagnosis, files, hosting
+
+main = Typer(
+    help="A server for durable AI agents that runs Conductor workflows.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+main.add_typer(files.commands)
+main.add_typer(diagnosis.commands)
+main.add_typer(hosting.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        echo(f"tenuto {version('tenuto')}")
+        raise Exit
+
+
+@main.callback()
+def tenuto(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,108 @@
+"""Commands that run a server or a worker, or move a database."""
+
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tenuto.cli.commands.shared import WORKERS_HELP, PublicEgressOnly, Server, errors_in_one_line
+
+commands = Typer()
+
+
+@commands.command()
+def serve(
+    host: Annotated[
+        str, Option(envvar="TENUTO_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, Option(envvar="TENUTO_PORT", min=0, max=65535, help="The port; 0 takes a free one.")
+    ] = 8080,
+    db: Annotated[
+        str,
+        Option(
+            envvar="TENUTO_DB", metavar="PATH|URL", help="A SQLite file, or a postgresql:// URL."
+        ),
+    ] = "tenuto.db",
+    no_agents: Annotated[
+        bool, Option("--no-agents", envvar="TENUTO_NO_AGENTS", help="Turn the agent runtime off.")
+    ] = False,
+    workers: Annotated[
+        list[str] | None, Option(envvar="TENUTO_WORKERS", metavar="MODULE", help=WORKERS_HELP)
+    ] = None,
+    remote_tasks: Annotated[
+        list[str] | None,
+        Option(
+            envvar="TENUTO_REMOTE_TASKS",
+            metavar="TYPE",
+            help="A task type, such as AGENT, to leave to workers. May be repeated.",
+        ),
+    ] = None,
+    public_egress_only: PublicEgressOnly = False,
+    a2a: Annotated[
+        bool, Option("--a2a", envvar="TENUTO_A2A", help="Serve agents and workflows over A2A.")
+    ] = False,
+    # Conductor's name for the same switch.
+    agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
+) -> None:
+    """Run the server."""
+    from tenuto.cli.serve import serve
+
+    with errors_in_one_line():
+        agents = agentspan_embedded and not no_agents
+        serve(host, port, db, agents, workers or [], remote_tasks or [], public_egress_only, a2a)
+
+
+@commands.command()
+def worker(
+    server: Server,
+    modules: Annotated[
+        list[str] | None,
+        Argument(metavar="[MODULE]...", help="Modules, or .py files, of @tenuto.worker functions."),
+    ] = None,
+    runtime: Annotated[
+        str, Option(metavar="URL", help="Where agents run, if not on the server; ends in /api.")
+    ] = "",
+    domain: Annotated[str, Option(metavar="NAME", help="Take only this domain's tasks.")] = "",
+    concurrency: Annotated[
+        int, Option(min=1, max=1000, help="The most tasks of each type to hold at once.")
+    ] = 100,
+    no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
+    public_egress_only: PublicEgressOnly = False,
+) -> None:
+    """Do a server's AGENT tasks, and its tasks for your functions."""
+    from tenuto.app import load_workers
+    from tenuto.cli.worker import worker
+    from tenuto.remote.worker import WorkerSettings
+
+    with errors_in_one_line():
+        settings = WorkerSettings(
+            server=server,
+            runtime=runtime,
+            functions=load_workers(modules or []),
+            agents=not no_agents,
+            domain=domain,
+            concurrency=concurrency,
+            public_egress_only=public_egress_only,
+        )
+        worker(settings)
+
+
+@commands.command()
+def copy(
+    source: Annotated[
+        str,
+        Option(
+            "--from",
+            metavar="PATH",
+            help="The SQLite file of a stopped server.",
+        ),
+    ],
+    target: Annotated[
+        str, Option("--to", metavar="URL", help="An empty database, as postgresql://...")
+    ],
+) -> None:
+    """Copy a SQLite database to PostgreSQL, with its runs in flight."""
+    from tenuto.cli.copy import copy
+
+    with errors_in_one_line():
+        copy(source, target)

@@ -1,0 +1,35 @@
+"""What several commands have in common: options, and how a refusal is shown."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Exit, Option
+
+from tenuto.model.errors import TenutoError
+
+WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
+Server = Annotated[
+    str, Option(envvar="CONDUCTOR_SERVER_URL", metavar="URL", help="The server; ends in /api.")
+]
+LOCAL_SERVER = "http://127.0.0.1:8080/api"
+PublicEgressOnly = Annotated[
+    bool,
+    Option(
+        "--public-egress-only",
+        envvar="TENUTO_PUBLIC_EGRESS_ONLY",
+        help="Refuse calls from workflows and agents to private addresses.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+
+
+@contextmanager
+def errors_in_one_line() -> Iterator[None]:
+    from tenuto.cli.terminal import say
+
+    try:
+        yield
+    except TenutoError as error:
+        say(f"tenuto: {error}", "red")
+        raise Exit(1) from error
