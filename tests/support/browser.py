@@ -1,0 +1,44 @@
+"""The system's Chromium, driven by Playwright, and kept off the network."""
+
+import shutil
+from contextlib import asynccontextmanager
+
+from playwright.async_api import async_playwright, expect
+
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
+
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+
+expect.set_options(timeout=20_000)
+
+
+@asynccontextmanager
+async def chromium():
+    path = shutil.which("chromium")
+    assert path, "These tests need `chromium` on PATH"
+    async with (
+        async_playwright() as playwright,
+        await playwright.chromium.launch(executable_path=path, args=_OFFLINE) as browser,
+    ):
+        yield browser
+
+
+def faults_of(context):
+    """A list that grows with each script error and each breach of the content security policy."""
+    faults = []
+
+    def note(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    context.on("console", note)
+    context.on("weberror", lambda thrown: faults.append(str(thrown.error)))
+    return faults
