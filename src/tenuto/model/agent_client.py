@@ -7,6 +7,7 @@ from uuid import UUID
 
 from msgspec import field
 
+from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json
 from tenuto.model.wire import Count, Integer, Label, Text, Wire
 from tenuto.model.workflows import WorkflowStatus
@@ -38,6 +39,7 @@ class AgentStartRequest(Wire):
     framework: str = ""
     raw_config: Json | None = None
     skill_ref: Json | None = None
+    budget: Budget | None = None  # in place of the agent's own
     static_plan: Json | None = field(default=None, name="static_plan")
 
 

@@ -25,6 +25,7 @@ from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.model.skills import SKILL
+from tenuto.model.transcripts import Transcript
 from tenuto.rules.agents import controls, start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.respond import respond
@@ -42,6 +43,7 @@ from tenuto.services.metadata import warn
 from tenuto.services.sessions import with_past
 from tenuto.services.skills import Skills
 from tenuto.services.tool_specs import ToolSpecs
+from tenuto.services.transcripts import transcript_view
 from tenuto.services.usage import require_prices
 from tenuto.store.protocol import CatalogEntry
 
@@ -167,6 +169,9 @@ class Agents:
 
     async def execution(self, execution_id: str) -> Json:
         return await self._engine.read(execution_id, execution_view)
+
+    async def transcript(self, execution_id: str) -> Transcript:
+        return await self._engine.read(execution_id, transcript_view)
 
     async def config(self, name: str, version: int | None) -> Json:
         pinned, _ = await self._deployed(name, version)

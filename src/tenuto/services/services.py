@@ -15,6 +15,7 @@ from tenuto.services.environment import Environment
 from tenuto.services.export import Export
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
+from tenuto.services.ids import Ids
 from tenuto.services.inbox import Inbox
 from tenuto.services.media import Media
 from tenuto.services.metadata import Metadata
@@ -49,6 +50,7 @@ class Services:
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
         self.worker_reports = WorkerReports(engine)
+        self.ids = Ids(engine.store)
         self.inbox = Inbox(engine)
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)

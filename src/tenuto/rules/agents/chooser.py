@@ -1,6 +1,7 @@
 """The child of a `handoff` or `router` team that says which member should act next."""
 
 from tenuto.model.agents import AgentConfig
+from tenuto.model.budgets import without_budget
 from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json
 from tenuto.model.errors import located
@@ -30,7 +31,8 @@ def router_worker(config: AgentConfig) -> str:
 
 def chooser_of(config: AgentConfig, source: Json) -> Child | None:
     if config.agents and config.strategy == "handoff" and not config.tools:
-        return child_from(_chooser(source) | {"name": chooser_name(config)})
+        own = source | {"metadata": without_budget(config.metadata)}
+        return child_from(_chooser(own) | {"name": chooser_name(config)})
     if config.strategy == "router" and config.router and not router_worker(config):
         with located("router"):
             return child_from(_chooser(config.router))

@@ -1,6 +1,6 @@
 """When a conversation is condensed: near its limit, or once a provider refuses it."""
 
-from tenuto.model.chat import CONTEXT_TOO_LONG
+from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import encode
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.abridging import Conversation, size_of
@@ -20,10 +20,13 @@ def fit(run: AgentRun, task: TaskRecord) -> None:
     conversation = run.conversation(task)
     if budget := run.agent.config.context_window_budget:
         _keep_to(run, conversation, budget, "Over contextWindowBudget")
-    elif _is_long(conversation) and (window := run.agent.declared.context_window):
+    elif window := run.progress.context_window:
         _keep_to(
             run, conversation, int(window * _SHARE_OF_WINDOW), "Near the model's context limit"
         )
+    elif _is_long(conversation):  # the call looks the window up, and comes back if it is too small
+        tokens = _request_bytes(run, conversation) / BYTES_PER_TOKEN
+        task.input = task.input | {WINDOW_NEEDED: int(tokens / _SHARE_OF_WINDOW)}
     task.cut = run.progress.cut
 
 
@@ -34,12 +37,19 @@ def _is_long(conversation: Conversation) -> bool:
     return said + asked > _SHORT_CHARS
 
 
+def _tool_bytes(run: AgentRun) -> int:
+    return len(encode(run.agent.model_input["tools"]))
+
+
+def _request_bytes(run: AgentRun, conversation: Conversation) -> int:
+    return _tool_bytes(run) + size_of(conversation.under(run.progress.cut))
+
+
 def _keep_to(run: AgentRun, conversation: Conversation, tokens: int, cause: str) -> None:
-    tools = len(encode(run.agent.model_input["tools"]))
     budget = tokens * BYTES_PER_TOKEN
-    if tools + size_of(conversation.under(run.progress.cut)) > budget:
+    if _request_bytes(run, conversation) > budget:
         # Long instructions must not leave the model blind to its tools' results.
-        room = max(budget - tools - conversation.fixed_size(), budget // 4)
+        room = max(budget - _tool_bytes(run) - conversation.fixed_size(), budget // 4)
         _condense(run, conversation, room // 2, cause)
 
 
@@ -47,6 +57,13 @@ def retry_shorter(run: AgentRun, task: TaskRecord) -> bool:
     """False unless the call was refused as too long, and can be made smaller."""
     if not task.output.get(CONTEXT_TOO_LONG):
         return False
+    if window := task.output.get(CONTEXT_WINDOW):
+        run.progress.context_window, run.changes.execution = window, True
+        fitted = next_attempt(run, task, 0)
+        fitted.input = {key: value for key, value in task.input.items() if key != WINDOW_NEEDED}
+        fit(run, fitted)
+        schedule(run, fitted)
+        return True
     conversation = run.conversation(task)
     refused = size_of(conversation.under(run.progress.cut)) - conversation.fixed_size()
     if not _condense(run, conversation, refused // 2, "Too long for the model's context"):

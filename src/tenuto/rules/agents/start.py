@@ -2,7 +2,7 @@
 
 from tenuto.model.agent_client import AgentStartRequest, Owner
 from tenuto.model.codec import Json
-from tenuto.model.records import AgentProgress, Execution, Kind, Recollection, Rows
+from tenuto.model.records import AgentProgress, Execution, Kind, Ledger, Recollection, Rows
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.workers import domains
@@ -21,6 +21,7 @@ def first_rows(
     timeout = (
         request.timeout_seconds if request.timeout_seconds > 0 else agent.config.timeout_seconds
     )
+    budget = request.budget or agent.budget
     execution = Execution(
         id=execution_id,
         kind=Kind.AGENT,
@@ -36,6 +37,9 @@ def first_rows(
         recollection=_recollection(agent) if request.session_id else None,
         task_to_domain=domains(agent, request.run_id),
         agent=AgentProgress(owner=owner),
+        ledger=Ledger(budget) if budget else None,
+        budgets=[execution_id] if budget else [],
+        prices=agent.prices,
     )
     given: Json = {
         "prompt": request.prompt,

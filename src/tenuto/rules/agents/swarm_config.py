@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from tenuto.model.agents import AgentConfig
+from tenuto.model.budgets import without_budget
 from tenuto.model.child_agents import child_from
 from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import located
@@ -21,6 +22,7 @@ _AROUND_THE_WHOLE = ("before_agent", "after_agent")
 def spelled_out(config: AgentConfig, source: Json) -> AgentConfig:
     outer = [each for each in config.callbacks if each.position in _AROUND_THE_WHOLE]
     parent = {key: value for key, value in source.items() if key not in _OF_THE_WHOLE}
+    parent |= {"budget": None, "metadata": without_budget(config.metadata)}
     parent["callbacks"] = from_python([each for each in config.callbacks if each not in outer])
     sources = [parent, *config.agents]
     with located("agents"):

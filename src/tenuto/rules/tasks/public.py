@@ -43,4 +43,5 @@ def public_task(run: Run, task: TaskRecord, input_data: Json) -> Task:
         domain=task.domain or UNSET,
         reason_for_incompletion=task.reason or UNSET,
         sub_workflow_id=task.sub_workflow_id or UNSET,
+        budgets=execution.budgets or UNSET,
     )

@@ -1,0 +1,48 @@
+"""What a run and all below it may spend on models."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from tenuto.model.codec import Json
+from tenuto.model.wire import Wire
+
+Dollars = Annotated[float, Meta(ge=0, le=1e12)]
+Amount = Annotated[int, Meta(ge=0, le=10**15)]
+
+
+class Budget(Wire):
+    max_tokens: Amount | None = None
+    max_cost: Dollars | None = None
+    max_model_calls: Amount | None = None
+    on_limit: Literal["fail", "ask"] = "fail"
+
+    def __post_init__(self) -> None:
+        if not self.limits:
+            raise ValueError("A budget needs `maxTokens`, `maxCost` or `maxModelCalls`")
+
+    @property
+    def limits(self) -> dict[str, float]:
+        limits = {
+            "maxTokens": self.max_tokens,
+            "maxCost": self.max_cost,
+            "maxModelCalls": self.max_model_calls,
+        }
+        return {name: limit for name, limit in limits.items() if limit is not None}
+
+
+class Price(Wire):
+    """For a million tokens."""
+
+    input: Dollars
+    output: Dollars
+
+
+Prices = dict[str, Price]  # by provider/name
+
+
+def without_budget(metadata: Json) -> Json:
+    """For a child that is made from its parent's config. It is under that budget already."""
+    if "budget" not in (extras := metadata.get("tenuto") or {}):
+        return metadata
+    return metadata | {"tenuto": {key: value for key, value in extras.items() if key != "budget"}}

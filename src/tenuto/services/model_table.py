@@ -1,0 +1,67 @@
+"""Models' prices and context windows, by the table that ships with genai-prices.
+
+The table takes a second to load, so it is read in a thread, and only for a money budget, a long
+conversation or a report of costs. The library fetches no newer one unless it is asked to.
+"""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from tenuto.model.budgets import Prices
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+_UNLISTED = ("scripted", "ollama")
+_LISTED_AS = {
+    "openai_responses": "openai",
+    "azure_openai": "azure",
+    "azureopenai": "azure",
+    "bedrock": "aws",
+    "aws_bedrock": "aws",
+    "grok": "x-ai",
+    "xai": "x-ai",
+    "google_gemini": "google",
+    "vertex_ai": "google",
+    "google_vertex_ai": "google",
+}
+
+
+async def context_window_of(model: str) -> int | None:
+    listed = await asyncio.to_thread(_listing, model)
+    return listed.context_window if listed else None
+
+
+async def cost_of(
+    model: str, prices: Prices, prompt_tokens: int, completion_tokens: int, at_ms: int
+) -> float | None:
+    """In dollars, or None if the model has no known price. One of `prices` beats the table."""
+    if price := prices.get(model):
+        return (prompt_tokens * price.input + completion_tokens * price.output) / 1_000_000
+    return await asyncio.to_thread(_listed_cost, model, prompt_tokens, completion_tokens, at_ms)
+
+
+def _listed_cost(model: str, prompt_tokens: int, completion_tokens: int, at: int) -> float | None:
+    if (listed := _listing(model)) is None:
+        return None
+    from genai_prices import Usage
+
+    price = listed.get_prices(datetime.fromtimestamp(at / 1000, UTC))
+    usage = Usage(input_tokens=prompt_tokens, output_tokens=completion_tokens)
+    return float(price.calc_price(usage)["total_price"])
+
+
+@lru_cache(1024)
+def _listing(model: str) -> "ModelInfo | None":
+    provider, _, name = model.lower().partition("/")
+    if provider in _UNLISTED:
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider = _LISTED_AS.get(provider, provider)
+    try:
+        return get_snapshot().find_provider_model(name, None, provider, None)[1]
+    except LookupError:
+        return None
