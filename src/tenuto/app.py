@@ -22,6 +22,7 @@ from tenuto.clients.models import Models
 from tenuto.clients.models.status import provider_statuses
 from tenuto.clients.scripts import Scripts
 from tenuto.clients.webhook import configured_webhook
+from tenuto.console.site import add_console
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
@@ -205,7 +206,7 @@ def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> 
 
 @asynccontextmanager
 async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
-    """Serve the API. Yields the port, which is a free one if `port` is 0."""
+    """Serve the API and the console. Yields the port, which is a free one if `port` is 0."""
     routes = web_application(app.services, with_agents=app.settings.agents)
     if app.settings.a2a:
         if public_url := app.settings.environ.get("TENUTO_A2A_PUBLIC_URL", ""):
@@ -213,6 +214,7 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
                 http_url(public_url)
         directory = Directory(app.engine, with_agents=app.settings.agents)
         routes.add_routes(a2a_routes(directory, public_url))
+    add_console(routes, app.services, with_agents=app.settings.agents)
     runner = web.AppRunner(routes, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -1,0 +1,28 @@
+"""What keeps other sites, and markup in a run's text, from acting through a visitor's browser."""
+
+from aiohttp import web
+
+from tenuto.model.errors import ForbiddenError
+
+SAFE_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
+
+
+def refuse_cross_site(request: web.Request) -> None:
+    if request.method not in ("GET", "HEAD") and _from_another_site(request):
+        raise ForbiddenError("This request came from another site. Use the console's own pages")
+
+
+def _from_another_site(request: web.Request) -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    # Browsers send that header only over HTTPS and to loopback. With neither, it is no browser.
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.host

@@ -1,0 +1,40 @@
+"""A page's own address is also its event stream, which sends the page again when it changes.
+
+Each event is the whole page, so a browser that reconnects has missed nothing.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiohttp import web
+
+from tenuto.model.codec import encode
+
+_PAUSE_SECONDS = 0.5
+_REST_PER_WORK = 10  # so that watching a costly page takes at most a tenth of the server's time
+_HEADERS = {
+    "Content-Type": "text/event-stream",
+    "Cache-Control": "no-store",
+    "X-Accel-Buffering": "no",
+}
+
+
+async def send_changes(
+    request: web.Request, look: Callable[[], Awaitable[str | None]]
+) -> web.StreamResponse:
+    """`look` gives None when the page cannot be had, and the browser then tries again."""
+    response = web.StreamResponse(headers=_HEADERS)
+    await response.prepare(request)
+    sent = ""
+    with suppress(ConnectionError):
+        while True:
+            began = time.monotonic()
+            if (page := await look()) is None:
+                break
+            worked = time.monotonic() - began
+            await response.write(b":\n\n" if page == sent else b"data:" + encode(page) + b"\n\n")
+            sent = page
+            await asyncio.sleep(max(_PAUSE_SECONDS, worked * _REST_PER_WORK))
+    return response

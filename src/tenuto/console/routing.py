@@ -1,0 +1,137 @@
+"""Pages as typed functions.
+
+A route's first parameter is the `Visit`. One named `form` takes the posted `Form`. The others come
+from the path or the query, under their own names. A route returns a `Page` or a response, which
+after a POST is `see_other(...)`. A `TenutoError` is shown beside the form, or else as a page.
+"""
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+from aiohttp import web
+from multidict import MultiDict
+
+from tenuto.console.guard import SAFE_HEADERS, refuse_cross_site
+from tenuto.console.live import send_changes
+from tenuto.console.page import Page
+from tenuto.model.codec import storable, whole_characters
+from tenuto.model.errors import InvalidError, TenutoError, located
+from tenuto.model.wire import convert
+from tenuto.services.services import Services
+
+log = logging.getLogger(__name__)
+
+Form = MultiDict[str]
+Route = Callable[..., Awaitable[Page | web.StreamResponse]]
+R = TypeVar("R", bound=Route)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    services: Services
+    with_agents: bool
+
+
+SITE = web.AppKey("site", Site)
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    request: web.Request
+    services: Services
+    with_agents: bool
+    actor: str = "console"  # the name that this visitor's commands record
+
+
+class Routes:
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
+        self.table: list[web.RouteDef] = []
+
+    def __call__(self, method: str, path: str = "") -> Callable[[R], R]:
+        def add(route: R) -> R:
+            self.table.append(web.route(method, self._prefix + path, _Handler(route).handle))
+            return route
+
+        return add
+
+
+def see_other(address: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": address})
+
+
+class _Handler:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        hints = get_type_hints(route, include_extras=True)
+        _, *parameters = inspect.signature(route).parameters.values()
+        fields = [
+            (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
+            for p in parameters
+            if p.name != "form"
+        ]
+        self._address = msgspec.defstruct(route.__name__, fields, kw_only=True)
+        self._takes_form = "form" in hints
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        site = request.app[SITE]
+        visit = Visit(request, site.services, site.with_agents)
+        answer = await self._answer(visit)
+        if isinstance(answer, Page):
+            if request.method == "GET" and request.headers.get("Accept") == "text/event-stream":
+                return await send_changes(request, partial(self._look_again, visit))
+            answer = web.Response(
+                text=answer.render(visit), status=answer.status, content_type="text/html"
+            )
+        if not answer.prepared:
+            answer.headers.update(SAFE_HEADERS)
+        return answer
+
+    async def _look_again(self, visit: Visit) -> str | None:
+        answer = await self._answer(visit)
+        return answer.render(visit) if isinstance(answer, Page) and answer.status < 500 else None
+
+    async def _answer(self, visit: Visit) -> Page | web.StreamResponse:
+        request = visit.request
+        try:
+            refuse_cross_site(request)
+            return await self._route(visit, **await self._arguments(request))
+        except TenutoError as error:
+            return _error_page(error.status, str(error))
+        except web.HTTPClientError as error:
+            return _error_page(error.status, error.text or error.reason)
+        except Exception:
+            log.exception("%s %s failed", request.method, request.path)
+            return _error_page(500, "Tenuto failed unexpectedly. The server's log has the details")
+
+    async def _arguments(self, request: web.Request) -> dict[str, Any]:
+        given = {key: value for key, value in request.query.items() if value} | request.match_info
+        if any("\0" in value for value in given.values()):
+            raise InvalidError("An address cannot hold a NUL character")
+        with located("In the address"):
+            arguments = msgspec.structs.asdict(convert(storable(given), self._address, []))
+        if self._takes_form:
+            arguments["form"] = await _form(request)
+        return arguments
+
+
+async def _form(request: web.Request) -> Form:
+    try:
+        posted = await request.post()
+    except (ValueError, LookupError) as error:
+        raise InvalidError(f"The form is unreadable: {error}") from error
+    form = Form()
+    for name, value in posted.items():
+        if not isinstance(value, str):
+            raise InvalidError(f"The field '{name}' must be text")
+        form.add(name, whole_characters(value).replace("\r\n", "\n"))  # as it was typed
+    return form
+
+
+def _error_page(status: int, message: str) -> Page:
+    return Page("error.html", {"status": status, "message": message}, status=status)
