@@ -1,37 +1,17 @@
-"""What `tenuto run` is given: files, inputs, answers and a choice of model."""
+"""What a run is given on the command line: inputs, answers and a choice of model."""
 
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tenuto.cli.documents import read_object
 from tenuto.model.codec import Json, parse, whole_characters
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.tasks import AGENT
-from tenuto.model.wire import convert
 
 
-def read_object(path: Path) -> Json:
-    with located(str(path)):
-        try:
-            document: Json = convert(parse(path.read_bytes()), Json)
-        except OSError as error:
-            raise InvalidError(error.strerror) from error
-    return document
-
-
-def read_agent(path: Path) -> Json:
-    """The file holds a config, or the body of a request that deploys one."""
-    document = read_object(path)
-    if "agentConfig" not in document:
-        return document
-    with located(str(path)):
-        if others := [key for key, value in document.items() if value and key != "agentConfig"]:
-            raise InvalidError(f"Nothing may stand beside `agentConfig`: {', '.join(others)}")
-        config: Json = convert(document["agentConfig"], Json)
-    return config
-
-
-def workflow_input(pairs: list[str]) -> Json:
+def workflow_input(pairs: list[str], file: Path | None = None) -> Json:
+    """A pair replaces the file's value for its key."""
     values: Json = {}
     for pair in map(whole_characters, pairs):
         left, equals, text = pair.partition("=")
@@ -42,7 +22,7 @@ def workflow_input(pairs: list[str]) -> Json:
             raise InvalidError(f"--input {key} is given twice")
         with located(f"--input {key}"):
             values[key] = text if key == left else parse(text)
-    return values
+    return read_object(file) | values if file else values
 
 
 def human_output(answer: str) -> Json:

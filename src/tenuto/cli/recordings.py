@@ -7,7 +7,7 @@ import typer
 import uvloop
 
 from tenuto import app
-from tenuto.cli import inputs
+from tenuto.cli import documents
 from tenuto.cli.client import ask
 from tenuto.cli.terminal import harmless, say, write_json
 from tenuto.model.codec import Json
@@ -32,10 +32,10 @@ def export(server: str, execution_id: str, output: Path | None) -> None:
 
 def replay(file: Path, agents: list[Path]) -> bool:
     """Whether all went as it was recorded."""
-    document = inputs.read_object(file)
+    document = documents.read_object(file)
     with located(str(file)):
         recording = read_recording(document)
-    replayed = uvloop.run(app.replay(recording, [inputs.read_agent(path) for path in agents]))
+    replayed = uvloop.run(app.replay(recording, [documents.read_agent(path) for path in agents]))
     for warning in replayed.warnings:
         say(warning, "yellow")
     if (difference := replayed.difference) is None:

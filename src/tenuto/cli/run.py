@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tenuto.app import Step, Workers
-from tenuto.cli import inputs, terminal
+from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.progress import Progress
 from tenuto.embedded import Tenuto
 from tenuto.model.codec import Json, as_text
@@ -23,6 +23,7 @@ class Job:
     workflow: Path
     agents: list[Path]
     inputs: list[str]
+    input_file: Path | None
     model: str | None
 
 
@@ -58,10 +59,11 @@ class _Attended(Tenuto):
                 return await self._attend_until_ended()
 
     async def _begin(self, job: Job) -> str:
-        definition, values = inputs.read_object(job.workflow), inputs.workflow_input(job.inputs)
+        definition = documents.read_object(job.workflow)
+        values = inputs.workflow_input(job.inputs, job.input_file)
         override = {} if job.model is None else {"model": job.model}
         for path in job.agents:
-            config = inputs.read_agent(path)
+            config = documents.read_agent(path)
             with located(str(path)):
                 await self.deploy(config | override)
         if job.model is not None:

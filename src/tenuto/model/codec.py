@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,9 +19,11 @@ _TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep"
 _INTEGER_BOUND = 10**MAX_INTEGER_DIGITS
 
 
-def parse(document: bytes | str) -> Any:
+def parse(
+    document: bytes | str, make_object: Callable[[list[tuple[str, Any]]], Json] | None = None
+) -> Any:
     try:
-        return storable(json.loads(document))
+        return storable(json.loads(document, object_pairs_hook=make_object))
     except RecursionError as error:
         raise InvalidError(_TOO_DEEP) from error
     except ValueError as error:

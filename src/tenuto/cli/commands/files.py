@@ -7,23 +7,58 @@ from typer import Argument, Exit, Option, Typer
 
 from tenuto.cli.commands.shared import (
     WORKERS_HELP,
+    AsJson,
     PublicEgressOnly,
     errors_in_one_line,
 )
 
 commands = Typer()
 
+_Definitions = Annotated[
+    list[Path], Argument(metavar="FILE...", help="Agents and workflows, in JSON or YAML.")
+]
+_Inputs = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=TEXT", help="An input; KEY:=JSON gives any value. May be repeated."),
+]
+_InputFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Inputs in JSON or YAML; --input overrides them.")
+]
+
+
+@commands.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Made if it is missing.")] = Path(),
+) -> None:
+    """Write a starter project that runs as it is."""
+    from tenuto.cli.init import init
+
+    with errors_in_one_line():
+        init(folder)
+
+
+@commands.command()
+def validate(
+    files: _Definitions,
+    strict: Annotated[bool, Option("--strict", help="Fail on a warning too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check agents and workflows, with no server."""
+    from tenuto.cli.validate import validate
+
+    with errors_in_one_line():
+        valid = validate(files, strict, as_json)
+    raise Exit(0 if valid else 1)
+
 
 @commands.command()
 def run(
-    workflow: Annotated[Path, Argument(metavar="WORKFLOW.json", help="The workflow's definition.")],
+    workflow: Annotated[Path, Argument(metavar="FILE", help="The workflow, in JSON or YAML.")],
     agent: Annotated[
         list[Path] | None, Option(metavar="FILE", help="An agent to deploy first. May be repeated.")
     ] = None,
-    input: Annotated[
-        list[str] | None,
-        Option(metavar="KEY=TEXT", help="An input; KEY:=JSON gives any value. May be repeated."),
-    ] = None,
+    input: _Inputs = None,
+    input_file: _InputFile = None,
     workers: Annotated[list[str] | None, Option(metavar="MODULE", help=WORKERS_HELP)] = None,
     model: Annotated[
         str | None, Option(metavar="PROVIDER/NAME", help="The model for every agent.")
@@ -40,6 +75,6 @@ def run(
     from tenuto.cli.run import Job, run
 
     with errors_in_one_line():
-        job = Job(workflow, agent or [], input or [], model)
+        job = Job(workflow, agent or [], input or [], input_file, model)
         completed = run(job, db, workers or [], answer, public_egress_only)
     raise Exit(0 if completed else 1)

@@ -1,0 +1,11 @@
+name: support
+# A built-in stand-in that calls each tool once. For a real model, set its provider's key
+# (such as OPENAI_API_KEY) and name it here (such as openai/gpt-4o-mini).
+model: scripted/demo
+instructions: |
+  You work for a pottery shop. Look up the order you are given, and tell the customer where it is.
+maxTurns: 5
+tools:
+  # The function of this name in tools.py. Its annotations and docstring describe it to the model.
+  - name: look_up_order
+    approvalRequired: false # with true, a person approves each call
