@@ -17,6 +17,12 @@ Size = Annotated[int, Meta(ge=0, le=5000)]
 Time = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
+@route("GET", "/ids/{prefix}")
+async def complete_id(call: Call, prefix: Label) -> Json:
+    """The first ten ids of `runs`, and of `pauses`, that begin with the prefix."""
+    return await call.services.ids.starting_with(prefix)
+
+
 @route("GET", "/workflow/search")
 @route("GET", "/workflow/search-v2")
 async def search_workflows(

@@ -1,12 +1,15 @@
 """How a command talks to a running server."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 import uvloop
+from aiohttp import ClientConnectorError
 
 from tenuto.clients.http import open_operator_session
 from tenuto.clients.rest import Rest
-from tenuto.model.errors import located
+from tenuto.model.errors import UnavailableError, located
 
 T = TypeVar("T")
 
@@ -22,9 +25,31 @@ def ask(
     """One call below /api, with its JSON reply read as `kind`. A refusal is a `TenutoError`."""
 
     async def call() -> T:
-        async with open_operator_session() as session:
-            with located("--server"):
-                api = Rest(session, server)
+        async with connected(server) as api:
             return api.decode(await api.call(method, *path, query=query, body=body), kind)
 
     return uvloop.run(call())
+
+
+def tell(server: str, method: str, *path: str, query: dict[str, str | int] | None = None) -> None:
+    """Like `ask`, for a call whose reply is empty."""
+
+    async def call() -> None:
+        async with connected(server) as api:
+            await api.call(method, *path, query=query)
+
+    uvloop.run(call())
+
+
+@asynccontextmanager
+async def connected(server: str) -> AsyncIterator[Rest]:
+    async with open_operator_session() as session:
+        with located("--server"):
+            api = Rest(session, server)
+        try:
+            yield api
+        except UnavailableError as error:
+            if not isinstance(error.__cause__, ClientConnectorError):
+                raise
+            advice = "Start one with `tenuto serve`, or name yours with --server"
+            raise UnavailableError(f"No server answers at {error}. {advice}") from error

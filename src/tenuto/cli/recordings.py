@@ -9,6 +9,7 @@ import uvloop
 from tenuto import app
 from tenuto.cli import documents
 from tenuto.cli.client import ask
+from tenuto.cli.ids import run_id
 from tenuto.cli.terminal import harmless, say, write_json
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
@@ -18,7 +19,7 @@ _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 
 
 def export(server: str, execution_id: str, output: Path | None) -> None:
-    recording = ask(server, Json, "GET", "workflow", execution_id, "export")
+    recording = ask(server, Json, "GET", "workflow", run_id(server, execution_id), "export")
     if output is None:
         write_json(recording, sys.stdout)
         return

@@ -35,6 +35,15 @@ def _as_one_entry(text: str) -> str:
     return harmless(text).replace("\n", "\n    | ")
 
 
+def prompt(text: str) -> str | None:
+    """The next line of stdin, trimmed, or None at its end."""
+    say(text, end="")
+    line = sys.stdin.buffer.readline()
+    if text and not line:
+        say("")
+    return line.decode(errors="replace").strip() if line else None
+
+
 async def read_line() -> str:
     """A line typed at the terminal, or "" at its end. Unlike `input`, this can be cancelled."""
     loop = asyncio.get_running_loop()

@@ -4,17 +4,22 @@ import sys
 
 import msgspec
 
-from tenuto.cli import client, terminal
+from tenuto.cli import client, ids, terminal
 from tenuto.model.causes import Cause, Explanation
 from tenuto.model.codec import iso_time
 
 
-def why(server: str, execution_id: str, as_json: bool) -> None:
+def why(server: str, id: str, as_json: bool) -> None:
+    execution_id = ids.run_id(server, id)
     explanation = client.ask(server, Explanation, "GET", "workflow", execution_id, "why")
     if as_json:
         terminal.write_json(msgspec.to_builtins(explanation), sys.stdout)
         return
     terminal.show(f"{explanation.name} {explanation.execution_id} is {explanation.status}")
+    show_causes(explanation)
+
+
+def show_causes(explanation: Explanation) -> None:
     for cause in explanation.causes:
         _show(cause)
     if explanation.omitted:

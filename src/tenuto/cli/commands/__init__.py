@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer, echo
 
-from tenuto.cli.commands import diagnosis, files, hosting
+from tenuto.cli.commands import diagnosis, files, hosting, watching
 
 main = Typer(
     help="A server for durable AI agents that runs Conductor workflows.",
@@ -16,6 +16,7 @@ main = Typer(
     rich_markup_mode=None,
 )
 main.add_typer(files.commands)
+main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
 main.add_typer(hosting.commands)
 

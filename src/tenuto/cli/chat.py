@@ -1,0 +1,53 @@
+"""`tenuto chat`: a conversation with a deployed agent, a run for each line."""
+
+import sys
+from contextlib import suppress
+from uuid import uuid4
+
+from tenuto.cli import client, ids, terminal
+from tenuto.cli.following import follow
+from tenuto.model.agent_client import AgentStarted, AgentStartRequest
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import ConflictError, NotFoundError
+from tenuto.model.workflows import WorkflowStatus
+
+
+def chat(server: str, agent: str, session: str | None) -> bool:
+    """Whether the last message got its answer."""
+    try:
+        client.ask(server, Json, "GET", "agent", "definitions", agent)
+    except NotFoundError as error:
+        raise NotFoundError(f"{error}. Add it with `tenuto deploy FILE`") from error
+    session = session or str(uuid4())
+    at_terminal = sys.stdin.isatty()
+    if at_terminal:
+        terminal.say(f"Talking to {agent}. Ctrl-D ends. To come back, add --session {session}")
+    answered = True
+    while (line := terminal.prompt("> " if at_terminal else "")) is not None:
+        if line:
+            request = AgentStartRequest(name=agent, prompt=line, session_id=session)
+            answered = _exchange(server, request, at_terminal)
+            if not answered and not at_terminal:  # a script's later lines count on this one
+                break
+    return answered
+
+
+def _exchange(server: str, request: AgentStartRequest, at_terminal: bool) -> bool:
+    run_id = client.ask(server, AgentStarted, "POST", "agent", "start", body=request).execution_id
+    try:
+        run = follow(server, run_id, interview=at_terminal)
+    except KeyboardInterrupt:  # or it would spend on an answer that nobody reads
+        with suppress(ConflictError):
+            client.tell(server, "DELETE", "workflow", run_id, query={"reason": "Ctrl-C in chat"})
+        if not at_terminal:
+            raise
+        terminal.say("Cancelled", "yellow")
+        return False
+    if run["status"] != WorkflowStatus.COMPLETED:
+        terminal.say(f"{run['status']}: {run.get('reasonForIncompletion', '')}", "red")
+        terminal.say(f"See `tenuto show {ids.short(run_id)}`")
+        return False
+    if not (sys.stdout.isatty() and sys.stderr.isatty()):  # or it was seen as it was written
+        answer = run["output"].get("text", run["output"].get("result"))
+        print(terminal.harmless(as_text(answer or "")), flush=True)
+    return True

@@ -1,0 +1,135 @@
+"""The commands that look at a server's runs, answer them and steer them."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from tenuto.cli.commands.shared import LOCAL_SERVER, AsJson, Server, errors_in_one_line
+
+commands = Typer()
+
+_RunId = Annotated[str, Argument(metavar="ID", help="A run's id, or its first characters.")]
+_Limit = Annotated[int, Option("--limit", "-n", min=1, max=5000, help="The most to list.")]
+
+
+@commands.command()
+def runs(
+    status: Annotated[
+        list[str] | None,
+        Option("--status", metavar="STATUS", help="Such as running or failed. May be repeated."),
+    ] = None,
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="A workflow or an agent; * stands for any text."),
+    ] = None,
+    children: Annotated[bool, Option("--children", help="List child runs too.")] = False,
+    limit: _Limit = 20,
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, the newest first."""
+    from tenuto.cli.runs import runs
+
+    with errors_in_one_line():
+        runs(server, status or [], name, children, limit, as_json)
+
+
+@commands.command()
+def show(
+    id: _RunId,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Watch it to its end; exit with 1 unless it completes.")
+    ] = False,
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Show a run: its tasks, its output, and what it waits for."""
+    from tenuto.cli.runs import show
+
+    with errors_in_one_line():
+        well = show(server, id, follow, as_json)
+    raise Exit(0 if well else 1)
+
+
+@commands.command()
+def inbox(
+    run: Annotated[str | None, Argument(metavar="[RUN]", help="Keep to this run.")] = None,
+    limit: _Limit = 100,
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """List what waits for a person."""
+    from tenuto.cli.inbox import inbox
+
+    with errors_in_one_line():
+        inbox(server, run, limit, as_json)
+
+
+@commands.command()
+def answer(
+    id: Annotated[str, Argument(metavar="ID", help="A pause, or a run that has just one.")],
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="Words, or JSON.")] = None,
+    approve: Annotated[bool, Option("--approve", help="Approve all that it asks for.")] = False,
+    reject: Annotated[bool, Option("--reject", help="Reject all that it asks for.")] = False,
+    reason: Annotated[str, Option(metavar="TEXT", help="Goes with --approve or --reject.")] = "",
+    verdicts: Annotated[
+        str | None, Option(metavar="JSON", help="Approves, edits or rejects each call, by its id.")
+    ] = None,
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a question or an approval. Given only ID, it asks you."""
+    from tenuto.cli import ids, terminal
+    from tenuto.cli.inbox import answer
+
+    if sum([text is not None, approve, reject, verdicts is not None]) > 1:
+        raise BadParameter("give only one of TEXT, --approve, --reject and --verdicts")
+    approved = approve if approve or reject else None
+    if reason and approved is None:
+        raise BadParameter("--reason needs --approve or --reject")
+    with errors_in_one_line():
+        pause = answer(server, id, text, approved, reason, verdicts)
+    if as_json:
+        terminal.write_json(pause, sys.stdout)
+    else:
+        terminal.show(f"Answered. To watch: tenuto show {ids.short(pause['rootId'])} --follow")
+
+
+@commands.command()
+def cancel(
+    id: _RunId,
+    reason: Annotated[str, Option(metavar="TEXT", help="Kept with the run.")] = "",
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """End a run and the runs below it."""
+    from tenuto.cli.runs import cancel
+
+    with errors_in_one_line():
+        cancel(server, id, reason, as_json)
+
+
+@commands.command()
+def retry(id: _RunId, server: Server = LOCAL_SERVER, as_json: AsJson = False) -> None:
+    """Carry a failed or cancelled run on from where it stopped."""
+    from tenuto.cli.runs import retry
+
+    with errors_in_one_line():
+        retry(server, id, as_json)
+
+
+@commands.command()
+def chat(
+    agent: Annotated[str, Argument(metavar="AGENT", help="A deployed agent's name.")],
+    session: Annotated[
+        str | None, Option(metavar="ID", help="A conversation to begin or to carry on.")
+    ] = None,
+    server: Server = LOCAL_SERVER,
+) -> None:
+    """Talk to an agent, and approve its calls as they come."""
+    from tenuto.cli.chat import chat
+
+    with errors_in_one_line():
+        answered = chat(server, agent, session)
+    raise Exit(0 if answered else 1)

@@ -1,0 +1,87 @@
+"""Following a server's run to its end, with its progress on stderr."""
+
+import time
+from collections.abc import Callable
+
+import uvloop
+
+from tenuto.cli import inbox, layout
+from tenuto.cli.client import ask
+from tenuto.cli.terminal import say
+from tenuto.cli.transcript import Transcript
+from tenuto.model.codec import Json
+from tenuto.model.errors import ConflictError, NotFoundError, UnavailableError
+from tenuto.model.workflows import LIVE
+
+_LOOK_SECONDS = 0.5
+
+
+def follow(server: str, run_id: str, *, interview: bool = False) -> Json:
+    """The run, once it has ended. With `interview`, its pauses are put to the person here."""
+    follower = _Follower(server, run_id, interview)
+    try:
+        name = ask(server, Json, "GET", "agent", run_id, "status")["agentName"]
+    except NotFoundError:  # so it is a workflow
+        _until(follower.look)
+    else:
+        transcript = Transcript(server, run_id, name)
+        _until(lambda: follower.listen(transcript))
+    return read_run(server, run_id)
+
+
+def read_run(server: str, run_id: str) -> Json:
+    run: Json = ask(server, Json, "GET", "workflow", run_id)
+    return run
+
+
+def _until(ended: Callable[[], bool]) -> None:
+    """A run outlasts its server, so this does too."""
+    away = False
+    while True:
+        try:
+            if ended():
+                return
+            away = False
+        except UnavailableError:
+            if not away:
+                say("The server is away. Waiting for it; Ctrl-C gives up", "yellow")
+            away = True
+            time.sleep(_LOOK_SECONDS)
+
+
+class _Follower:
+    def __init__(self, server: str, run_id: str, interview: bool) -> None:
+        self._server, self._id, self._interview = server, run_id, interview
+        self._statuses: dict[str, str] = {}  # by task
+        self._pauses_told: set[str] = set()
+
+    def listen(self, transcript: Transcript) -> bool:
+        self._attend()
+        return uvloop.run(transcript.listen())
+
+    def look(self) -> bool:
+        run = read_run(self._server, self._id)
+        for task in run["tasks"]:
+            status = task["status"]
+            if self._statuses.get(task["taskId"]) != status:
+                self._statuses[task["taskId"]] = status
+                line = f"{task['referenceTaskName']} ({task['taskType']}) {status}"
+                reason = task.get("reasonForIncompletion")
+                say(f"{line}: {reason}" if reason else line, layout.colour_of(status))
+        if run["status"] not in LIVE:
+            return True
+        self._attend()
+        time.sleep(_LOOK_SECONDS)
+        return False
+
+    def _attend(self) -> None:
+        for pause in inbox.open_pauses(self._server, self._id):
+            if self._interview:
+                try:
+                    inbox.interview(self._server, pause)
+                except ConflictError as error:  # settled elsewhere meanwhile
+                    say(str(error), "yellow")
+            elif pause["id"] not in self._pauses_told:
+                self._pauses_told.add(pause["id"])
+                inbox.present(pause)
+                say(f"  To answer: {inbox.command_for(pause)}")

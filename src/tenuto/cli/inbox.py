@@ -1,0 +1,167 @@
+"""`tenuto inbox` and `tenuto answer`: what waits for a person, and that person's answer."""
+
+import sys
+from contextlib import suppress
+
+from tenuto.cli import ids, inputs, layout, terminal
+from tenuto.cli.client import ask
+from tenuto.model.codec import Json, as_text, iso_time, parse, whole_characters
+from tenuto.model.errors import ConflictError, InvalidError, located
+
+
+def inbox(server: str, run: str | None, limit: int, as_json: bool) -> None:
+    query: dict[str, str | int] = {"size": limit}
+    if run is not None:
+        query["executionId"] = ids.run_id(server, run)
+    page = ask(server, Json, "GET", "inbox", query=query)
+    pauses = page["pauses"]
+    if as_json:
+        terminal.write_json(pauses, sys.stdout)
+    elif pauses:
+        layout.table(("ID", "RUN", "NAME", "KIND", "WAITING", "FOR"), [_row(p) for p in pauses])
+        terminal.say("Read one in full and answer it: tenuto answer ID")
+    else:
+        terminal.say("Nothing waits for a person")
+    if page["totalHits"] > len(pauses):
+        terminal.say(f"These are {len(pauses)} of {page['totalHits']}. For more, raise --limit")
+
+
+def open_pauses(server: str, run_id: str) -> list[Json]:
+    """With those of the runs below it."""
+    pauses: list[Json] = ask(server, Json, "GET", "inbox", query={"executionId": run_id})["pauses"]
+    return pauses
+
+
+def answer(
+    server: str, id: str, text: str | None, approved: bool | None, reason: str, verdicts: str | None
+) -> Json:
+    """The pause, once answered. With no answer given, the person at the terminal is asked."""
+    pause = _find(server, id)
+    if text is not None:
+        return _send(server, pause, _response(pause, text))
+    if approved is not None:
+        return _send(server, pause, _decision(pause, approved, reason))
+    if verdicts is not None:
+        with located("--verdicts"):
+            return _send(server, pause, {"verdicts": parse(verdicts)})
+    if "answeredBy" in pause:
+        raise ConflictError(f"Pause {pause['id']} was answered by {pause['answeredBy']}")
+    if sys.stdin.isatty():
+        return interview(server, pause)
+    present(pause)
+    raise InvalidError(f"There is no terminal to ask at. Use: {command_for(pause)}")
+
+
+def interview(server: str, pause: Json) -> Json:
+    """Ask until the server takes the answer."""
+    present(pause)
+    while True:
+        if "calls" in pause:
+            body: Json = {"verdicts": {call["id"]: _judge(_call(call)) for call in pause["calls"]}}
+        elif pause["kind"] == "review":
+            body = {"response": _judge("this text")}
+        else:
+            body = _response(pause, _typed("> "))
+        try:
+            return _send(server, pause, body)
+        except InvalidError as error:
+            terminal.say(str(error), "red")
+
+
+def present(pause: Json) -> None:
+    """Nothing is cut short, since a person will decide on it."""
+    if "calls" in pause:
+        terminal.say(f"{pause['name']} needs approval for:", "yellow")
+        for call in pause["calls"]:
+            terminal.say(f"  {call['id']}: {_call(call)}")
+    else:
+        terminal.say(f"{pause['name']} asks: {pause['question']}", "yellow")
+        for key, value in pause["details"].items():
+            if key not in ("question", "responseSchema") and not key.startswith("_"):
+                terminal.say(f"  {key}: {as_text(value)}")
+        if _has_form(pause) and pause["kind"] != "review":
+            terminal.say(f"  The answer must fit {as_text(pause['responseSchema'])}")
+    if "deadline" in pause:
+        terminal.say(f"  It times out at {iso_time(pause['deadline'])}")
+
+
+def command_for(pause: Json) -> str:
+    how = "--approve (or --reject)" if pause["kind"] in ("approval", "review") else "TEXT"
+    return f"tenuto answer {ids.short(pause['id'])} {how}"
+
+
+def _find(server: str, typed: str) -> Json:
+    """A run stands for its pause, if it has just one."""
+    found = ids.starting_with(server, typed)
+    id = ids.only(typed, found["pauses"] + found["runs"], "pause or run", "tenuto inbox")
+    if found["pauses"]:
+        pause: Json = ask(server, Json, "GET", "inbox", id)
+        return pause
+    pauses = open_pauses(server, id)
+    if len(pauses) != 1:
+        see = f"tenuto {'inbox' if pauses else 'show'} {typed}"
+        raise ConflictError(f"Run {typed} has {len(pauses) or 'no'} open pauses. See `{see}`")
+    return pauses[0]
+
+
+def _send(server: str, pause: Json, body: Json) -> Json:
+    answered: Json = ask(server, Json, "POST", "inbox", pause["id"], "answer", body=body)
+    return answered
+
+
+def _decision(pause: Json, approved: bool, reason: str) -> Json:
+    verdict = _verdict(approved, reason)
+    if "calls" in pause:
+        return {"verdicts": {call["id"]: verdict for call in pause["calls"]}}
+    if pause["kind"] in ("question", "choice", "message"):
+        raise InvalidError(f"This {pause['kind']} is not for approval. Use: {command_for(pause)}")
+    return {"response": verdict}
+
+
+def _response(pause: Json, text: str) -> Json:
+    text = whole_characters(text)
+    if pause["kind"] == "task" and not _has_form(pause):
+        return {"response": inputs.human_output(text)}
+    wanted = pause["responseSchema"].get("type")
+    with suppress(InvalidError):
+        value = parse(text)
+        takes_words = wanted is None or "string" in wanted
+        if wanted != "string" and (isinstance(value, dict) or not takes_words):
+            return {"response": value}
+    if "calls" in pause:
+        raise InvalidError(f"These calls need a decision. Use: {command_for(pause)}")
+    return {"response": {"selected": text} if pause["kind"] == "choice" else text}
+
+
+def _has_form(pause: Json) -> bool:
+    schema = pause["responseSchema"]
+    return bool(schema) and schema.get("type") != ["string", "object"]
+
+
+def _judge(subject: str) -> Json:
+    while (typed := _typed(f"Approve {subject}? [y/n] ").lower()) not in ("y", "yes", "n", "no"):
+        pass
+    if typed.startswith("y"):
+        return _verdict(True, "")
+    return _verdict(False, _typed("Why not? (Enter to skip) ", required=False))
+
+
+def _verdict(approved: bool, reason: str) -> Json:
+    return {"approved": approved} | ({"reason": whole_characters(reason)} if reason else {})
+
+
+def _typed(prompt: str, required: bool = True) -> str:
+    while (line := terminal.prompt(prompt)) is not None:
+        if line or not required:
+            return line
+    raise InvalidError("No answer was given. It still waits in `tenuto inbox`")
+
+
+def _row(pause: Json) -> list[str]:
+    wanted = ", ".join(map(_call, pause["calls"])) if "calls" in pause else pause["question"]
+    named = [ids.short(pause["id"]), ids.short(pause["executionId"]), pause["name"], pause["kind"]]
+    return [*named, layout.elapsed(pause["openedAt"]), wanted]
+
+
+def _call(call: Json) -> str:
+    return f"{call['name']}({as_text(call['args'])})"
