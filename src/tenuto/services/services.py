@@ -21,6 +21,7 @@ from tenuto.services.media import Media
 from tenuto.services.metadata import Metadata
 from tenuto.services.providers import Providers, ProviderStatuses
 from tenuto.services.queues import QueueReports
+from tenuto.services.run_list import RunList
 from tenuto.services.schedules import Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.secrets import Secrets
@@ -57,6 +58,7 @@ class Services:
         self.media = Media(engine)
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
+        self.run_list = RunList(engine, self.usage)
         self.task_logs = TaskLogs(engine.store)
         self.queues = QueueReports(engine)
         self.schedules = Schedules(engine)

@@ -38,6 +38,16 @@ async def still_open(
     return counted[0][0], found
 
 
+async def waiting_runs(store: Store, among: list[str]) -> set[str]:
+    """Which of these runs have an open pause, of their own or in their tree."""
+    if not among:
+        return set()
+    ids = placeholders(len(among))
+    statement = f"""SELECT e.id, e.root_id FROM pauses p JOIN executions e ON e.number = p.execution
+        WHERE p.closed = 0 AND (e.id IN ({ids}) OR e.root_id IN ({ids}))"""
+    return {run_id for row in await store.select(statement, *among) for run_id in row}
+
+
 async def family(store: Store, execution_id: str) -> set[int]:
     """The numbers of a run, its descendants, and the runs that their AGENT tasks own."""
     numbers: set[int] = set()

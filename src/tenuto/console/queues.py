@@ -1,0 +1,27 @@
+"""How many tasks wait in each queue, and who polls it."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tenuto.console.page import Page
+from tenuto.console.routing import Routes, Visit
+from tenuto.model.codec import Json
+from tenuto.model.tasks import queue_name
+
+route = Routes("/queues")
+
+
+class Queue(NamedTuple):
+    name: str
+    depth: int
+    polls: list[Json]  # each worker's last, the latest first
+
+
+@route("GET")
+async def queues(visit: Visit) -> Page:
+    depths = await visit.services.queues.sizes()
+    polls: defaultdict[str, list[Json]] = defaultdict(list)
+    for poll in await visit.services.queues.poll_data():
+        polls[queue_name(poll["queueName"], poll.get("domain", ""))].append(poll)
+    found = [Queue(name, depths.get(name, 0), polls[name]) for name in sorted({*depths, *polls})]
+    return Page("queues.html", {"queues": found}, live=True)

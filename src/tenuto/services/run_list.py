@@ -1,0 +1,82 @@
+"""Runs as people look through them: the newest first, each with its cost and whether it waits."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tenuto.engine.engine import Engine
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import Execution, Kind
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.services.search.grammar import WORKFLOW_FIELDS, clause
+from tenuto.services.usage import Usage
+from tenuto.store import pauses
+from tenuto.store.queries import Clause, Query
+
+_COSTS_KEPT = 5000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunFilter:
+    text: str = ""
+    name: str = ""  # in which `*` is any text
+    status: WorkflowStatus | None = None
+    kind: Kind | None = None
+    within_ms: int = 0
+    until: int = 0
+    with_children: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ListedRun:
+    execution: Execution
+    duration_ms: int
+    cost: float | None  # None if it called no model, or one with no known price
+    waits_for_person: bool
+
+
+class RunList:
+    def __init__(self, engine: Engine, usage: Usage) -> None:
+        self._store, self._usage = engine.store, usage
+        self._final_costs: dict[tuple[str, int], float | None] = {}
+
+    async def page(self, wanted: RunFilter, start: int, size: int) -> tuple[int, list[ListedRun]]:
+        """How many runs match, and some of them."""
+        query = Query(self._clauses(wanted), wanted.text, start=start, size=size)
+        total, found = await self._store.finder.executions(query)
+        runs = [rows.execution for rows in found]
+        waiting = await pauses.waiting_runs(self._store, [run.id for run in runs if not run.ended])
+        return total, [
+            ListedRun(run, self._duration(run), await self._cost(run), run.id in waiting)
+            for run in runs
+        ]
+
+    def _clauses(self, wanted: RunFilter) -> list[Clause]:
+        equal = {"workflowType": wanted.name, "status": wanted.status, "classifier": wanted.kind}
+        clauses = [clause(WORKFLOW_FIELDS[key], "=", [str(to)]) for key, to in equal.items() if to]
+        if wanted.within_ms:
+            clauses.append(Clause("e.created", ">=", [self._store.now() - wanted.within_ms]))
+        if wanted.until:
+            clauses.append(Clause("e.created", "<=", [wanted.until]))
+        if not wanted.with_children:
+            clauses.append(Clause("e.parent_id", "IS NULL"))
+        return clauses
+
+    def _duration(self, run: Execution) -> int:
+        if run.ended:
+            return run.ended - run.created
+        return (self._store.now() - run.created) // 1000 * 1000
+
+    async def _cost(self, run: Execution) -> float | None:
+        """Pricing reads a whole run, so it is done once for a run that has ended."""
+        key = run.id, run.ended
+        if key in self._final_costs:
+            return self._final_costs[key]
+        cost: float | None = None
+        with suppress(NotFoundError):  # removed since it was found
+            report = await self._usage.report(run.id)
+            cost = report["cost"] if report["modelCalls"] else None
+        if run.ended:
+            if len(self._final_costs) >= _COSTS_KEPT:
+                self._final_costs.clear()
+            self._final_costs[key] = cost
+        return cost
