@@ -9,13 +9,13 @@ from pathlib import Path
 
 from tenuto.app import Step, Workers
 from tenuto.cli import documents, inputs, terminal
+from tenuto.cli.outcome import show_outcome
 from tenuto.cli.progress import Progress
 from tenuto.embedded import Tenuto
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.records import Doer, Kind
 from tenuto.model.tasks import UNFINISHED
-from tenuto.model.workflows import WorkflowStatus
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,7 @@ def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_o
     terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
     with terminal.reserve_stdout() as stdout:
         workflow = asyncio.run(_Attended(db, workers, answer, public_only).carry_out(job))
-        completed: bool = workflow["status"] == WorkflowStatus.COMPLETED
-        outcome = f"{workflow['workflowName']} {workflow['status']}"
-        reason = workflow.get("reasonForIncompletion")
-        terminal.say(f"{outcome}: {reason}" if reason else outcome, "green" if completed else "red")
+        completed = show_outcome(workflow)
         terminal.write_json(workflow["output"], stdout)
     return completed
 

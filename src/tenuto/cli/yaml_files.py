@@ -1,7 +1,7 @@
 """YAML as another way to write JSON.
 
-PyYAML alone would read `no` as false, `12:30` as 750 and `0123` as 83. Here a bare word is a number,
-a boolean or null only if it looks like one, and a key is always text.
+PyYAML alone would read `no` as false, `12:30` as 750 and `0123` as 83. Here a bare word is a
+number, a boolean or null only if it looks like one, and a key is always text.
 """
 
 import re

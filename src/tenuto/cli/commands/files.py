@@ -6,9 +6,11 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from tenuto.cli.commands.shared import (
+    LOCAL_SERVER,
     WORKERS_HELP,
     AsJson,
     PublicEgressOnly,
+    Server,
     errors_in_one_line,
 )
 
@@ -78,3 +80,38 @@ def run(
         job = Job(workflow, agent or [], input or [], input_file, model)
         completed = run(job, db, workers or [], answer, public_egress_only)
     raise Exit(0 if completed else 1)
+
+
+@commands.command()
+def deploy(files: _Definitions, server: Server = LOCAL_SERVER, as_json: AsJson = False) -> None:
+    """Store agents and workflows on a server."""
+    from tenuto.cli.deploy import deploy
+
+    with errors_in_one_line():
+        deploy(server, files, as_json)
+
+
+@commands.command()
+def start(
+    name: Annotated[str, Argument(metavar="NAME", help="A deployed workflow or agent.")],
+    prompt: Annotated[
+        str | None, Argument(metavar="[PROMPT]", help="What to ask an agent.")
+    ] = None,
+    input: _Inputs = None,
+    input_file: _InputFile = None,
+    version: Annotated[int | None, Option(min=0, help="If not the latest.")] = None,
+    key: Annotated[
+        str, Option(metavar="TEXT", help="A second start with this key finds the first run.")
+    ] = "",
+    wait: Annotated[bool, Option("--wait", help="Follow the run, then print its output.")] = False,
+    server: Server = LOCAL_SERVER,
+    as_json: AsJson = False,
+) -> None:
+    """Start a workflow or an agent on a server."""
+    from tenuto.cli.inputs import workflow_input
+    from tenuto.cli.start import Order, start
+
+    with errors_in_one_line():
+        order = Order(name, prompt, workflow_input(input or [], input_file), version, key)
+        went_well = start(server, order, wait, as_json)
+    raise Exit(0 if went_well else 1)

@@ -1,0 +1,93 @@
+"""`tenuto deploy`: store agents and workflows on a server."""
+
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import msgspec
+import uvloop
+
+from tenuto.cli import client, terminal
+from tenuto.cli.documents import Definition, read_definitions
+from tenuto.clients.rest import Rest
+from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
+from tenuto.model.errors import InvalidError, located
+from tenuto.model.records import Kind
+from tenuto.model.wire import Count, Name, Wire, convert
+
+
+class _Deployed(Wire, omit_defaults=False):
+    kind: Kind
+    name: str
+    version: int
+    warnings: list[str]
+    required_workers: list[str] = []
+
+
+class _Identity(Wire, frozen=True):
+    name: Name
+    version: Count = 1
+
+
+def deploy(server: str, paths: list[Path], as_json: bool) -> None:
+    definitions = [each for path in dict.fromkeys(paths) for each in read_definitions(path)]
+    _refuse_repeats(definitions)
+    uvloop.run(_deploy(server, definitions, as_json))
+
+
+def _refuse_repeats(definitions: list[Definition]) -> None:
+    seen: dict[tuple[Kind, _Identity], Definition] = {}
+    for definition in definitions:
+        with located(definition.where):
+            identity = convert(definition.source, _Identity)
+        first = seen.setdefault((definition.kind, identity), definition)
+        if first is not definition:
+            raise InvalidError(f"{first.where} and {definition.where} both define {first.title}")
+
+
+async def _deploy(server: str, definitions: list[Definition], as_json: bool) -> None:
+    results = []
+    async with client.connected(server) as api:
+        for definition in definitions:  # so that one bad file stops all of them
+            with located(f"Nothing was deployed. {definition.where}"):
+                await _check(api, definition)
+        # Agents go first, since a workflow may be started as soon as it is stored.
+        for definition in sorted(definitions, key=lambda each: each.kind is Kind.WORKFLOW):
+            store = _store_agent if definition.kind is Kind.AGENT else _store_workflow
+            with located(definition.where):
+                results.append(await store(api, definition))
+            if not as_json:
+                _show(results[-1])
+    if as_json:
+        terminal.write_json(msgspec.to_builtins(results), sys.stdout)
+
+
+async def _check(api: Rest, definition: Definition) -> None:
+    if definition.kind is Kind.AGENT:
+        request = AgentStartRequest(agent_config=definition.source)
+        await api.call("POST", "agent", "compile", body=request)
+    else:
+        await api.call("POST", "metadata", "workflow", "validate", body=definition.source)
+
+
+async def _store_agent(api: Rest, definition: Definition) -> _Deployed:
+    request = AgentStartRequest(agent_config=definition.source)
+    agent = api.decode(await api.call("POST", "agent", "deploy", body=request), AgentDeployed)
+    return _Deployed(
+        Kind.AGENT, agent.agent_name, agent.version, agent.warnings, agent.required_workers
+    )
+
+
+async def _store_workflow(api: Rest, definition: Definition) -> _Deployed:
+    async with api.request("PUT", "metadata", "workflow", body=[definition.source]) as response:
+        warnings = [unquote(text) for text in response.headers.getall("Tenuto-Warning", [])]
+    identity = convert(definition.source, _Identity)
+    return _Deployed(Kind.WORKFLOW, identity.name, identity.version, warnings)
+
+
+def _show(deployed: _Deployed) -> None:
+    line = f"Deployed {deployed.kind} {deployed.name}, version {deployed.version}"
+    workers = ", ".join(deployed.required_workers)
+    terminal.show(f"{line} (needs workers for {workers})" if workers else line, "green")
+    for warning in deployed.warnings:
+        terminal.say(f"warning: {warning}", "yellow")
