@@ -34,6 +34,12 @@ SEARCHES = {
     "update time": ("workflow", {"query": f"updateTime>{STORED // 2}"}, STORED // 2),
     "free text": ("workflow", {"freeText": "customer-77777"}, 1),
 }
+PAGES = {
+    "the console's runs": "/",
+    "the console's failed runs": "/?status=FAILED",
+    "the console's last page": f"/?page={STORED // 50}",
+    "the console's text search": "/?q=customer-77777",
+}
 
 
 async def search() -> Figures:
@@ -58,6 +64,14 @@ async def _measure(db: str) -> Figures:
                 expect(
                     label, (page["totalHits"], len(page["results"])), (matches, min(matches, 100))
                 )
+            yield label, statistics.median(times)
+        for label, path in PAGES.items():
+            times = []
+            for _ in range(REPEATS):
+                began = time.perf_counter()
+                async with running.http.get(running.server.url + path) as reply:
+                    expect(label, 'id="run-' in await reply.text(), True)
+                times.append((time.perf_counter() - began) * 1000)
             yield label, statistics.median(times)
 
 

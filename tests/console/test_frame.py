@@ -14,9 +14,9 @@ from tests.support.api import agent_task, eventually, task
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
-async def page(server, path, status=200, **query):
+async def page(server, path, code=200, **query):
     async with server.http.get(server.url + path, params=query) as response:
-        assert (response.status, response.content_type) == (status, "text/html")
+        assert (response.status, response.content_type) == (code, "text/html")
         assert "script-src 'self';" in response.headers["Content-Security-Policy"]
         return await response.text()
 
@@ -101,6 +101,23 @@ async def test_only_the_consoles_own_pages_may_post(server):
         assert await status({"Origin": origin}) == 403
     for own in ({"Sec-Fetch-Site": "same-origin"}, {"Origin": server.url}, {}):
         assert await status(own) == 404
+
+
+async def test_another_site_cannot_go_round_by_the_api(server):
+    run = await server.start([task("pack")])
+    foreign = {"Sec-Fetch-Site": "cross-site"}
+    assert (await server.send("POST", f"/workflow/{run}/restart", headers=foreign)).status == 403
+    assert (await server.send("GET", "/tasks/poll/pack", headers=foreign)).status == 403
+    assert (await server.send("GET", f"/workflow/{run}", headers=foreign)).status == 200
+
+
+async def test_every_file_that_a_page_names_is_served(server):
+    paths = set(re.findall(r'"(/static/.*?)"', await page(server, "/")))
+    assert "/static/console.js" in paths
+    for path in paths:
+        async with server.http.get(server.url + path) as response:
+            assert (response.status, response.headers["Cache-Control"]) == (200, "no-cache")
+    await page(server, "/static/none.css", 404)
 
 
 def test_markdown_is_inert():

@@ -1,6 +1,7 @@
 """What keeps other sites, and markup in a run's text, from acting through a visitor's browser."""
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from tenuto.model.errors import ForbiddenError
 
@@ -15,9 +16,16 @@ SAFE_HEADERS = {
 }
 
 
-def refuse_cross_site(request: web.Request) -> None:
-    if request.method not in ("GET", "HEAD") and _from_another_site(request):
-        raise ForbiddenError("This request came from another site. Use the console's own pages")
+@web.middleware
+async def refuse_cross_site(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """For the API as well, which would take a form's text for JSON."""
+    if _from_another_site(request) and _changes_state(request):
+        raise ForbiddenError("A page on another site cannot change anything on this server")
+    return await handler(request)
+
+
+def _changes_state(request: web.Request) -> bool:
+    return request.method not in ("GET", "HEAD") or request.path.startswith("/api/tasks/poll/")
 
 
 def _from_another_site(request: web.Request) -> bool:

@@ -22,19 +22,21 @@ _HEADERS = {
 
 
 async def send_changes(
-    request: web.Request, look: Callable[[], Awaitable[str | None]]
+    request: web.Request, look: Callable[[], Awaitable[str | None]], stopping: asyncio.Event
 ) -> web.StreamResponse:
     """`look` gives None when the page cannot be had, and the browser then tries again."""
     response = web.StreamResponse(headers=_HEADERS)
     await response.prepare(request)
     sent = ""
     with suppress(ConnectionError):
-        while True:
+        while not stopping.is_set():
             began = time.monotonic()
             if (page := await look()) is None:
                 break
             worked = time.monotonic() - began
             await response.write(b":\n\n" if page == sent else b"data:" + encode(page) + b"\n\n")
             sent = page
-            await asyncio.sleep(max(_PAUSE_SECONDS, worked * _REST_PER_WORK))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(_PAUSE_SECONDS, worked * _REST_PER_WORK)):
+                    await stopping.wait()
     return response

@@ -5,10 +5,11 @@ from the path or the query, under their own names. A route returns a `Page` or a
 after a POST is `see_other(...)`. A `TenutoError` is shown beside the form, or else as a page.
 """
 
+import asyncio
 import inspect
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
@@ -16,7 +17,7 @@ import msgspec
 from aiohttp import web
 from multidict import MultiDict
 
-from tenuto.console.guard import SAFE_HEADERS, refuse_cross_site
+from tenuto.console.guard import SAFE_HEADERS
 from tenuto.console.live import send_changes
 from tenuto.console.page import Page
 from tenuto.model.codec import storable, whole_characters
@@ -35,6 +36,11 @@ R = TypeVar("R", bound=Route)
 class Site:
     services: Services
     with_agents: bool
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def stop(self, _: web.Application) -> None:
+        """Or the live pages' streams would hold up the server's stop."""
+        self.stopping.set()
 
 
 SITE = web.AppKey("site", Site)
@@ -84,7 +90,7 @@ class _Handler:
         answer = await self._answer(visit)
         if isinstance(answer, Page):
             if request.method == "GET" and request.headers.get("Accept") == "text/event-stream":
-                return await send_changes(request, partial(self._look_again, visit))
+                return await send_changes(request, partial(self._look_again, visit), site.stopping)
             answer = web.Response(
                 text=answer.render(visit), status=answer.status, content_type="text/html"
             )
@@ -99,7 +105,6 @@ class _Handler:
     async def _answer(self, visit: Visit) -> Page | web.StreamResponse:
         request = visit.request
         try:
-            refuse_cross_site(request)
             return await self._route(visit, **await self._arguments(request))
         except TenutoError as error:
             return _error_page(error.status, str(error))

@@ -31,11 +31,9 @@ function patchAttributes(old, fresh) {
 }
 
 function patchChildren(old, fresh) {
-  const spare = Map.groupBy(old.childNodes, keyOf);
+  const spare = Map.groupBy([...old.childNodes].filter((node) => !isKept(node) || idOf(node)), keyOf);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) {
-    if (!isKept(node) || idOf(node)) node.remove();
-  }
+  for (const node of [...spare.values()].flat()) old.removeChild(node);
   let cursor = old.firstChild;
   for (const [match, node] of pairs) {
     if (match) patch(match, node);
