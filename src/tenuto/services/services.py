@@ -33,6 +33,7 @@ from tenuto.services.tool_specs import ToolSpecs
 from tenuto.services.usage import Usage
 from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.worker_reports import WorkerReports
+from tenuto.services.workflow_detail import WorkflowDetail, workflow_detail
 from tenuto.services.workflows import Workflows
 
 
@@ -67,6 +68,9 @@ class Services:
 
     async def look_up_card(self, agent_url: str, headers: dict[str, str]) -> Json:
         return await look_up_card(self._engine.node, agent_url, headers)
+
+    async def workflow_detail(self, execution_id: str) -> WorkflowDetail | None:
+        return await workflow_detail(self._engine, execution_id)
 
     async def why(self, execution_id: str) -> Explanation:
         return await Inquiry(self._engine, self.queues).explain(execution_id)
