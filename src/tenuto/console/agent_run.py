@@ -1,0 +1,66 @@
+"""An agent's run: its conversation, what it has spent, and the ways to steer it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from aiohttp import web
+
+from tenuto.console import formats
+from tenuto.console.addresses import url
+from tenuto.console.page import Page
+from tenuto.console.pause_forms import form_for
+from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.model.causes import CauseKind
+from tenuto.model.codec import Json
+
+route = Routes("/runs/{id}")
+
+_LIMITS = {"maxTokens": "Tokens", "maxCost": "Cost", "maxModelCalls": "Model calls"}
+_SHOWN_ANYWAY = (CauseKind.PERSON, CauseKind.WORKING, CauseKind.QUEUED, CauseKind.ENDED)
+
+
+class Gauge(NamedTuple):
+    label: str
+    spent: float
+    limit: float
+    text: str
+
+
+async def agent_run_page(visit: Visit, id: str) -> Page:
+    run = await visit.services.agents(visit.actor).transcript(id)
+    usage = await visit.services.usage.report(id)
+    context = {"run": run, "usage": usage, "gauges": list(_gauges(usage["runs"][0]))}
+    context |= await holdups(visit, id if run.is_live else "")
+    return Page("agent_run.html", context, live=run.is_live)
+
+
+async def holdups(visit: Visit, live_id: str) -> Json:
+    """The pauses of a run and its descendants, and whatever else keeps it from moving."""
+    if not live_id:
+        return {"pauses": [], "cause": None}
+    inbox = await visit.services.inbox.search(live_id, 0, 20)
+    causes = (await visit.services.why(live_id)).causes
+    return {
+        "pauses": [(pause, form_for(pause)) for pause in inbox["pauses"]],
+        "cause": next((cause for cause in causes if cause.kind not in _SHOWN_ANYWAY), None),
+    }
+
+
+def _gauges(account: Json) -> Iterator[Gauge]:
+    budget = account.get("budget", {"limits": {}})
+    for name, limit in budget["limits"].items():
+        spent = budget["spent"][name]
+        written = formats.cost if name == "maxCost" else "{:,.0f}".format
+        yield Gauge(_LIMITS[name], spent, limit, f"{written(spent)} of {written(limit)}")
+
+
+@route("POST", "/stop")
+async def stop(visit: Visit, id: str) -> web.Response:
+    await visit.services.agents(visit.actor).stop(id)
+    return see_other(url("runs", id))
+
+
+@route("POST", "/signal")
+async def signal(visit: Visit, id: str, form: Form) -> web.Response:
+    await visit.services.agents(visit.actor).signal(id, form.get("message", ""))
+    return see_other(url("runs", id))

@@ -1,0 +1,42 @@
+"""A chat with a deployed agent. Each message starts a run, and the runs share a session."""
+
+from uuid import uuid4
+
+from aiohttp import web
+
+from tenuto.console.addresses import url
+from tenuto.console.agent_run import holdups
+from tenuto.console.page import Page
+from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.model.agent_client import AgentSearch, AgentStartRequest
+from tenuto.model.wire import Label
+
+route = Routes("/agents/{name:[^/]+}/chat")
+
+_RUNS_SHOWN = 50
+
+
+@route("GET")
+async def chat(visit: Visit, name: str, session: Label = "") -> Page | web.Response:
+    agents = visit.services.agents(visit.actor)
+    await agents.config(name, None)  # which refuses an unknown agent
+    if not session:
+        return see_other(url("agents", name, "chat", session=uuid4()))
+    found = await agents.search(AgentSearch(size=_RUNS_SHOWN, agent_name=name, session_id=session))
+    runs = [await agents.transcript(each["executionId"]) for each in reversed(found.results)]
+    live_id = next((run.id for run in reversed(runs) if run.is_live), "")
+    context = {
+        "name": name,
+        "session": session,
+        "runs": runs,
+        "earlier": found.total_hits - len(runs),
+        "live_id": live_id,
+    }
+    return Page("chat.html", context | await holdups(visit, live_id), live=bool(live_id))
+
+
+@route("POST")
+async def send(visit: Visit, name: str, session: Label, form: Form) -> web.Response:
+    request = AgentStartRequest(name=name, prompt=form.get("prompt", ""), session_id=session)
+    await visit.services.agents(visit.actor).start(request)
+    return see_other(url("agents", name, "chat", session=session))

@@ -1,0 +1,81 @@
+"""An agent's run, laid out for a person to read."""
+
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from tenuto.model.codec import Json
+
+
+class Said(Struct):
+    """The model's words."""
+
+    kind: ClassVar[str] = "said"
+    text: str
+
+
+class Note(Struct):
+    """What was put to the model after the prompt, or a mishap on the way."""
+
+    kind: ClassVar[str] = "note"
+    label: str
+    text: str
+
+
+class Writing(Struct):
+    """A model call in flight. Its text comes on the run's stream."""
+
+    kind: ClassVar[str] = "writing"
+
+
+class Decision(Struct):
+    """What came of a wait for a person."""
+
+    pause_id: str
+    verdict: str  # waiting, approved, edited, rejected, answered or unanswered
+    by: str
+    at: int
+    comment: str = ""
+    edited: Json | None = None
+
+
+class Step(Struct):
+    """A tool call, a member's turn, or a question that the run itself puts to a person."""
+
+    kind: ClassVar[str] = "step"
+    id: str
+    name: str
+    status: str
+    given: Json
+    is_member: bool = False
+    result: Any = None
+    error: str = ""
+    attempts: int = 1
+    duration: int | None = None
+    child_id: str = ""
+    decision: Decision | None = None
+
+
+Entry = Said | Note | Writing | Step
+
+
+class Transcript(Struct):
+    id: str
+    name: str
+    version: int
+    model: str
+    status: str
+    is_live: bool
+    is_stopping: bool
+    created: int
+    ended: int
+    ended_by: str
+    reason: str
+    session_id: str
+    parent_id: str  # the agent that started it, or the workflow that it works for
+    prompt: str
+    files: int
+    context: Json
+    entries: list[Entry]
+    answer: str
+    finish_reason: str
