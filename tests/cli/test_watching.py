@@ -12,7 +12,7 @@ from tests.support.api import eventually, task
 from tests.support.commands import tenuto
 from tests.support.mock import calls, failure
 from tests.support.pauses import next_pause
-from tests.support.servers import TENUTO, Server, clean_environment, free_port
+from tests.support.servers import TENUTO, Server, ServerProcess, clean_environment, free_port
 
 HOSTILE = "a\x1b]0;title\x07\x1b[2J\x9b\x08\u202eb"
 SPELLED = r"a\u001b]0;title\u0007\u001b[2J\u009b\u0008\u202eb"
@@ -37,13 +37,15 @@ class Screen:
         return re.sub(r"\x1b\[\d+m", "", self._written.decode(errors="ignore"))
 
     async def shows(self, text):
-        await eventually(lambda: text in self.text, 40)
+        with suppress(TimeoutError):
+            await eventually(lambda: text in self.text)
+        assert text in self.text, self.text
 
     def type(self, keys):
         os.write(self._keyboard, keys.encode())
 
     async def exit_code(self):
-        await eventually(lambda: self.text and self.process.returncode is not None, 40)
+        await eventually(lambda: self.text and self.process.returncode is not None)
         assert not re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202e]|\r(?!\n)", self.text)
         return self.process.returncode
 
@@ -93,15 +95,21 @@ async def test_a_workflow_is_followed_answered_and_shown(server, cli):
     assert 'Output   {"answer":"blue"}' in screen.text
 
 
+@pytest.fixture
+async def process(db, mock):
+    async with ServerProcess(db, mock.env) as server:
+        yield server
+
+
 @pytest.mark.full
-async def test_a_chat_remembers_asks_and_outlasts_a_restart(server, mock):
-    await server.post("/agent/deploy", {"agentConfig": config(http(mock, "pay", gated=True))})
+async def test_a_chat_remembers_asks_and_outlasts_a_restart(process, mock):
+    await process.post("/agent/deploy", {"agentConfig": config(http(mock, "pay", gated=True))})
     lost, unread = Held("Never heard"), Held("Never read")
     mock.script(calls(("pay", {"to": "Al"}), ("pay", {"to": HOSTILE})), lost, HOSTILE, unread)
-    async with on_a_terminal(server, "chat", "helper") as screen:
+    async with on_a_terminal(process, "chat", "helper") as screen:
         screen.type("Pay them\ny\nn\nA stranger\n")
         await lost.reached.wait()
-        await server.restart()
+        await process.restart()
         await screen.shows(f"helper: {SPELLED}\r\n> ")
         assert len(mock.tool_calls) == 1 and "A stranger" in last_said(mock.requests[-1])
         screen.type("Thanks\n")
@@ -112,7 +120,7 @@ async def test_a_chat_remembers_asks_and_outlasts_a_restart(server, mock):
         screen.type("\x04")
         assert await screen.exit_code() == 1
     assert screen.text.count(f"helper: {SPELLED}") == 1
-    assert (await server.get("/agent/executions"))["results"][0]["status"] == "TERMINATED"
+    assert (await process.get("/agent/executions"))["results"][0]["status"] == "TERMINATED"
 
 
 @pytest.mark.full

@@ -22,11 +22,9 @@ def follow(server: str, run_id: str, *, interview: bool = False) -> Json:
     try:
         name = ask(server, Json, "GET", "agent", run_id, "status")["agentName"]
     except NotFoundError:  # so it is a workflow
-        _until(follower.look)
-    else:
-        transcript = Transcript(server, run_id, name)
-        _until(lambda: follower.listen(transcript))
-    return read_run(server, run_id)
+        return _until(follower.look)
+    transcript = Transcript(server, run_id, name)
+    return _until(lambda: follower.listen(transcript))
 
 
 def read_run(server: str, run_id: str) -> Json:
@@ -34,17 +32,17 @@ def read_run(server: str, run_id: str) -> Json:
     return run
 
 
-def _until(ended: Callable[[], bool]) -> None:
+def _until(ended: Callable[[], Json | None]) -> Json:
     """A run outlasts its server, so this does too."""
     away = False
     while True:
         try:
-            if ended():
-                return
+            if run := ended():
+                return run
             away = False
-        except UnavailableError:
+        except UnavailableError as error:
             if not away:
-                say("The server is away. Waiting for it; Ctrl-C gives up", "yellow")
+                say(f"Waiting for the server; Ctrl-C gives up. {error}", "yellow")
             away = True
             time.sleep(_LOOK_SECONDS)
 
@@ -55,11 +53,11 @@ class _Follower:
         self._statuses: dict[str, str] = {}  # by task
         self._pauses_told: set[str] = set()
 
-    def listen(self, transcript: Transcript) -> bool:
+    def listen(self, transcript: Transcript) -> Json | None:
         self._attend()
-        return uvloop.run(transcript.listen())
+        return read_run(self._server, self._id) if uvloop.run(transcript.listen()) else None
 
-    def look(self) -> bool:
+    def look(self) -> Json | None:
         run = read_run(self._server, self._id)
         for task in run["tasks"]:
             status = task["status"]
@@ -69,10 +67,10 @@ class _Follower:
                 reason = task.get("reasonForIncompletion")
                 say(f"{line}: {reason}" if reason else line, layout.colour_of(status))
         if run["status"] not in LIVE:
-            return True
+            return run
         self._attend()
         time.sleep(_LOOK_SECONDS)
-        return False
+        return None
 
     def _attend(self) -> None:
         for pause in inbox.open_pauses(self._server, self._id):
