@@ -12,12 +12,21 @@ from tests.support.commands import execute, tenuto
 ECHO = """
 name: echo
 tasks:
-  - name: end
-    taskReferenceName: end
-    type: TERMINATE
+  - name: check
+    taskReferenceName: check
+    type: SWITCH
+    evaluatorType: value-param
+    expression: status
     inputParameters:
-      terminationStatus: ${workflow.input.status}
-      workflowOutput: ${workflow.input}
+      status: ${workflow.input.status}
+    decisionCases:
+      500:
+        - name: end
+          taskReferenceName: end
+          type: TERMINATE
+          inputParameters: {terminationStatus: FAILED}
+outputParameters:
+  got: ${workflow.input}
 """
 
 
@@ -66,10 +75,10 @@ async def test_a_workflow_is_deployed_started_and_waited_for(command, tmp_path):
     deployed = await command("deploy", "echo.yaml")
     assert deployed.stdout == "Deployed workflow echo, version 1\n" and "colour" in deployed.stderr
 
-    (tmp_path / "in.yaml").write_text("status: FAILED\ncountry: NO")
+    (tmp_path / "in.yaml").write_text("status: 500\ncountry: NO")
     start = partial(command, "start", "echo", "--input-file=in.yaml")
-    completed = await start("--input=status=COMPLETED", "--wait")
-    assert completed.output == {"status": "COMPLETED", "country": "NO"}
+    completed = await start("--input=status:=200", "--wait")
+    assert completed.output == {"got": {"status": 200, "country": "NO"}}
     assert "echo FAILED" in (await start("--wait")).error
     first, again = await start("--key=k"), await start("--key=k", "--json")
     assert again.output == {"id": first.stdout.strip()}

@@ -12,7 +12,7 @@ from tenuto.cli.outcome import show_outcome
 from tenuto.clients.rest import Rest
 from tenuto.model.agent_client import AgentStarted, AgentStartRequest
 from tenuto.model.codec import Json, whole_characters
-from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError
 from tenuto.model.workflows import StartWorkflowRequest
 
 
@@ -44,8 +44,10 @@ async def _start(server: str, order: Order) -> str:
     async with client.connected(server) as api:
         try:
             return await (_start_workflow if order.prompt is None else _start_agent)(api, order)
-        except NotFoundError as error:
-            raise NotFoundError(f"{error}. {await _advice(api, order)}") from error
+        except (InvalidError, NotFoundError) as error:
+            if advice := await _advice(api, order, error):
+                raise type(error)(f"{error}. {advice}") from error
+            raise
 
 
 async def _start_workflow(api: Rest, order: Order) -> str:
@@ -72,7 +74,7 @@ async def _start_agent(api: Rest, order: Order) -> str:
     return started.execution_id
 
 
-async def _advice(api: Rest, order: Order) -> str:
+async def _advice(api: Rest, order: Order, error: TenutoError) -> str:
     name = whole_characters(order.name)
     with suppress(NotFoundError):
         if order.prompt is None:
@@ -80,7 +82,7 @@ async def _advice(api: Rest, order: Order) -> str:
             return f'An agent has that name, so give it a prompt: tenuto start {name} "Hello"'
         await api.call("GET", "metadata", "workflow", name)
         return "A workflow has that name, so give --input KEY=TEXT in place of a prompt"
-    return "Deploy it first: tenuto deploy FILE"
+    return "Deploy it first: tenuto deploy FILE" if isinstance(error, NotFoundError) else ""
 
 
 def _report(run: Json, as_json: bool) -> bool:
