@@ -32,6 +32,10 @@ class AgentAdmin:
         newest = {entry.name: entry for entry in await self._catalog.entries(Kind.AGENT)}
         return [_listed(entry, await self._agent(entry)) for entry in newest.values()]
 
+    async def versions(self, name: str) -> list[Json]:
+        entries = await self._catalog.entries(Kind.AGENT)
+        return [{"version": e.version, "updateTime": e.updated} for e in entries if e.name == name]
+
     async def definition(self, name: str, version: int | None) -> Json:
         entry = await find_agent(self._catalog, name, version)
         return describe(await self._agent(entry), entry.version)

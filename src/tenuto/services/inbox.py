@@ -58,6 +58,8 @@ def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
         view["deadline"] = deadline.at
     if pause.default is not None:
         view["default"] = pause.default
+    if pause.closed:
+        view["closedAt"] = pause.closed
     if pause.closed and pause.answered_by:
         view |= {"answer": task.output, "answeredBy": pause.answered_by, "answeredAt": pause.closed}
     return view

@@ -1,0 +1,49 @@
+"""/agents: the deployed agents, their versions, and a form to start one."""
+
+from aiohttp import web
+
+from tenuto.console.addresses import url
+from tenuto.console.page import Page
+from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.console.schema_forms import field_of, filled
+from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.wire import Count, Label, convert
+
+route = Routes("/agents")
+
+_PROMPT = field_of("prompt", {"type": "string"})
+_OPTIONS = [
+    field_of("context", {"type": "object", "description": "A JSON object"}),
+    field_of(
+        "sessionId",
+        {"type": "string", "title": "Session", "description": "Its runs make one conversation"},
+    ),
+]
+
+
+@route("GET")
+async def deployed_agents(visit: Visit) -> Page:
+    return Page("agents.html", {"agents": await visit.services.agent_admin.deployed()}, live=True)
+
+
+@route("GET", "/{name:[^/]+}")
+async def one_agent(visit: Visit, name: Label, version: Count | None = None) -> Page:
+    admin = visit.services.agent_admin
+    definition = await admin.definition(name, version)
+    context = {
+        "definition": definition,
+        "config": definition["metadata"]["normalizedAgentDef"],
+        "versions": await admin.versions(name),
+        "prompt": _PROMPT,
+        "options": _OPTIONS,
+    }
+    return Page("agent.html", context)
+
+
+@route("POST", "/{name:[^/]+}/start")
+async def start_agent(
+    visit: Visit, form: Form, name: Label, version: Count | None = None
+) -> web.Response:
+    asked = filled([_PROMPT, *_OPTIONS], form) | {"name": name, "version": version}
+    started = await visit.services.agents(visit.actor).start(convert(asked, AgentStartRequest))
+    return see_other(url("runs", started.execution_id))

@@ -1,0 +1,53 @@
+"""/inbox: everything that waits for a person, each with its form."""
+
+from typing import Annotated
+
+from aiohttp import web
+from msgspec import Meta
+
+from tenuto.console.addresses import url
+from tenuto.console.page import Page
+from tenuto.console.pause_forms import form_for
+from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.model.wire import Count, Label
+
+route = Routes("/inbox")
+
+_PAGE_SIZE = 20
+_Conversation = Annotated[str, Meta(pattern=r"^/(runs|agents)/[!-~]+\Z")]  # never another site
+
+
+@route("GET")
+async def open_pauses(visit: Visit, run: Label = "", start: Count = 0) -> Page:
+    found = await visit.services.inbox.search(run, start, _PAGE_SIZE)
+    context = {
+        "pauses": [(pause, form_for(pause)) for pause in found["pauses"]],
+        "total": found["totalHits"],
+        "run": run,
+        "start": start,
+        "size": _PAGE_SIZE,
+    }
+    return Page("inbox.html", context, live=True)
+
+
+@route("GET", "/{id}")
+async def one_pause(visit: Visit, id: Label) -> Page:
+    pause = await visit.services.inbox.read(id)
+    is_open = "closedAt" not in pause
+    return Page("pause.html", {"pause": pause, "form": form_for(pause)}, live=is_open)
+
+
+@route("POST", "/{id}/answer")
+async def answer(
+    visit: Visit,
+    form: Form,
+    id: Label,
+    alone: bool = False,
+    run: Label = "",
+    start: Count = 0,
+    back: _Conversation = "",
+) -> web.Response:
+    """The query says which page the form was on, to go back to."""
+    inbox = visit.services.inbox
+    await inbox.answer(id, form_for(await inbox.read(id)).answer(form), visit.actor)
+    return see_other(back or (url("inbox", id) if alone else url("inbox", run=run, start=start)))

@@ -1,0 +1,149 @@
+"""The form for each kind of pause, and the answer that it gives when it is sent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tenuto.console.schema_forms import (
+    Field,
+    Typed,
+    field_of,
+    fields_of,
+    filled,
+    further,
+    schema_like,
+)
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, located
+
+_REASON = field_of("reason", {"type": "string"})
+_LIMITS = {"maxTokens": "tokens", "maxCost": "dollars", "maxModelCalls": "model calls"}
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    """It answers with `fixed`, and with what is typed in the fields that it `sends`."""
+
+    name: str
+    label: str
+    tone: str = ""
+    sends: list[Field] = field(default_factory=list)
+    fixed: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class CallForm:
+    call: Json
+    decision: str  # the name of the control that approves or rejects it
+    arguments: list[Field]
+    reason: Field
+
+    def verdict(self, typed: Typed) -> Json:
+        if typed.get(self.decision) not in ("approve", "reject"):
+            raise InvalidError("choose to approve or reject it")
+        verdict = {"approved": typed[self.decision] == "approve"} | filled([self.reason], typed)
+        if verdict["approved"] and (args := filled(self.arguments, typed)) != self.call["args"]:
+            verdict["args"] = args
+        return verdict
+
+
+@dataclass(frozen=True, slots=True)
+class PauseForm:
+    title: str
+    buttons: list[Button]
+    calls: list[CallForm] = field(default_factory=list)
+    is_bare: bool = False  # the response is its one field's value, with no object around it
+
+    @property
+    def fields(self) -> list[Field]:
+        return list({each.name: each for button in self.buttons for each in button.sends}.values())
+
+    def answer(self, typed: Typed) -> Json:
+        """The body that the inbox takes."""
+        pressed = next((each for each in self.buttons if each.name == typed.get("button")), None)
+        if pressed is None:
+            return {"verdicts": self._verdicts(typed)}
+        response = filled(pressed.sends, typed) | pressed.fixed
+        return {"response": response["response"] if self.is_bare else response}
+
+    def _verdicts(self, typed: Typed) -> Json:
+        if not self.calls:
+            raise InvalidError("The form does not say which of its buttons was pressed")
+        verdicts = {}
+        for each in self.calls:
+            with located(each.call["name"]):
+                verdicts[each.call["id"]] = each.verdict(typed)
+        return verdicts
+
+
+def form_for(pause: Json) -> PauseForm:
+    return _FORMS.get(pause["kind"], _from_schema)(pause)
+
+
+def _approval(pause: Json) -> PauseForm:
+    calls = [_call(call, f"call{place}") for place, call in enumerate(pause["calls"])]
+    reasons = [calls[0].reason] if len(calls) == 1 else []
+    end = Button("end", "Reject and end the run", "danger", reasons, {"approved": False})
+    return PauseForm("Approval", [end], calls)
+
+
+def _call(call: Json, name: str) -> CallForm:
+    arguments = [*fields_of(schema_like(call["args"]), name), further("Other arguments", name)]
+    reason = Field(f"{name}.reason", ("reason",), "Note for the agent", "text")
+    return CallForm(call, f"{name}.decision", arguments, reason)
+
+
+def _review(pause: Json) -> PauseForm:
+    """An edit counts as an approval, so a rejection must not send one."""
+    hint = "Leave it empty to approve the text as it is"
+    edit = field_of(
+        "edited_output", {"type": "string", "title": "Replacement", "description": hint}
+    )
+    approve = Button("approve", "Approve", "primary", [edit], {"approved": True})
+    reject = Button("reject", "Reject and fail the run", "danger", [_REASON], {"approved": False})
+    return PauseForm("Review", [approve, reject])
+
+
+def _budget(pause: Json) -> PauseForm:
+    amounts = [
+        field_of(name, {"type": "number", "title": f"More {_LIMITS.get(name, name)}"})
+        for name in pause["details"]["limits"]
+    ]
+    top_up = Button("approve", "Top up", "primary", amounts, {"approved": True})
+    refuse = Button("reject", "Refuse and fail the run", "danger", [], {"approved": False})
+    return PauseForm("Budget", [top_up, refuse])
+
+
+def _unknown_outcome(pause: Json) -> PauseForm:
+    result = field_of("result", pause["responseSchema"]["properties"]["result"])
+    buttons = [
+        Button("happened", "It happened", "", [result], {"happened": True}),
+        Button("retry", "It did not: call again", "", [], {"happened": False}),
+        Button("skip", "It did not: go on without", "", [], {"happened": False, "retry": False}),
+    ]
+    return PauseForm("Unknown outcome", buttons)
+
+
+def _words(title: str, label: str) -> PauseForm:
+    words = field_of("response", {"type": "string", "title": label}, required=True)
+    return PauseForm(title, [Button("send", "Send", "primary", [words])], is_bare=True)
+
+
+def _from_schema(pause: Json) -> PauseForm:
+    schema, title = pause["responseSchema"], pause["kind"].replace("_", " ").capitalize()
+    listed = fields_of(schema)
+    whole = field_of("response", {"title": "Answer"} | schema, required=True)
+    fields = listed or [whole]
+    if not schema:  # any answer will do, and so will none
+        fields = [field_of("response", {"type": "string", "title": "Answer"}), further("Output")]
+    send = Button("send", "Send", "primary", fields)
+    return PauseForm(title, [send], is_bare=fields == [whole])
+
+
+_FORMS: dict[str, Callable[[Json], PauseForm]] = {
+    "approval": _approval,
+    "review": _review,
+    "budget": _budget,
+    "unknown_outcome": _unknown_outcome,
+    "question": lambda _: _words("Question", "Answer"),
+    "message": lambda _: _words("Message", "Message"),
+}
