@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tenuto.console import formats
+from tenuto.console import formats, prose
 from tenuto.console.addresses import url
 
 TEMPLATES = Environment(
@@ -14,7 +14,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.globals["url"] = url
 TEMPLATES.filters.update(
-    markdown=formats.markdown,
+    markdown=prose.markdown,
     time=formats.time,
     duration=formats.duration,
     cost=formats.cost,
