@@ -56,6 +56,13 @@ def test_a_bare_definition_is_drawn_whole_with_nothing_on_top_of_anything():
     assert boxes["both_join"].y > frame.y + frame.height
 
 
+def test_a_long_row_of_tasks_is_folded():
+    drawing = draw({"tasks": [task(f"step{number}") for number in range(1000)]})
+    assert [caption.text for caption in drawing.captions] == ["1,000 tasks in a row"]
+    assert len({(box.x, box.y) for box in drawing.boxes}) == 1000
+    assert drawing.height < 500
+
+
 async def test_the_graph_follows_a_run_and_the_page_says_why_it_waits(server):
     choice = switch("kind", "big", [noop("post")], big=[task("pack")])
     id = await server.start([choice, noop("bill")])

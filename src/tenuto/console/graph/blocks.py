@@ -9,7 +9,7 @@ from tenuto.console.graph.shapes import Box, Caption, Drawing, Edge, Frame
 from tenuto.model.tasks import Task
 
 _BOX_WIDTH, _BOX_HEIGHT = 168, 44
-_LETTERS = 20  # that fit a box
+_LETTERS = 18  # that fit a box
 _GAP = 24
 _BEND = 8
 _TILE, _TILE_PITCH = 12, 15

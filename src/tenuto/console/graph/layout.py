@@ -9,7 +9,7 @@ from tenuto.console.graph.blocks import Block, Lane
 from tenuto.console.graph.shapes import Drawing
 from tenuto.model.codec import Json
 from tenuto.model.definitions import WorkflowTask
-from tenuto.model.tasks import SUCCESSFUL, Task
+from tenuto.model.tasks import SUCCESSFUL, Task, TaskStatus
 from tenuto.model.wire import convert
 
 # Beyond these, tasks become tiles.
@@ -20,6 +20,7 @@ _SWITCHES = ("SWITCH", "DECISION")
 _FORKS = ("FORK_JOIN", "FORK_JOIN_DYNAMIC")
 _NESTING = (*_SWITCHES, *_FORKS, "DO_WHILE")
 _OPERATORS = (*_NESTING, "JOIN", "EXCLUSIVE_JOIN", "TERMINATE")
+_RAN = TaskStatus.COMPLETED  # a skipped operator's input is not of its own making
 
 Specs = Sequence[WorkflowTask]
 
@@ -63,7 +64,7 @@ class _Layout:
 
     def _switch(self, spec: WorkflowTask) -> Block:
         task, cases = self._task(spec), spec.decision_cases
-        case = task.input_data.get("case") if task and _succeeded(task) else None
+        case = task.input_data.get("case") if task and task.status is _RAN else None
         # A DECISION treats an empty case as a missing one.
         matched = case in cases and (spec.type == "SWITCH" or bool(cases[case]))
         ways = [(name, specs, matched and name == case) for name, specs in cases.items()]
@@ -87,7 +88,7 @@ class _Layout:
 
     def _branches(self, spec: WorkflowTask) -> list[list[WorkflowTask]]:
         task = self._task(spec)
-        if spec.type == "FORK_JOIN_DYNAMIC" and task and _succeeded(task):
+        if spec.type == "FORK_JOIN_DYNAMIC" and task and task.status is _RAN:
             forked = convert(task.input_data.get("forkedTaskDefs", []), list[WorkflowTask])
             return [[branch] for branch in forked]
         return spec.fork_tasks
