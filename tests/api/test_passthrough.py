@@ -79,3 +79,10 @@ async def test_reports_cannot_stand_in_for_the_workers_result(server):
 async def test_a_passthrough_agent_needs_its_worker(server):
     reply = await server.send("POST", "/agent/deploy", {"agentConfig": STUB | {"tools": []}})
     assert (reply.status, "one worker tool" in reply.body["message"]) == (400, True)
+
+
+async def test_a_member_that_cannot_read_its_teams_files_is_warned_of(server, caplog):
+    team = config(name="team", strategy="sequential", agents=[STUB])
+    await start(server, team, media=["data:text/plain;base64,SGk="])
+    assert "media" not in (await server.poll("coder"))["inputData"]
+    assert "Agent 'helper': A passthrough agent takes no `media`" in caplog.text

@@ -7,6 +7,8 @@ from msgspec import Meta
 from tenuto.model.codec import Json
 from tenuto.model.wire import Wire
 
+HELD_BY = "heldByBudgetOf"  # in the output of a model call that has had to wait for a top-up
+
 Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 Amount = Annotated[int, Meta(ge=0, le=10**15)]
 

@@ -51,6 +51,7 @@ class RecordedRun(Wire):
     cut_short: bool = False  # it is still going, or was ended by something other than its tasks
     parent_id: str = ""
     member: str = ""  # its name in its parent's config, if that is where its own comes from
+    model: str = ""  # its start's, in place of the config's
     correlation_id: str = ""
     priority: int = 0
     task_to_domain: dict[str, str] = {}

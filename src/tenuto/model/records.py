@@ -106,6 +106,7 @@ class AgentProgress(Record):
     completion_tokens: int = 0
     owner: Owner | None = None
     stream_after: int = 0  # the last event from before a restart
+    start_model: str = ""  # the `model` that its start gave in place of the config's
 
 
 class Recollection(Record):

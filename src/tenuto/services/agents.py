@@ -62,6 +62,8 @@ class Agents:
         request = await self._checked(request)
         if request.name:
             raise InvalidError("`agentConfig` is required")
+        if request.budget:
+            raise InvalidError("A deploy takes no `budget`: put it in the agent's config")
         agent, warnings = _compile(request)
         name, source = agent.config.name, agent.source
         while True:
@@ -160,8 +162,11 @@ class Agents:
             raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
         if media and agent.strategy == GRAPH:
             raise InvalidError("A graph takes no `media`: its nodes write their own messages")
-        if media and agent.strategy == PASSTHROUGH and not is_child:
-            raise InvalidError("A passthrough agent takes no `media`: its worker reads only text")
+        if media and agent.strategy == PASSTHROUGH:
+            refusal = "A passthrough agent takes no `media`: its worker reads only text"
+            if not is_child:
+                raise InvalidError(refusal)
+            warn(f"Agent '{agent.config.name}'", [refusal])  # the rest of its team may need them
         if not is_child:  # its root's start has checked it, with the prices that it inherits
             await require_prices(agent, request.budget, self._engine.store.now())
         pinned = pinned if agent is pinned.program else inline(agent)

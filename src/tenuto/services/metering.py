@@ -4,6 +4,7 @@ from functools import partial
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.hints import stepped
+from tenuto.model.budgets import HELD_BY
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED, ChatReply
 from tenuto.model.codec import Json
 from tenuto.model.handlers import Context, Handler, invoke
@@ -60,7 +61,7 @@ class Metered:
 
     async def _admission(self, keeper: str, task: Task, context: Context) -> Admission | None:
         admit = partial(budgets.admit, task_id=task.task_id, attempt=task.poll_count)
-        held = {"heldByBudgetOf": keeper}
+        held = {HELD_BY: keeper}
         with self._engine.hints.watch(stepped(keeper)) as watch:
             while (admission := await self._engine.deliver(keeper, admit)) is Admission.HELD:
                 if task.output_data != held:

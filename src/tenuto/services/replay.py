@@ -58,24 +58,25 @@ class _Cast:
             # A swarm's lead takes its own turns as a member, under the team's name.
             is_lead = parent and member and parent.config.name == run.name
             if run.kind is Kind.AGENT and run.name in stand_ins and not is_lead:
-                changed[run.id] = stand_ins[run.name]
+                override = {"model": run.model} if run.model else {}
+                changed[run.id] = self._compiled(stand_ins[run.name] | override)[0]
             elif member and member.config:
                 changed[run.id] = self._compiled(member.config)[0]
             with located(f"Run {run.id}"):
                 program = changed.get(run.id) or compile_program(run.kind, run.definition)
             self.programs[run.id] = program
 
-    def _stand_ins(self, agents: Iterable[Json]) -> dict[str, Agent]:
+    def _stand_ins(self, agents: Iterable[Json]) -> dict[str, Json]:
         known = sorted({run.name for run in self._recording.runs if run.kind is Kind.AGENT})
-        stand_ins: dict[str, Agent] = {}
-        for config in agents:
-            agent, warnings = self._compiled(masked(config))
+        stand_ins: dict[str, Json] = {}
+        for config in map(masked, agents):
+            agent, warnings = self._compiled(config)
             if (name := agent.config.name) not in known:
                 listed = ", ".join(known) or "none"
                 raise InvalidError(f"The recording has no agent '{name}'. Its agents: {listed}")
             if name in stand_ins:
                 raise InvalidError(f"The agent '{name}' is given twice")
-            stand_ins[name] = agent
+            stand_ins[name] = config
             self.warnings += warnings
         return stand_ins
 

@@ -58,6 +58,7 @@ async def test_each_type_of_tool_is_shown_as_the_task_that_calls_it(server, mock
         worker("shell", toolType="cli"),
         worker("inbox", toolType="pull_workflow_messages"),
         worker("kit", toolType="mcp", config={"server_url": mock.url}),
+        worker("read", toolType="files", config={"texts": {"a.md": "A"}}),
         worker("expert", toolType="agent_tool", config={"agentConfig": config(name="inner")}),
     ]
     made_by_teams = {"transfer"}
@@ -68,7 +69,7 @@ async def test_each_type_of_tool_is_shown_as_the_task_that_calls_it(server, mock
     offered = tasks["helper_tools"]["inputParameters"]["tools"]
     assert [task["type"] for task in offered] == [
         *("SIMPLE", "HUMAN", "HTTP", "SIMPLE"),
-        *("PULL_WORKFLOW_MESSAGES", "CALL_MCP_TOOL", "SUB_WORKFLOW"),
+        *("PULL_WORKFLOW_MESSAGES", "CALL_MCP_TOOL", "INLINE", "SUB_WORKFLOW"),
     ]
     assert offered[-1]["subWorkflowParam"]["workflowDefinition"]["name"] == "inner"
     assert next(iter(tasks.values()))["type"] == "LIST_MCP_TOOLS"

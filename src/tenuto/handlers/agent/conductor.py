@@ -42,6 +42,8 @@ class ConductorAgentDelegate:
         if Results.EXECUTION_ID not in saved:
             if request.response is not None and not request.execution_id:
                 raise InvalidError("AGENT takes 'response' only with 'executionId'")
+            if request.budget and request.execution_id:
+                raise InvalidError("AGENT takes no 'budget' on a resume: the run keeps its own")
             if request.response is None and not request.prompt.strip():
                 raise InvalidError("AGENT requires 'prompt'")
             begin = self._resume if request.execution_id else self._start

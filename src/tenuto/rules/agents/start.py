@@ -36,7 +36,7 @@ def first_rows(
         session_id=request.session_id,
         recollection=_recollection(agent) if request.session_id else None,
         task_to_domain=domains(agent, request.run_id),
-        agent=AgentProgress(owner=owner),
+        agent=AgentProgress(owner=owner, start_model=request.model),
         ledger=Ledger(budget) if budget else None,
         budgets=[execution_id] if budget else [],
         prices=agent.prices,

@@ -22,6 +22,7 @@ _TASK_TYPES = {
     "agent_tool": SUB_WORKFLOW,
     "api": HTTP,
     "cli": SIMPLE,
+    "files": "INLINE",
     "http": HTTP,
     "human": HUMAN,
     "mcp": CALL_MCP_TOOL,

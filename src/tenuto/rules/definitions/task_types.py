@@ -15,6 +15,7 @@ from tenuto.model.tasks import (
     MODEL_AND_MCP_TYPES,
     PULL_WORKFLOW_MESSAGES,
 )
+from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.workflows import sub_workflow, terminate, wait
 from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
@@ -70,6 +71,9 @@ def task_warnings(task: WorkflowTask) -> Iterator[str]:
         yield f"asyncComplete has no effect on a {task.type}"
     for key in sub_workflow.unused_keys(task.sub_workflow_param):
         yield f"subWorkflowParam.{key} has no effect"
+    if task.type == HUMAN:
+        for gap in _schema_gaps(task.input_parameters.get("responseSchema")):
+            yield f"answers are not checked against this part of `responseSchema`: {gap}"
     if task.type in _HANDED_OUT:
         return
     if task.start_delay:
@@ -92,6 +96,14 @@ def _check_wait(duration: object, until: object) -> None:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
     if duration and "${" not in as_text(duration):
         wait.duration_seconds(as_text(duration))
+
+
+def _schema_gaps(schema: object) -> list[str]:
+    if schema is None or "${" in as_text(schema):  # only a run knows what an expression gives
+        return []
+    if not isinstance(schema, dict):
+        return ["all of it, as it is not an object"]
+    return schema_for(schema).gaps
 
 
 def _has_timeout(task: WorkflowTask) -> bool:

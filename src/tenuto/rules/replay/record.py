@@ -41,6 +41,7 @@ def record(run: Run) -> RecordedRun:
     )
     if isinstance(run, AgentRun):
         recorded.past, recorded.steering = run.past, run.progress.steering
+        recorded.model = run.progress.start_model
     return recorded
 
 

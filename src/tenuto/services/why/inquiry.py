@@ -6,10 +6,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
+from tenuto.model.budgets import HELD_BY
 from tenuto.model.causes import Cause, CauseKind, Explanation, Hop
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import AGENT, SUB_WORKFLOW
+from tenuto.model.tasks import AGENT, LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE, SUB_WORKFLOW
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.deadlines import first_deadline
@@ -17,6 +18,7 @@ from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 from tenuto.services.queues import QueueReports
 from tenuto.services.why import waits
+from tenuto.services.why.held import Hold, of_hold
 from tenuto.services.why.queued import Place, of_place
 
 MOST_CAUSES = 100
@@ -28,7 +30,7 @@ class _Lead(NamedTuple):
     """What is noted of a task or a run while its rows are at hand."""
 
     hop: Hop
-    finding: Cause | Place
+    finding: Cause | Place | Hold
     since: int = 0
     times_out: int = 0
     child_id: str = ""
@@ -72,9 +74,11 @@ class Inquiry:
                 )
         return self._below[child_id]
 
-    async def _cause(self, finding: Cause | Place) -> Cause:
+    async def _cause(self, finding: Cause | Place | Hold) -> Cause:
         if isinstance(finding, Cause):
             return finding
+        if isinstance(finding, Hold):
+            return await of_hold(self._engine, finding)
         if finding not in self._places:
             self._places[finding] = await of_place(self._engine, self._queues, finding)
         return self._places[finding]
@@ -88,12 +92,19 @@ def _leads(run: Run) -> list[_Lead]:
 
 
 def _lead(run: Run, task: TaskRecord) -> _Lead | None:
-    queued = queue_of(task) is not None
-    finding = Place(task.type, task.domain, limits_of(task)) if queued else waits.of_task(run, task)
+    finding = _finding(run, task)
     if finding is None:
         return None
     hop, deadline = Hop(run.id, run.execution.name, task.ref, task.id), first_deadline(task)
     return _Lead(hop, finding, task.scheduled, deadline.at if deadline else 0, _child_id(task))
+
+
+def _finding(run: Run, task: TaskRecord) -> Cause | Place | Hold | None:
+    if queue_of(task) is not None:
+        return Place(task.type, task.domain, limits_of(task))
+    if task.type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE) and HELD_BY in task.output:
+        return Hold(str(task.output[HELD_BY]))
+    return waits.of_task(run, task)
 
 
 def _child_id(task: TaskRecord) -> str:

@@ -11,6 +11,7 @@ from tenuto.rules.agents.pauses import prompt_for
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.plan import WAIT
 
+AWAITING_MODEL = Cause(CauseKind.WORKING, "Waiting for the model's reply", "Wait")
 _LONGEST_QUESTION = 1000
 
 
@@ -93,6 +94,6 @@ def _work(task: TaskRecord) -> Cause:
         worker = f"The worker '{task.worker_id}'" if task.worker_id else "A worker"
         message = f"{worker} has the task, and was last heard from at {iso_time(task.updated)}"
         return Cause(CauseKind.WORKING, message, "Wait, or check that the worker is alive")
-    is_model = task.type == LLM_CHAT_COMPLETE
-    message = "Waiting for the model's reply" if is_model else f"The server is running {task.type}"
-    return Cause(CauseKind.WORKING, message, "Wait")
+    if task.type == LLM_CHAT_COMPLETE:
+        return AWAITING_MODEL
+    return Cause(CauseKind.WORKING, f"The server is running {task.type}", "Wait")
