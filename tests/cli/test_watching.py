@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.agents import Held, config, ended, http, human, last_said, results, start
 from tests.support.api import eventually, task
-from tests.support.commands import tenuto
+from tests.support.commands import EXAMPLES, tenuto
 from tests.support.mock import calls, failure
 from tests.support.pauses import next_pause
 from tests.support.servers import TENUTO, Server, ServerProcess, clean_environment, free_port
@@ -165,3 +165,11 @@ async def test_errors_say_what_to_do_next(server, cli):
     assert "tenuto deploy" in (await cli("chat", "nobody")).error
     nowhere = f"http://127.0.0.1:{free_port()}/api"
     assert "tenuto serve" in (await cli("runs", "--server", nowhere)).error
+
+
+@pytest.mark.full
+async def test_a_workflow_that_asks_for_its_agent_gets_the_answer(server, cli):
+    await cli("deploy", *(EXAMPLES / "human_in_the_loop").glob("*.json"))
+    id = await server.post("/workflow/refund", {"request": "Refund it"})
+    await server.task(id, "review")
+    assert (await cli("answer", id[:8], "no", "--json")).output["taskRefName"] == "review"

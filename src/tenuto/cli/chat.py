@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from tenuto.cli import client, ids, terminal
 from tenuto.cli.following import follow
-from tenuto.model.agent_client import AgentStarted, AgentStartRequest
+from tenuto.model.agent_client import AgentStarted, AgentStartRequest, run_id_for
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.workflows import WorkflowStatus
@@ -25,7 +25,9 @@ def chat(server: str, agent: str, session: str | None) -> bool:
     answered = True
     while (line := terminal.prompt("> " if at_terminal else "")) is not None:
         if line:
-            request = AgentStartRequest(name=agent, prompt=line, session_id=session)
+            request = AgentStartRequest(
+                name=agent, prompt=line, session_id=session, idempotency_key=str(uuid4())
+            )
             answered = _exchange(server, request, at_terminal)
             if not answered and not at_terminal:  # a script's later lines count on this one
                 break
@@ -33,11 +35,13 @@ def chat(server: str, agent: str, session: str | None) -> bool:
 
 
 def _exchange(server: str, request: AgentStartRequest, at_terminal: bool) -> bool:
-    run_id = client.ask(server, AgentStarted, "POST", "agent", "start", body=request).execution_id
+    # Known before the start, so that Ctrl-C can cancel a run whose start has yet to be confirmed.
+    run_id = run_id_for(request.name, request.idempotency_key)
     try:
+        client.ask(server, AgentStarted, "POST", "agent", "start", body=request)
         run = follow(server, run_id, interview=at_terminal)
     except KeyboardInterrupt:  # or it would spend on an answer that nobody reads
-        with suppress(ConflictError):
+        with suppress(ConflictError, NotFoundError):
             client.tell(server, "DELETE", "workflow", run_id, query={"reason": "Ctrl-C in chat"})
         if not at_terminal:
             raise

@@ -98,6 +98,8 @@ def _find(server: str, typed: str) -> Json:
         pause: Json = ask(server, Json, "GET", "inbox", id)
         return pause
     pauses = open_pauses(server, id)
+    # A workflow that asks on its agent's behalf passes the answer on itself.
+    pauses = [each for each in pauses if each["executionId"] == id] or pauses
     if len(pauses) != 1:
         see = f"tenuto {'inbox' if pauses else 'show'} {typed}"
         raise ConflictError(f"Run {typed} has {len(pauses) or 'no'} open pauses. See `{see}`")

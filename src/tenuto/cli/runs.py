@@ -105,7 +105,7 @@ def _describe(server: str, run: Json) -> None:
 
 
 def _spent(usage: Json) -> str:
-    if not usage["modelCalls"]:
+    if not usage["totalTokens"]:
         return ""
     cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"
     return f"{usage['totalTokens']:,} tokens, {cost}"
