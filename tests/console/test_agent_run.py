@@ -35,7 +35,7 @@ async def test_each_call_has_its_verdict_and_its_result(server, mock):
         "call_1_1": {"approved": True, "args": {"amount": 20}},
         "call_1_2": {"approved": False, "reason": "Paid before"},
     }
-    _, answered = await answer(server, pause, verdicts=verdicts)
+    answered = (await answer(server, pause, verdicts=verdicts)).body
     await ended(server, id)
 
     page, who = await visit(server, f"/runs/{id}"), answered["answeredBy"]
@@ -109,10 +109,25 @@ async def test_an_answer_leads_back_only_to_the_console(server):
         shows(await visit(server, f"/inbox/any/answer?back={back}", {}, 400), "back")
 
 
-async def test_a_failed_run_says_why(server, mock):
-    mock.script(failure(401, "The key is wrong"))
+async def test_a_failed_run_says_why_and_can_be_retried(server, mock):
+    mock.script(failure(401, "The key is wrong"), '{"sum": 3}')
     id = (await run(server, config()))["executionId"]
-    shows(await visit(server, f"/runs/{id}"), "Failed", "The key is wrong")
+    shows(await visit(server, f"/runs/{id}"), "Retry", "Failed", "The key is wrong")
+    await visit(server, f"/runs/{id}/retry", {})
+    await ended(server, id)
+    assert '{\n  "sum": 3\n}' in html.unescape(await visit(server, f"/runs/{id}"))
+
+
+async def test_a_workers_verdict_on_a_draft_is_on_the_run_and_not_in_the_chat(server, mock):
+    guardrail = {"name": "tact", "guardrailType": "custom", "taskName": "check_tact"}
+    await server.post("/agent/deploy", {"agentConfig": config(guardrails=[guardrail])})
+    mock.script("A rude draft")
+    request = {"name": "helper", "prompt": "Go", "sessionId": "one"}
+    id = (await server.post("/agent/start", request))["executionId"]
+    await server.poll("check_tact")
+
+    shows(await visit(server, f"/runs/{id}"), "A rude draft", "check_tact", "In progress")
+    assert "rude" not in await visit(server, "/agents/helper/chat?session=one")
 
 
 async def test_a_chat_is_one_conversation(server, mock):

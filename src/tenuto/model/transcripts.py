@@ -1,6 +1,6 @@
 """An agent's run, laid out for a person to read."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -40,14 +40,14 @@ class Decision(Struct):
 
 
 class Step(Struct):
-    """A tool call, a member's turn, or a question that the run itself puts to a person."""
+    """A tool call, a member's turn, or an errand: what the run itself asks a worker or a person."""
 
     kind: ClassVar[str] = "step"
     id: str
     name: str
     status: str
     given: Json
-    is_member: bool = False
+    role: Literal["call", "member", "errand"] = "call"
     result: Any = None
     error: str = ""
     attempts: int = 1
@@ -78,4 +78,5 @@ class Transcript(Struct):
     context: Json
     entries: list[Entry]
     answer: str
+    data: Any  # the answer again, if it is JSON
     finish_reason: str

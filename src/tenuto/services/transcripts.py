@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from tenuto.model.chat import ToolCall
 from tenuto.model.codec import as_text, parse
-from tenuto.model.records import GatedCall, Pause, TaskRecord
-from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
+from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import HTTP, LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
 from tenuto.model.transcripts import Decision, Entry, Note, Said, Step, Transcript, Writing
 from tenuto.rules.agents import pauses, tools, verdicts
 from tenuto.rules.agents.current_text import current_text
 from tenuto.rules.agents.run import AgentRun, reply_of, tool_result
+from tenuto.rules.agents.strategies.passthrough import SHOWN
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agent_views import as_agent
@@ -41,6 +42,7 @@ def transcript_view(any_run: Run) -> Transcript:
         context=run.input["context"],
         entries=entries,
         answer=answer,
+        data=execution.output.get("result") if "text" in execution.output else None,
         finish_reason=execution.output.get("finishReason", ""),
     )
 
@@ -56,14 +58,10 @@ class _Reading:
     def entries(self) -> Iterator[Entry]:
         run = self._run
         for task in run.tasks.values():
-            pause = run.pauses.get(task.id)
             if task.type == LLM_CHAT_COMPLETE and not task.duty:
                 yield from self._turn(task)
-            elif task.duty and task.type == SUB_WORKFLOW and run.latest.get(task.ref) is task:
-                yield _member_turn(task)
-            elif task.duty and pause:
-                asked = Step(task.id, "Question", task.status, {"question": pause.question})
-                yield _with_outcome(run, asked, task)
+            elif task.duty and run.latest.get(task.ref) is task:
+                yield from _duty(run, task)
         yield from self._messages_before(len(run.messages))
         for note in run.progress.notes:
             if note in self._signals:
@@ -97,20 +95,28 @@ class _Reading:
         return _with_outcome(run, step, task) if task else step
 
 
-def _member_turn(task: TaskRecord) -> Step:
-    step = _timed(Step(task.id, task.name, task.status, {}, is_member=True), task)
-    step.result = reply_of(task) if task.status is TaskStatus.COMPLETED else None
-    return step
+def _duty(run: AgentRun, task: TaskRecord) -> Iterator[Step]:
+    if task.type == SUB_WORKFLOW:
+        reply = reply_of(task) if task.status is TaskStatus.COMPLETED else None
+        yield _timed(Step(task.id, task.name, task.status, {}, "member", reply), task)
+    elif task.doer in (Doer.WORKER, Doer.PERSON) or task.duty == SHOWN.name:
+        yield _with_outcome(run, Step(task.id, task.name, task.status, task.input, "errand"), task)
 
 
 def _with_outcome(run: AgentRun, step: Step, task: TaskRecord) -> Step:
     if task.status is TaskStatus.COMPLETED:
-        result = tool_result(task)
-        step.result = result["result"] if result.keys() == {"result"} else result
+        step.result = _gist(task)
     if pause := run.pauses.get(task.id):
         verdict = "answered" if task.status is TaskStatus.COMPLETED else "unanswered"
         step.decision = _decision(pause, verdict)
     return _timed(step, task)
+
+
+def _gist(task: TaskRecord) -> object:
+    result = tool_result(task)
+    if task.type == HTTP and not task.overruled and "response" in result:
+        return {key: result["response"].get(key) for key in ("statusCode", "body")}
+    return result["result"] if result.keys() == {"result"} else result
 
 
 def _timed(step: Step, task: TaskRecord) -> Step:
