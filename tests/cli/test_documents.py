@@ -44,6 +44,8 @@ def test_a_file_saved_on_windows(tmp_path, name, encoding):
         ("a.yaml", "a: !!int many", "many"),
         ("a.yaml", "a: &a [*a]", "an alias holds itself"),
         pytest.param("a.yaml", BOMB, "aliases spelled out", id="aliases"),
+        ("a.json", "\n", "empty"),
+        ("a.yaml", "a:\xa01\nb: 2", "no-break space"),
         ("a.yaml", "# nothing", "empty"),
         ("a.yaml", "a: 1\n---\na: 2", "found 2"),
     ],

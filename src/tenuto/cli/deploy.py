@@ -24,7 +24,7 @@ class _Deployed(Wire, omit_defaults=False):
     required_workers: list[str] = []
 
 
-class _Identity(Wire, frozen=True):
+class _Identity(Wire):
     name: Name
     version: Count = 1
 
@@ -36,11 +36,11 @@ def deploy(server: str, paths: list[Path], as_json: bool) -> None:
 
 
 def _refuse_repeats(definitions: list[Definition]) -> None:
-    seen: dict[tuple[Kind, _Identity], Definition] = {}
+    seen: dict[tuple[str, int], Definition] = {}
     for definition in definitions:
         with located(definition.where):
             identity = convert(definition.source, _Identity)
-        first = seen.setdefault((definition.kind, identity), definition)
+        first = seen.setdefault((definition.title, identity.version), definition)
         if first is not definition:
             raise InvalidError(f"{first.where} and {definition.where} both define {first.title}")
 

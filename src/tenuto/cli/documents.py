@@ -79,11 +79,13 @@ def _documents(path: Path) -> list[Any]:
         content = path.read_bytes()
     except OSError as error:
         raise InvalidError(error.strerror) from error
+    if not content.strip():
+        raise InvalidError("The file is empty")
     if path.suffix.lower() not in (".yaml", ".yml"):
         return [parse(content, _without_repeats)]
     if documents := parse_yaml(content):
         return documents
-    raise InvalidError("The file is empty")
+    raise InvalidError("The file holds only comments or empty documents")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:

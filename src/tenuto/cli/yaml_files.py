@@ -61,7 +61,10 @@ def parse_yaml(content: bytes) -> list[Any]:
         return [storable(each) for each in yaml.load_all(content, _Loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise InvalidError(f"Malformed YAML: {cause}: {_place(error.problem_mark)}") from error
+        cause += f": {_place(error.problem_mark)}"
+        if ":\N{NO-BREAK SPACE}".encode() in content:  # nobody could see this in an editor
+            cause += ". A no-break space follows a colon: replace it with a plain space"
+        raise InvalidError(f"Malformed YAML: {cause}") from error
     except yaml.reader.ReaderError as error:
         cause = f"{error.reason} at position {error.position}"
         raise InvalidError(f"Malformed YAML: {cause}. Save it as plain UTF-8 text") from error

@@ -17,7 +17,7 @@ from tenuto.cli.commands.shared import (
 commands = Typer()
 
 _Definitions = Annotated[
-    list[Path], Argument(metavar="FILE...", help="Agents and workflows, in JSON or YAML.")
+    list[Path], Argument(metavar="FILE", help="Agents and workflows, in JSON or YAML.")
 ]
 _Inputs = Annotated[
     list[str] | None,
@@ -30,7 +30,7 @@ _InputFile = Annotated[
 
 @commands.command()
 def init(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Made if it is missing.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Made if it is missing.")] = Path(),
 ) -> None:
     """Write a starter project that runs as it is."""
     from tenuto.cli.init import init
@@ -94,12 +94,10 @@ def deploy(files: _Definitions, server: Server = LOCAL_SERVER, as_json: AsJson =
 @commands.command()
 def start(
     name: Annotated[str, Argument(metavar="NAME", help="A deployed workflow or agent.")],
-    prompt: Annotated[
-        str | None, Argument(metavar="[PROMPT]", help="What to ask an agent.")
-    ] = None,
+    prompt: Annotated[str | None, Argument(metavar="PROMPT", help="What to ask an agent.")] = None,
     input: _Inputs = None,
     input_file: _InputFile = None,
-    version: Annotated[int | None, Option(min=0, help="If not the latest.")] = None,
+    version: Annotated[int | None, Option(min=0, metavar="N", help="If not the latest.")] = None,
     key: Annotated[
         str, Option(metavar="TEXT", help="A second start with this key finds the first run.")
     ] = "",
