@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import pytest
 
 from tenuto.clients.http import open_session
 from tenuto.clients.models import Models
 from tenuto.handlers.model_call import ModelCall
 from tenuto.model.chat import ChatReply, Message
+from tenuto.model.handlers import TaskContext
 from tenuto.model.tasks import Task, TaskStatus
 from tests.support.mock import Mock, failure
 
@@ -15,7 +14,7 @@ async def run(step, **changes):
     async with Mock() as mock, open_session() as session:
         mock.script(step)
         task = Task("task", "LLM_CHAT_COMPLETE", "run", input_data=data)
-        context = SimpleNamespace(idempotency_key="key", secret={}.get)
+        context = TaskContext("key", {}.get)
         models = Models(session, mock.env, session)
         return await ModelCall(models, read_file=None).run(task, context)
 

@@ -73,7 +73,7 @@ class Search:
     statuses: Sequence[str] = ()
     session_id: str = ""
     top_level_only: bool = False
-    any_id: str = ""  # equal to its own id, its session's or, without `name`, its correlation id...
+    any_id: str = ""  # its own id, its session's or, bar a named agent's, its correlation id...
     in_prompt: str = ""  # ...or else part of its prompt
 
 

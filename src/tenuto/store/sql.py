@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tenuto.model.records import Kind
 from tenuto.store.protocol import Search
 
 _HEADS = """
@@ -57,8 +58,9 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
     if query.statuses:
         clauses.append(f"e.status IN ({', '.join(map(bound, query.statuses))})")
     if query.any_id:
-        # With a name, this is how the SDK finds a session, and another's key must not pass for it.
-        ids = "e.id, e.session_id" if query.name else "e.id, e.session_id, e.correlation_id"
+        # The SDK finds a session by an agent's name, and another's key must not pass for it.
+        seeks_session = query.name and query.kind is Kind.AGENT
+        ids = "e.id, e.session_id" if seeks_session else "e.id, e.session_id, e.correlation_id"
         either = [f"{bound(query.any_id)} IN ({ids})"]
         if query.in_prompt:
             either.append(prompt_contains.format(bound(query.in_prompt)))
