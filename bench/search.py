@@ -19,6 +19,10 @@ from tests.support.postgres import Cluster
 STORED = 100_000
 BATCH = 2000
 REPEATS = 5
+FLOW = {
+    "name": "flow",
+    "tasks": [{"name": name, "taskReferenceName": name} for name in ("pack", "ship")],
+}
 
 # What is searched, the parameters, and how many match.
 SEARCHES = {
@@ -96,4 +100,5 @@ def _ended_run(n: int) -> Change:
         for seq, name, end in ((1, "pack", "COMPLETED"), (2, "ship", status))
     ]
     given = encode({"customer": f"customer-{n}"})
-    return Change(run, 0, encode(run), given, tasks=[(task, encode(task)) for task in tasks])
+    stored = [(task, encode(task)) for task in tasks]
+    return Change(run, 0, encode(run), given, definition=encode(FLOW), tasks=stored)

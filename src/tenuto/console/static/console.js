@@ -5,9 +5,9 @@ import { patch } from "./patch.js";
 const RECONNECT_MS = 1000;
 const main = document.getElementById("main");
 const connection = document.getElementById("connection");
-const clock = new Intl.DateTimeFormat(undefined, {
-  month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23",
-});
+const toTheMinute = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, { ...toTheMinute, second: "2-digit" });
+const otherYears = new Intl.DateTimeFormat(undefined, { ...toTheMinute, year: "numeric" });
 let stream, reconnection;
 
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
@@ -15,7 +15,9 @@ const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 function localiseTimes(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     time.title = time.dateTime;
-    time.textContent = clock.format(new Date(time.dateTime));
+    const moment = new Date(time.dateTime);
+    const clock = moment.getFullYear() === new Date().getFullYear() ? thisYear : otherYears;
+    time.textContent = clock.format(moment);
   }
 }
 
