@@ -1,6 +1,6 @@
 from urllib.parse import quote
 
-from tests.support.agents import config, ended, last_said
+from tests.support.agents import config, ended, last_said, worker
 from tests.support.api import task
 from tests.support.forms import form_at, html_at
 
@@ -27,6 +27,14 @@ async def test_an_agent_starts_in_the_version_that_is_shown(server, mock):
     run = await ended(server, started(await form.press("Start", {"Prompt": "1", "Session": "s"})))
     assert (run["sessionId"], last_said(mock.requests[0])) == ("s", "1")
     assert "brief" in mock.requests[0]["messages"][0]["content"]
+
+
+async def test_a_team_shows_its_members_and_gated_tools(server):
+    members = [config(name="ann"), config(name="bob")]
+    team = config(worker("refund", approvalRequired=True), agents=members)
+    await server.post("/agent/deploy", {"agentConfig": team})
+    page = await html_at(server, "/agents/helper")
+    assert "ann, bob" in page and "Needs approval" in page
 
 
 async def test_a_workflow_has_a_field_for_each_input(server):

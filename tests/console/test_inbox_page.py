@@ -10,7 +10,7 @@ MARKUP = "</textarea><script>alert(1)</script>"
 ORDER = {
     "order": "1042",
     "amount": 40,
-    "note": f"\n{MARKUP}\r\n",
+    "note": f"\n{MARKUP}\0\r\n",
     "tags": [],
     "gift": None,
     "x": "",
@@ -74,7 +74,9 @@ async def test_each_call_is_edited_or_rejected_on_its_own(server, mock):
 
 @pytest.mark.parametrize(("button", "turns"), [("Reject", 2), ("Reject and end the run", 1)])
 async def test_a_rejection_ends_the_run_only_if_it_says_so(server, mock, button, turns):
-    await answered(server, await refunding(server, mock, {"amount": 5}), button)
+    note = {"Note for the agent": "Too late"}
+    run = await answered(server, await refunding(server, mock, {"amount": 5}), button, note)
+    assert "Too late" in str([run["output"], mock.requests])
     assert len(mock.requests) == turns and not mock.tool_calls
 
 
@@ -150,7 +152,7 @@ async def test_an_unknown_outcome_is_settled(server, mock, button, charges, told
     ("schema", "typed", "output"),
     [
         (None, {}, {}),
-        (None, {"Answer": "7", "Output": '{"n": 7}'}, {"response": "7", "n": 7}),
+        (None, {"Answer": "7", "Other output": '{"n": 7}'}, {"response": "7", "n": 7}),
         ({"type": "boolean"}, {"Answer": "false"}, {"response": False}),
         ({"type": "object"}, {"Answer": '{"n": 7}'}, {"n": 7}),
         (SHIPPING, {"Boxes": "2"}, {"boxes": 2, "insured": True}),

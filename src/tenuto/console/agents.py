@@ -13,7 +13,7 @@ route = Routes("/agents")
 
 _PROMPT = field_of("prompt", {"type": "string"})
 _OPTIONS = [
-    field_of("context", {"type": "object", "description": "A JSON object"}),
+    field_of("context", {"type": "object"}),
     field_of(
         "sessionId",
         {"type": "string", "title": "Session", "description": "Its runs make one conversation"},
@@ -23,7 +23,7 @@ _OPTIONS = [
 
 @route("GET")
 async def deployed_agents(visit: Visit) -> Page:
-    return Page("agents.html", {"agents": await visit.services.agent_admin.deployed()}, live=True)
+    return Page("agents.html", {"agents": await visit.services.agent_admin.deployed()})
 
 
 @route("GET", "/{name:[^/]+}")

@@ -15,7 +15,8 @@ from tenuto.console.schema_forms import (
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 
-_REASON = field_of("reason", {"type": "string"})
+_REASON = field_of("reason", {"type": "string", "title": "Reason, if you reject it"})
+_ANY_ANSWER = {"properties": {"response": {"type": "string", "title": "Answer"}}}
 _LIMITS = {"maxTokens": "tokens", "maxCost": "dollars", "maxModelCalls": "model calls"}
 
 
@@ -63,6 +64,8 @@ class PauseForm:
         if pressed is None:
             return {"verdicts": self._verdicts(typed)}
         response = filled(pressed.sends, typed) | pressed.fixed
+        if notes := [note for each in self.calls if (note := typed.get(each.reason.name))]:
+            response["reason"] = "\n".join(notes)
         return {"response": response["response"] if self.is_bare else response}
 
     def _verdicts(self, typed: Typed) -> Json:
@@ -81,8 +84,7 @@ def form_for(pause: Json) -> PauseForm:
 
 def _approval(pause: Json) -> PauseForm:
     calls = [_call(call, f"call{place}") for place, call in enumerate(pause["calls"])]
-    reasons = [calls[0].reason] if len(calls) == 1 else []
-    end = Button("end", "Reject and end the run", "danger", reasons, {"approved": False})
+    end = Button("end", "Reject and end the run", "danger", [], {"approved": False})
     return PauseForm("Approval", [end], calls)
 
 
@@ -104,8 +106,9 @@ def _review(pause: Json) -> PauseForm:
 
 
 def _budget(pause: Json) -> PauseForm:
+    amount = {"type": "number", "description": "With no amount, the first budget is added again"}
     amounts = [
-        field_of(name, {"type": "number", "title": f"More {_LIMITS.get(name, name)}"})
+        field_of(name, amount | {"title": f"More {_LIMITS[name]}"})
         for name in pause["details"]["limits"]
     ]
     top_up = Button("approve", "Top up", "primary", amounts, {"approved": True})
@@ -130,13 +133,13 @@ def _words(title: str, label: str) -> PauseForm:
 
 def _from_schema(pause: Json) -> PauseForm:
     schema, title = pause["responseSchema"], pause["kind"].replace("_", " ").capitalize()
-    listed = fields_of(schema)
-    whole = field_of("response", {"title": "Answer"} | schema, required=True)
-    fields = listed or [whole]
-    if not schema:  # any answer will do, and so will none
-        fields = [field_of("response", {"type": "string", "title": "Answer"}), further("Output")]
-    send = Button("send", "Send", "primary", fields)
-    return PauseForm(title, [send], is_bare=fields == [whole])
+    fields = fields_of(schema or _ANY_ANSWER)
+    if not fields:
+        whole = field_of("response", {"title": "Answer"} | schema, required=True)
+        return PauseForm(title, [Button("send", "Send", "primary", [whole])], is_bare=True)
+    if pause["kind"] == "task":  # its author's schema can ask for more than fields can say
+        fields.append(further("Other output"))
+    return PauseForm(title, [Button("send", "Send", "primary", fields)])
 
 
 _FORMS: dict[str, Callable[[Json], PauseForm]] = {

@@ -43,14 +43,14 @@ class Field:
         if self.default is UNSET:
             return ""
         if self.control == "text":
-            return _plain_lines(as_text(self.default))
+            return _as_in_a_browser(as_text(self.default))
         if self.control == "choice":
             return _json(self.default)
         return indented(_json(self.default), indent=2)
 
     def read(self, typed: Typed) -> Any:
         """A field left as it was keeps its exact value, which a browser may not have sent back."""
-        text = _plain_lines(typed.get(self.name, self.initial))
+        text = _as_in_a_browser(typed.get(self.name, self.initial))
         if text == self.initial:
             return self.default
         if not text.strip():
@@ -77,7 +77,7 @@ def field_of(key: str, schema: Json, *, prefix: str = "", required: bool = False
 
 
 def further(label: str, prefix: str = "field") -> Field:
-    return Field(f"{prefix}.more", (), label, "json", hint="A JSON object")
+    return Field(f"{prefix}.more", (), label, "json")
 
 
 def schema_like(values: Json) -> Json:
@@ -168,5 +168,5 @@ def _json(value: Any) -> str:
     return encode(value).decode()
 
 
-def _plain_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _as_in_a_browser(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\N{REPLACEMENT CHARACTER}")
