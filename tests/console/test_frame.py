@@ -15,7 +15,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 async def page(server, path, code=200, **query):
-    async with server.http.get(server.url + path, params=query) as response:
+    accept = {"Accept": "text/html"}
+    async with server.http.get(server.url + path, params=query, headers=accept) as response:
         assert (response.status, response.content_type) == (code, "text/html")
         assert "script-src 'self';" in response.headers["Content-Security-Policy"]
         return await response.text()
@@ -88,6 +89,8 @@ async def test_errors_are_pages_except_in_the_api(server):
     assert "SLEEPY" in await page(server, "/?status=SLEEPY", 400)
     assert "page" in await page(server, "/?page=0", 400)
     assert (await server.send("GET", "/nowhere")).body["status"] == 404
+    async with server.http.get(f"{server.url}/metadata/workflow") as response:
+        assert (await response.json())["status"] == 404
 
 
 async def test_only_the_consoles_own_pages_may_post(server):

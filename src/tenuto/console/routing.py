@@ -22,6 +22,7 @@ from tenuto.console.live import send_changes
 from tenuto.console.page import Page
 from tenuto.model.codec import storable, whole_characters
 from tenuto.model.errors import InvalidError, TenutoError, located
+from tenuto.model.limits import MAX_BODY_BYTES
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
 
@@ -108,8 +109,10 @@ class _Handler:
             return await self._route(visit, **await self._arguments(request))
         except TenutoError as error:
             return _error_page(error.status, str(error))
-        except web.HTTPClientError as error:
-            return _error_page(error.status, error.text or error.reason)
+        except web.HTTPRequestEntityTooLarge as error:
+            return _error_page(error.status, f"A form cannot be over {MAX_BODY_BYTES} bytes")
+        except web.HTTPException:
+            raise
         except Exception:
             log.exception("%s %s failed", request.method, request.path)
             return _error_page(500, "Tenuto failed unexpectedly. The server's log has the details")
