@@ -103,9 +103,11 @@ async def process(db, mock):
 
 @pytest.mark.full
 async def test_a_chat_remembers_asks_and_outlasts_a_restart(process, mock):
-    await process.post("/agent/deploy", {"agentConfig": config(http(mock, "pay", gated=True))})
+    agent = config(http(mock, "pay", gated=True), http(mock, "look"))
+    await process.post("/agent/deploy", {"agentConfig": agent})
     lost, unread = Held("Never heard"), Held("Never read")
-    mock.script(calls(("pay", {"to": "Al"}), ("pay", {"to": HOSTILE})), lost, HOSTILE, unread)
+    payments = calls(("pay", {"to": "Al"}), ("pay", {"to": HOSTILE}))
+    mock.script(payments, lost, HOSTILE, calls(("look", {})), unread)
     async with on_a_terminal(process, "chat", "helper") as screen:
         screen.type("Pay them\ny\nn\nA stranger\n")
         await lost.reached.wait()
@@ -113,6 +115,7 @@ async def test_a_chat_remembers_asks_and_outlasts_a_restart(process, mock):
         await screen.shows(f"helper: {SPELLED}\r\n> ")
         assert len(mock.tool_calls) == 1 and "A stranger" in last_said(mock.requests[-1])
         screen.type("Thanks\n")
+        await screen.shows("look returned")
         await unread.reached.wait()
         assert "Pay them" in str(mock.requests[-1])
         screen.process.send_signal(signal.SIGINT)
