@@ -72,7 +72,7 @@ async def test_a_run_is_started_watched_and_approved_across_a_crash(page, db, mo
         await page.get_by_label("Prompt").fill("My teapot arrived broken")
         await page.get_by_role("button", name="Start").click()
         conversation = page.get_by_role("region", name="Conversation")
-        await expect(page.locator("main > header")).to_contain_text("Waiting")
+        await expect(page.locator("main > header")).to_contain_text("Needs an answer")
 
         inbox = await page.context.new_page()
         await inbox.set_viewport_size(PHONE["viewport"])
@@ -143,3 +143,16 @@ async def test_the_keyboard_alone_answers_and_a_refresh_keeps_its_place(page, se
     await tab_to(page, card.get_by_role("button"))
     await page.keyboard.press("Enter")
     assert (await server.ended(id))["tasks"][0]["outputData"] == {"colour": "celadon"}
+
+
+async def test_a_chat_sends_on_enter_and_is_kept_at_its_address(page, server, mock):
+    mock.script("Hello, Ada.", "You are Ada.")
+    await deploy_clerk(server, mock)
+    await page.goto(f"{server.url}/agents/clerk/chat")
+    for count, message in enumerate(["I am Ada", "Who am I?"], 1):
+        await page.get_by_label("Message").fill(message)
+        await page.keyboard.press("Enter")
+        await expect(page.locator(".answer")).to_have_count(count)
+        await expect(page.get_by_label("Message")).to_be_empty()
+    await page.reload()
+    await expect(page.locator(".answer")).to_have_text(["Hello, Ada.", "You are Ada."])

@@ -87,6 +87,7 @@ async def test_a_task_shows_its_data_and_logs_as_text(server):
     text = await page(server, id, task=polled["taskId"])
     assert MARKUP not in text
     assert all(f"{part} {html.escape(MARKUP)}" in text for part in ("why", "log", "out"))
+    assert "pack</a> failed." in text
     assert "has no such task" in await page(server, id, task="gone")
 
 
