@@ -17,6 +17,19 @@ class InvalidError(TenutoError):
     status = 400
 
 
+class UnauthorizedError(TenutoError):
+    """The request has no key, or a wrong one."""
+
+    status = 401
+    code: ClassVar[str] = "INVALID_TOKEN"  # on which Conductor's SDKs ask for a new token
+
+
+class ExpiredTokenError(UnauthorizedError):
+    """The key may still be good."""
+
+    code = "EXPIRED_TOKEN"
+
+
 class ForbiddenError(TenutoError):
     """The request is not allowed."""
 

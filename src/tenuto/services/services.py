@@ -17,6 +17,7 @@ from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
 from tenuto.services.ids import Ids
 from tenuto.services.inbox import Inbox
+from tenuto.services.keys import Keys
 from tenuto.services.media import Media
 from tenuto.services.metadata import Metadata
 from tenuto.services.providers import Providers, ProviderStatuses
@@ -54,6 +55,7 @@ class Services:
         self.worker_reports = WorkerReports(engine)
         self.ids = Ids(engine.store)
         self.inbox = Inbox(engine)
+        self.keys = Keys(engine.store)
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
         self.media = Media(engine)

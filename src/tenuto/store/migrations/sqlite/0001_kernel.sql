@@ -10,6 +10,17 @@ CREATE TABLE secrets (
     sealed BLOB NOT NULL
 );
 
+CREATE TABLE keys (
+    id      TEXT PRIMARY KEY,
+    name    TEXT NOT NULL,
+    role    TEXT NOT NULL,
+    created INTEGER NOT NULL,
+    revoked INTEGER NOT NULL,
+    hash    TEXT NOT NULL,
+    signer  TEXT NOT NULL
+);
+CREATE UNIQUE INDEX keys_by_name ON keys (name) WHERE revoked = 0;
+
 CREATE TABLE skills (
     number  INTEGER PRIMARY KEY,
     name    TEXT NOT NULL,

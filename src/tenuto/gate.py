@@ -1,0 +1,119 @@
+"""The checks that every request passes, whether it is for the API or the console."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from aiohttp import web
+from aiohttp.typedefs import Handler, Middleware
+
+from tenuto.model.addresses import host_of, is_loopback
+from tenuto.model.errors import ForbiddenError, TenutoError, UnauthorizedError
+from tenuto.model.roles import Key, Need
+from tenuto.services.keys import Keys
+
+COOKIE = "tenuto_token"  # holds a token from `Keys.exchange`
+
+Refuse = Callable[[web.Request, TenutoError], web.StreamResponse]
+
+_KEY = web.RequestKey("key", Key)
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    need: Need
+    refuse: Refuse | None = None
+
+
+_RULES: WeakKeyDictionary[Handler, _Rule] = WeakKeyDictionary()
+_UNDECLARED = _Rule(Need.ADMINISTER)
+_NO_SUCH_ROUTE = _Rule(Need.READ)
+
+
+def declared(handler: Handler, need: Need, refuse: Refuse | None = None) -> Handler:
+    """`refuse` answers a caller who lacks the need, in place of the API's error."""
+    _RULES[handler] = _Rule(need, refuse)
+    return handler
+
+
+def need_of(handler: Handler) -> Need:
+    return _RULES.get(handler, _UNDECLARED).need
+
+
+def key_of(request: web.Request) -> Key | None:
+    """None on an open server, and on a route that needs nothing."""
+    return request.get(_KEY)
+
+
+def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
+    """While there are no keys, only loopback names and `hosts` are served. None allows any."""
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        match = request.match_info
+        rule = _NO_SUCH_ROUTE if match.http_exception else _RULES.get(match.handler, _UNDECLARED)
+        if _from_another_site(request) and not _follows_a_link(request, rule.need):
+            raise ForbiddenError("A page on another site cannot use this server")
+        is_public = rule.need is Need.NOTHING
+        if not (keys.were_required if is_public else await keys.required()):
+            await _check_host(request, keys, hosts)
+        if keys.were_required and not is_public:
+            try:
+                await admit(request, keys, rule.need)
+            except (UnauthorizedError, ForbiddenError) as error:
+                if rule.refuse is None:
+                    raise
+                return rule.refuse(request, error)
+        return await handler(request)
+
+    return check
+
+
+async def admit(request: web.Request, keys: Keys, need: Need) -> None:
+    key = request[_KEY] = await keys.identify(_credential(request))
+    if not key.may(need):
+        raise ForbiddenError(
+            f"The key '{key.name}' has the role {key.role}, "
+            f"and this needs {' or '.join(need.roles)}"
+        )
+
+
+def _credential(request: web.Request) -> str:
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return bearer.strip()
+    if token := request.headers.get("X-Authorization") or request.cookies.get(COOKIE):
+        return token
+    raise UnauthorizedError(
+        "This server needs a key: set CONDUCTOR_AUTH_KEY and CONDUCTOR_AUTH_SECRET, "
+        "or send the secret as a bearer token"
+    )
+
+
+async def _check_host(request: web.Request, keys: Keys, hosts: Collection[str] | None) -> None:
+    """Or a site could point its own name at loopback, and so become this server's origin."""
+    if hosts is None:
+        return
+    host = host_of(f"//{request.host}")
+    if not (is_loopback(host) or host in hosts or await keys.required()):
+        raise ForbiddenError(
+            f"With no keys, this server does not answer as {request.host!r}. "
+            "Use localhost, make a key with `tenuto keys create`, or pass --no-auth"
+        )
+
+
+def _from_another_site(request: web.Request) -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    # Browsers send that header only over HTTPS and to loopback. With neither, it is no browser.
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.host
+
+
+def _follows_a_link(request: web.Request, need: Need) -> bool:
+    """The need counts as well as the method, since a poll is a GET."""
+    return (
+        request.method == "GET"
+        and need in (Need.NOTHING, Need.READ)
+        and request.headers.get("Sec-Fetch-Mode") == "navigate"
+    )

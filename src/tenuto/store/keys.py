@@ -1,0 +1,35 @@
+"""Access keys. A revoked key keeps its row, so revoking the last one does not open the server."""
+
+from typing import NamedTuple
+
+from tenuto.model.roles import Key, Role
+from tenuto.store.protocol import Store
+
+_READ = "SELECT id, name, role, created, revoked, hash, signer FROM keys ORDER BY created, name"
+_ADD = "INSERT INTO keys VALUES ($1, $2, $3, $4, 0, $5, $6) ON CONFLICT DO NOTHING RETURNING 1"
+_REVOKE = "UPDATE keys SET revoked = $2 WHERE (name = $1 OR id = $1) AND revoked = 0 RETURNING 1"
+
+
+class StoredKey(NamedTuple):
+    key: Key
+    hash: str
+    signer: str  # signs this key's tokens
+
+
+async def read(store: Store) -> dict[str, StoredKey]:
+    return {
+        id: StoredKey(Key(id, name, Role(role), created, revoked), hash, signer)
+        for id, name, role, created, revoked, hash, signer in await store.select(_READ)
+    }
+
+
+async def add(store: Store, stored: StoredKey) -> bool:
+    """False if a live key has that name."""
+    key, hash, signer = stored
+    row = (key.id, key.name, key.role.value, key.created, hash, signer)
+    return bool(await store.modify(_ADD, *row))
+
+
+async def revoke(store: Store, name_or_id: str) -> bool:
+    """False if there is no such live key."""
+    return bool(await store.modify(_REVOKE, name_or_id, store.now()))
