@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,8 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
+from tenuto.api.tracing import continue_trace
+from tenuto.services.tracing import Tracer
 from tenuto.api.a2a.routes import a2a_routes
 from tenuto.api.server import web_application
 from tenuto.clients.a2a.transport import http_url
@@ -25,6 +27,7 @@ from tenuto.clients.webhook import configured_webhook
 from tenuto.console.site import add_console
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
+from tenuto.gate import gate
 from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.condition import Condition
@@ -34,6 +37,7 @@ from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
 from tenuto.handlers.regex_search import RegexSearch
 from tenuto.handlers.scripts import Inline, JqTransform
+from tenuto.model.addresses import host_of, is_loopback
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.guardrails import REGEX_SEARCH
@@ -60,6 +64,7 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
 from tenuto.services.announcer import Announcer
 from tenuto.services.children import StartWorkflow, SubWorkflow
+from tenuto.services.keys import Keys
 from tenuto.services.metering import Metered
 from tenuto.services.replay import Replayed, play_again
 from tenuto.services.scheduler import Scheduler
@@ -74,7 +79,9 @@ Workers = Iterable[str | ModuleType | Callable[..., Any]]
 class Settings:
     agents: bool = True
     a2a: bool = False  # serve agents, and workflows that opt in, to A2A callers
+    no_auth: bool = False  # with no keys, serve on any address and under any name
     public_egress_only: bool = False
+    otlp_endpoint: str = ""  # the collector that traces go to; without one they are off
     remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
@@ -184,6 +191,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         handlers[CONDITION] = Condition(scripts)  # never left to workers
         handlers[REGEX_SEARCH] = RegexSearch(scripts)
         handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
+        if settings.otlp_endpoint:
+            await stack.enter_async_context(_tracing(engine, settings.otlp_endpoint))
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
         await engine.start(handlers)
@@ -196,6 +205,16 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         yield App(engine, services, settings)
 
 
+@asynccontextmanager
+async def _tracing(engine: Engine, endpoint: str) -> AsyncIterator[None]:
+    from tenuto.clients.otlp import Collector
+
+    async with aclosing(Collector(endpoint)) as collector:
+        engine.traces_new_runs = True
+        with engine.observed_by(Tracer(collector.export).observe):
+            yield
+
+
 def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> dict[str, Handler]:
     if unknown := set(remote) - handlers.keys():
         raise InvalidError(
@@ -204,10 +223,33 @@ def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> 
     return {name: handler for name, handler in handlers.items() if name not in remote}
 
 
+async def check_exposure(store: Store, settings: Settings, host: str) -> bool:
+    """Whether the server would be open beyond loopback, which only `no_auth` allows."""
+    if is_loopback(host) or await Keys(store).list():
+        return False
+    if not settings.no_auth:
+        raise InvalidError(
+            f"'{host}' is not a loopback address, and there are no keys. "
+            "Make one with `tenuto keys create`, or pass --no-auth"
+        )
+    return True
+
+
+def _host_names(settings: Settings) -> set[str] | None:
+    if settings.no_auth:
+        return None
+    variables = ("TENUTO_A2A_PUBLIC_URL", "TENUTO_A2A_CALLBACK_URL")
+    return {host_of(url) for name in variables if (url := settings.environ.get(name))}
+
+
 @asynccontextmanager
 async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     """Serve the API and the console. Yields the port, which is a free one if `port` is 0."""
+    await app.services.keys.load()
     routes = web_application(app.services, with_agents=app.settings.agents)
+    routes.middlewares.append(gate(app.services.keys, _host_names(app.settings)))
+    if app.settings.otlp_endpoint:
+        routes.middlewares.append(continue_trace)
     if app.settings.a2a:
         if public_url := app.settings.environ.get("TENUTO_A2A_PUBLIC_URL", ""):
             with located("TENUTO_A2A_PUBLIC_URL"):

@@ -3,11 +3,12 @@
 from aiohttp import web
 
 from tenuto.api.routing import Call, Routes
+from tenuto.model.roles import Need
 
 route = Routes("/api/a2a/callback")
 
 
-@route("POST", "/{taskId}")
+@route("POST", "/{taskId}", needs=Need.NOTHING)
 async def pushed(call: Call, task_id: str) -> None:
     headers = call.request.headers
     scheme, _, bearer = headers.get("Authorization", "").partition(" ")

@@ -7,6 +7,7 @@ from msgspec import Meta
 from tenuto.api import commands, queues, search
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count
 
 route = Routes("/api/agent")
@@ -14,36 +15,36 @@ route = Routes("/api/agent")
 Days = Annotated[int, Meta(ge=1, le=36_500)]
 
 
-@route("GET", "/list")
+@route("GET", "/list", needs=Need.READ)
 async def deployed(call: Call) -> list[Json]:
     """The newest version of each deployed agent."""
     return await call.services.agent_admin.deployed()
 
 
-@route("GET", "/definitions/{name}")
+@route("GET", "/definitions/{name}", needs=Need.READ)
 async def definition(call: Call, name: str, version: Count | None = None) -> Json:
     """A deployed agent, described as a workflow definition."""
     return await call.services.agent_admin.definition(name, version)
 
 
-@route("DELETE", "/{name}")
+@route("DELETE", "/{name}", needs=Need.OPERATE)
 async def undeploy(call: Call, name: str, version: Count | None = None) -> None:
     """One version, or else all. Runs that have started carry on."""
     await call.services.agent_admin.undeploy(name, version)
 
 
-@route("GET", "/executions/{id}")
+@route("GET", "/executions/{id}", needs=Need.READ)
 async def detail(call: Call, id: str) -> Json:
     return await call.services.agent_admin.detail(id)
 
 
-@route("GET", "/executions/{id}/full")
+@route("GET", "/executions/{id}/full", needs=Need.READ)
 async def full(call: Call, id: str) -> Json:
     """The run as a workflow, with the tokens that it and its descendants used."""
     return await call.services.agent_admin.full(id)
 
 
-@route("GET", "/executions/search")
+@route("GET", "/executions/search", needs=Need.READ)
 async def search_runs(
     call: Call,
     query: str = "",
@@ -59,7 +60,7 @@ async def search_runs(
     )
 
 
-@route("POST", "/executions/prune")
+@route("POST", "/executions/prune", needs=Need.OPERATE)
 async def prune(call: Call, older_than_days: Days = 30) -> Json:
     return {"deleted": await call.services.agent_admin.prune(older_than_days)}
 

@@ -23,6 +23,7 @@ from tenuto.model.agent_client import (
 )
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import located
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.services.agents import Agents
 
@@ -41,29 +42,29 @@ class SignalBody(Wire):
     message: str
 
 
-@route("POST", "/compile")
+@route("POST", "/compile", needs=Need.OPERATE)
 async def compile(call: Call, body: AgentStartRequest) -> AgentCompiled:
     return await _agents(call).compile(body)
 
 
-@route("POST", "/inspect-plan")
+@route("POST", "/inspect-plan", needs=Need.OPERATE)
 async def inspect_plan(call: Call, body: InspectBody) -> Json:
     return await _agents(call).inspect_plan(body, body.plan)
 
 
-@route("POST", "/deploy")
+@route("POST", "/deploy", needs=Need.OPERATE)
 async def deploy(call: Call, body: AgentStartRequest) -> AgentDeployed:
     return await _agents(call).deploy(body)
 
 
-@route("POST", "/start")
+@route("POST", "/start", needs=Need.WORK)
 async def start(call: Call, body: StartBody) -> AgentStarted:
     key = body.idempotency_key or _header(call, KEY_HEADER)
     request = replace(body, name=body.name or body.agent_name, idempotency_key=key)
     return await _agents(call).start(request, owner=_owner(call))
 
 
-@route("GET", "/executions")
+@route("GET", "/executions", needs=Need.READ)
 async def search(
     call: Call,
     start: Count = 0,
@@ -79,12 +80,12 @@ async def search(
     return await _agents(call).search(query)
 
 
-@route("GET", "/execution/{id}")
+@route("GET", "/execution/{id}", needs=Need.READ)
 async def execution(call: Call, id: str) -> Json:
     return await _agents(call).execution(id)
 
 
-@route("GET", "/stream/{id}")
+@route("GET", "/stream/{id}", needs=Need.READ)
 async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamResponse:
     with located("Last-Event-ID"):
         after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
@@ -93,35 +94,35 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
     return await send_events(call.request, agents.stream(id, after, deltas))
 
 
-@route("GET", "/{id}/status")
+@route("GET", "/{id}/status", needs=Need.READ)
 async def status(call: Call, id: str) -> AgentStatus:
     return await _agents(call).status(id)
 
 
-@route("POST", "/{id}/respond")
+@route("POST", "/{id}/respond", needs=Need.RESPOND)
 async def respond(call: Call, body: Json, id: str) -> web.Response:
     key = _header(call, KEY_HEADER)
     answered = await _agents(call).respond(id, body, key=key, owner=_owner(call))
     return web.Response(headers={ANSWERED_AT_HEADER: str(answered)})
 
 
-@route("POST", "/{id}/stop")
+@route("POST", "/{id}/stop", needs=Need.OPERATE)
 async def stop(call: Call, id: str) -> None:
     await _agents(call).stop(id)
 
 
-@route("POST", "/{id}/signal")
+@route("POST", "/{id}/signal", needs=Need.OPERATE)
 async def signal(call: Call, body: SignalBody, id: str) -> None:
     await _agents(call).signal(id, body.message)
 
 
-@route("DELETE", "/{id}/cancel")
-@route("DELETE", "/executions/{id}")
+@route("DELETE", "/{id}/cancel", needs=Need.WORK)
+@route("DELETE", "/executions/{id}", needs=Need.OPERATE)
 async def cancel(call: Call, id: str, reason: str = "") -> None:
     await _agents(call).cancel(id, reason, owner=_owner(call))
 
 
-@route("GET", "/{name}")
+@route("GET", "/{name}", needs=Need.READ)
 async def config(call: Call, name: str, version: Count | None = None) -> Json:
     return await _agents(call).config(name, version)
 

@@ -6,6 +6,7 @@ from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.mocks import WorkflowTestRequest
+from tenuto.model.roles import Need
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count
 from tenuto.model.workflows import StartWorkflowRequest
@@ -14,7 +15,7 @@ from tenuto.services.blocking import Strategy
 route = Routes("/api")
 
 
-@route("POST", "/workflow/execute/{name}/{version}")
+@route("POST", "/workflow/execute/{name}/{version}", needs=Need.OPERATE)
 async def execute(
     call: Call,
     body: StartWorkflowRequest,
@@ -34,18 +35,18 @@ async def execute(
     return reply | {"requestId": request_id}
 
 
-@route("POST", "/workflow/test")
+@route("POST", "/workflow/test", needs=Need.OPERATE)
 async def test(call: Call, body: WorkflowTestRequest) -> Json:
     return await call.services.blocking.test(body)
 
 
-@route("POST", "/tasks/{id}/{status}/signal")
+@route("POST", "/tasks/{id}/{status}/signal", needs=Need.OPERATE)
 async def signal(call: Call, body: Json, id: str, status: TaskStatus) -> None:
     if not await call.services.blocking.signal(id, status, body, call.actor):
         call.warn([f"No WAIT task is open in {id}"])
 
 
-@route("POST", "/tasks/{id}/{status}/signal/sync")
+@route("POST", "/tasks/{id}/{status}/signal/sync", needs=Need.OPERATE)
 async def signal_and_wait(
     call: Call,
     body: Json,

@@ -9,6 +9,7 @@ from msgspec import Meta
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.errors import TenutoError
+from tenuto.model.roles import Need
 from tenuto.model.wire import Label
 from tenuto.model.workflows import RerunRequest, SkipRequest
 
@@ -17,43 +18,43 @@ route = Routes("/api/workflow")
 Ids = Annotated[list[Label], Meta(max_length=1000)]
 
 
-@route("PUT", "/bulk/pause")
+@route("PUT", "/bulk/pause", needs=Need.OPERATE)
 async def pause_all(call: Call, body: Ids) -> Json:
     return await _each(body, call.services.commands.pause)
 
 
-@route("PUT", "/bulk/resume")
+@route("PUT", "/bulk/resume", needs=Need.OPERATE)
 async def resume_all(call: Call, body: Ids) -> Json:
     return await _each(body, call.services.commands.resume)
 
 
-@route("POST", "/bulk/retry")
+@route("POST", "/bulk/retry", needs=Need.OPERATE)
 async def retry_all(call: Call, body: Ids, resume_subworkflow_tasks: bool = False) -> Json:
     return await _each(body, lambda id: call.services.commands.retry(id, resume_subworkflow_tasks))
 
 
-@route("POST", "/bulk/restart")
+@route("POST", "/bulk/restart", needs=Need.OPERATE)
 async def restart_all(call: Call, body: Ids, use_latest_definitions: bool = False) -> Json:
     return await _each(body, lambda id: call.services.commands.restart(id, use_latest_definitions))
 
 
-@route("POST", "/bulk/terminate")
+@route("POST", "/bulk/terminate", needs=Need.OPERATE)
 async def terminate_all(call: Call, body: Ids, reason: str = "") -> Json:
     return await _each(body, lambda id: call.services.workflows.terminate(id, reason, call.actor))
 
 
-@route("POST", "/bulk/search")
+@route("POST", "/bulk/search", needs=Need.READ)
 async def get_all(call: Call, body: Ids, include_tasks: bool = True) -> Json:
     return await _each(body, lambda id: call.services.workflows.get(id, include_tasks))
 
 
-@route("DELETE", "/bulk/remove")
+@route("DELETE", "/bulk/remove", needs=Need.OPERATE)
 async def remove_all(call: Call, body: Ids, archive_workflow: bool = False) -> Json:
     _warn_of_archiving(call, archive_workflow)
     return await _each(body, call.services.commands.remove)
 
 
-@route("DELETE", "/bulk/terminate-remove")
+@route("DELETE", "/bulk/terminate-remove", needs=Need.OPERATE)
 async def terminate_and_remove_all(
     call: Call, body: Ids, reason: str = "", archive_workflow: bool = False
 ) -> Json:
@@ -62,57 +63,57 @@ async def terminate_and_remove_all(
     return await _each(body, lambda id: commands.terminate_and_remove(id, reason, call.actor))
 
 
-@route("PUT", "/decide/{id}")
+@route("PUT", "/decide/{id}", needs=Need.OPERATE)
 async def decide(call: Call, id: str) -> None:
     await call.services.commands.decide(id)
 
 
-@route("PUT", "/{id}/pause")
+@route("PUT", "/{id}/pause", needs=Need.OPERATE)
 async def pause(call: Call, id: str) -> None:
     await call.services.commands.pause(id)
 
 
-@route("PUT", "/{id}/resume")
+@route("PUT", "/{id}/resume", needs=Need.OPERATE)
 async def resume(call: Call, id: str) -> None:
     await call.services.commands.resume(id)
 
 
-@route("PUT", "/{id}/skiptask/{ref}")
+@route("PUT", "/{id}/skiptask/{ref}", needs=Need.OPERATE)
 async def skip(call: Call, body: SkipRequest, id: str, ref: str) -> None:
     await call.services.commands.skip(id, ref, body)
 
 
-@route("POST", "/{id}/retry")
+@route("POST", "/{id}/retry", needs=Need.OPERATE)
 async def retry(call: Call, id: str, resume_subworkflow_tasks: bool = False) -> web.Response:
     await call.services.commands.retry(id, resume_subworkflow_tasks)
     return web.Response(status=204)
 
 
-@route("POST", "/{id}/restart")
+@route("POST", "/{id}/restart", needs=Need.OPERATE)
 async def restart(call: Call, id: str, use_latest_definitions: bool = False) -> web.Response:
     await call.services.commands.restart(id, use_latest_definitions)
     return web.Response(status=204)
 
 
-@route("POST", "/{id}/rerun")
+@route("POST", "/{id}/rerun", needs=Need.OPERATE)
 async def rerun(call: Call, body: RerunRequest, id: str) -> str:
     await call.services.commands.rerun(id, body)
     return id
 
 
-@route("POST", "/{id}/resetcallbacks")
+@route("POST", "/{id}/resetcallbacks", needs=Need.OPERATE)
 async def reset_callbacks(call: Call, id: str) -> web.Response:
     await call.services.commands.reset_callbacks(id)
     return web.Response(status=204)
 
 
-@route("DELETE", "/{id}/remove")
+@route("DELETE", "/{id}/remove", needs=Need.OPERATE)
 async def remove(call: Call, id: str, archive_workflow: bool = False) -> None:
     _warn_of_archiving(call, archive_workflow)
     await call.services.commands.remove(id)
 
 
-@route("DELETE", "/{id}/terminate-remove")
+@route("DELETE", "/{id}/terminate-remove", needs=Need.OPERATE)
 async def terminate_and_remove(
     call: Call, id: str, reason: str = "", archive_workflow: bool = False
 ) -> None:

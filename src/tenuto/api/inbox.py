@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from tenuto.api.routing import Call, Routes
 from tenuto.api.search import Size
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, Wire
 
 route = Routes("/api/inbox")
@@ -17,7 +18,7 @@ class PauseAnswer(Wire):
     verdicts: Json | None = None
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def open_pauses(
     call: Call, execution_id: Label = "", start: Count = 0, size: Size = 100
 ) -> Json:
@@ -25,13 +26,13 @@ async def open_pauses(
     return await call.services.inbox.search(execution_id, start, size)
 
 
-@route("GET", "/{id}")
+@route("GET", "/{id}", needs=Need.READ)
 async def read_pause(call: Call, id: Label) -> Json:
     """Open or settled, and then with who answered and when."""
     return await call.services.inbox.read(id)
 
 
-@route("POST", "/{id}/answer")
+@route("POST", "/{id}/answer", needs=Need.ANSWER)
 async def answer_pause(call: Call, body: PauseAnswer, id: Label) -> Json:
     """Takes a `response`, or `verdicts` on the gated calls. A repeat changes nothing."""
     given = {name: value for name, value in asdict(body).items() if value is not None}

@@ -5,6 +5,7 @@ content type says. The others come from the path, or from the query under their 
 A `Sequence` is given by repeating its name, or with commas.
 Returning text sends plain text, None an empty 200, and anything else JSON.
 A parameter or field that the route has no place for is named in a warning.
+A route says what it `needs` of a key. One that does not is for admins alone.
 """
 
 import inspect
@@ -17,8 +18,10 @@ from urllib.parse import quote
 import msgspec
 from aiohttp import web
 
+from tenuto.gate import declared, key_of
 from tenuto.model.codec import encode, parse, storable
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.roles import Need
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
 
@@ -35,7 +38,11 @@ _LONGEST_HEADER = 4000
 class Call:
     request: web.Request
     services: Services
-    actor: str = "api"
+
+    @property
+    def actor(self) -> str:
+        """The name that this call's commands record."""
+        return key.name if (key := key_of(self.request)) else "api"
 
     def warn(self, warnings: list[str]) -> None:
         self.request.setdefault(_WARNINGS, []).extend(warnings)
@@ -53,11 +60,14 @@ class Routes:
         self._prefix = prefix
         self.table: list[web.RouteDef] = []
 
-    def __call__(self, method: str, path: str = "") -> Callable[[R], R]:
+    def __call__(
+        self, method: str, path: str = "", *, needs: Need = Need.ADMINISTER
+    ) -> Callable[[R], R]:
         def add(route: R) -> R:
             # No HEAD: on a poll it would take a task and send nothing.
             options = {"allow_head": False} if method == "GET" else {}
-            self.table.append(web.route(method, self._prefix + path, _handler(route), **options))
+            handler = declared(_handler(route), needs)
+            self.table.append(web.route(method, self._prefix + path, handler, **options))
             return route
 
         return add

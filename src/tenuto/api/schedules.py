@@ -9,6 +9,7 @@ from msgspec import Meta
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
+from tenuto.model.roles import Need
 from tenuto.model.schedules import Moment, Schedule
 from tenuto.model.wire import Count, Name
 
@@ -19,19 +20,19 @@ Size = Annotated[int, Meta(ge=0, le=1000)]
 _DONE = {"status": "done"}
 
 
-@route("POST", "/schedules")
+@route("POST", "/schedules", needs=Need.OPERATE)
 async def save(call: Call, body: Schedule) -> Schedule:
     schedule, warnings = await call.services.schedules.save(body)
     call.warn(warnings)
     return schedule
 
 
-@route("GET", "/schedules")
+@route("GET", "/schedules", needs=Need.READ)
 async def every(call: Call, workflow_name: str = "") -> list[Schedule]:
     return await call.services.schedules.all(workflow_name)
 
 
-@route("GET", "/schedules/search")
+@route("GET", "/schedules/search", needs=Need.READ)
 async def search(
     call: Call,
     workflow_name: str = "",
@@ -45,52 +46,52 @@ async def search(
     return {"totalHits": len(found), "results": found[start : start + size]}
 
 
-@route("GET", "/schedules/{name}")
+@route("GET", "/schedules/{name}", needs=Need.READ)
 async def get(call: Call, name: str) -> Schedule:
     return await call.services.schedules.get(name)
 
 
-@route("DELETE", "/schedules/{name}")
+@route("DELETE", "/schedules/{name}", needs=Need.OPERATE)
 async def delete(call: Call, name: str) -> None:
     await call.services.schedules.delete(name)
 
 
-@route("PUT", "/schedules/{name}/pause")
+@route("PUT", "/schedules/{name}/pause", needs=Need.OPERATE)
 async def pause(call: Call, name: str, reason: str = "") -> None:
     await call.services.schedules.pause(name, reason)
 
 
-@route("PUT", "/schedules/{name}/resume")
+@route("PUT", "/schedules/{name}/resume", needs=Need.OPERATE)
 async def resume(call: Call, name: str) -> None:
     await call.services.schedules.resume(name)
 
 
-@route("GET", "/schedules/{name}/tags")
+@route("GET", "/schedules/{name}/tags", needs=Need.READ)
 async def tags(call: Call, name: str) -> list[Json]:
     return (await call.services.schedules.get(name)).tags
 
 
-@route("PUT", "/schedules/{name}/tags")
+@route("PUT", "/schedules/{name}/tags", needs=Need.OPERATE)
 async def add_tags(call: Call, body: list[Json], name: str) -> None:
     await call.services.schedules.retag(name, add=body, remove=[])
 
 
-@route("DELETE", "/schedules/{name}/tags")
+@route("DELETE", "/schedules/{name}/tags", needs=Need.OPERATE)
 async def remove_tags(call: Call, body: list[Json], name: str) -> None:
     await call.services.schedules.retag(name, add=[], remove=body)
 
 
-@route("PUT", "/bulk/pause")
+@route("PUT", "/bulk/pause", needs=Need.OPERATE)
 async def pause_many(call: Call, body: list[Name]) -> Json:
     return await _each(body, partial(call.services.schedules.pause, reason=""))
 
 
-@route("PUT", "/bulk/resume")
+@route("PUT", "/bulk/resume", needs=Need.OPERATE)
 async def resume_many(call: Call, body: list[Name]) -> Json:
     return await _each(body, call.services.schedules.resume)
 
 
-@route("GET", "/nextFewSchedules")
+@route("GET", "/nextFewSchedules", needs=Need.READ)
 async def next_few(
     call: Call,
     cron_expression: str,
@@ -104,7 +105,7 @@ async def next_few(
     )
 
 
-@route("GET", "/search/executions")
+@route("GET", "/search/executions", needs=Need.READ)
 async def search_firings(
     call: Call,
     query: str = "",
@@ -116,19 +117,19 @@ async def search_firings(
     return await call.services.firings.search(query, free_text, sort, start, size)
 
 
-@route("GET", "/admin/pause")
+@route("GET", "/admin/pause", needs=Need.OPERATE)
 async def pause_all(call: Call) -> Json:
     await call.services.schedules.pause_all()
     return _DONE
 
 
-@route("GET", "/admin/resume")
+@route("GET", "/admin/resume", needs=Need.OPERATE)
 async def resume_all(call: Call) -> Json:
     await call.services.schedules.resume_all()
     return _DONE
 
 
-@route("GET", "/admin/requeue")
+@route("GET", "/admin/requeue", needs=Need.OPERATE)
 async def requeue(call: Call) -> Json:
     """Firings wait in no queue that could lose them, so this only has each node look at once."""
     call.services.schedules.look_again()

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count, Label
 from tenuto.services.search.searches import SearchRequest
@@ -17,14 +18,14 @@ Size = Annotated[int, Meta(ge=0, le=5000)]
 Time = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
-@route("GET", "/ids/{prefix}")
+@route("GET", "/ids/{prefix}", needs=Need.READ)
 async def complete_id(call: Call, prefix: Label) -> Json:
     """The first ten ids of `runs`, and of `pauses`, that begin with the prefix."""
     return await call.services.ids.starting_with(prefix)
 
 
-@route("GET", "/workflow/search")
-@route("GET", "/workflow/search-v2")
+@route("GET", "/workflow/search", needs=Need.READ)
+@route("GET", "/workflow/search-v2", needs=Need.READ)
 async def search_workflows(
     call: Call,
     query: str = "",
@@ -40,8 +41,8 @@ async def search_workflows(
     return await call.services.searches.workflows(request, classifier, top_level_only)
 
 
-@route("GET", "/workflow/search-by-tasks")
-@route("GET", "/workflow/search-by-tasks-v2")
+@route("GET", "/workflow/search-by-tasks", needs=Need.READ)
+@route("GET", "/workflow/search-by-tasks-v2", needs=Need.READ)
 async def search_workflows_by_tasks(
     call: Call,
     query: str = "",
@@ -55,8 +56,8 @@ async def search_workflows_by_tasks(
     return await call.services.searches.workflows_by_tasks(request)
 
 
-@route("GET", "/tasks/search")
-@route("GET", "/tasks/search-v2")
+@route("GET", "/tasks/search", needs=Need.READ)
+@route("GET", "/tasks/search-v2", needs=Need.READ)
 async def search_tasks(
     call: Call,
     query: str = "",
@@ -70,7 +71,7 @@ async def search_tasks(
     return await call.services.searches.tasks(request)
 
 
-@route("GET", "/workflow/running/{name}")
+@route("GET", "/workflow/running/{name}", needs=Need.READ)
 async def running(
     call: Call,
     name: str,
@@ -82,7 +83,7 @@ async def running(
     return await call.services.searches.running(name, version, start_time, end_time)
 
 
-@route("GET", "/workflow/{name}/correlated/{correlationId}")
+@route("GET", "/workflow/{name}/correlated/{correlationId}", needs=Need.READ)
 async def correlated(
     call: Call,
     name: str,
@@ -94,7 +95,7 @@ async def correlated(
     return found[correlation_id]
 
 
-@route("POST", "/workflow/{name}/correlated")
+@route("POST", "/workflow/{name}/correlated", needs=Need.READ)
 async def correlated_with_any(
     call: Call,
     body: list[Label],
@@ -105,7 +106,7 @@ async def correlated_with_any(
     return await call.services.searches.correlated(name, body, include_closed, include_tasks)
 
 
-@route("GET", "/workflow/{id}/tasks")
+@route("GET", "/workflow/{id}/tasks", needs=Need.READ)
 async def tasks_of_workflow(
     call: Call, id: str, start: Count = 0, count: Count = 15, status: Sequence[TaskStatus] = ()
 ) -> Json:

@@ -23,6 +23,7 @@ from tenuto.api import (
     sessions,
     skills,
     tasks,
+    tokens,
     worker_reports,
     workflows,
 )
@@ -30,21 +31,22 @@ from tenuto.api.a2a import lookup
 from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.model.codec import Json, whole_characters
-from tenuto.model.errors import TenutoError
+from tenuto.model.errors import TenutoError, UnauthorizedError
 from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.roles import Need
 from tenuto.services.services import Services
 
 log = logging.getLogger(__name__)
 route = Routes("")
 
 
-@route("GET", "/health")
-@route("GET", "/api/health")
+@route("GET", "/health", needs=Need.NOTHING)
+@route("GET", "/api/health", needs=Need.NOTHING)
 async def health(_: Call) -> Json:
     return {"healthy": True}
 
 
-@route("GET", "/api/version")
+@route("GET", "/api/version", needs=Need.READ)
 async def release(_: Call) -> str:
     return version("tenuto")
 
@@ -57,7 +59,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app.add_routes(commands.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
-    for routes in (providers.route, queues.route, schedules.route, inbox.route):
+    for routes in (providers.route, tokens.route, queues.route, schedules.route, inbox.route):
         app.add_routes(routes.table)
     for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
         app.add_routes(routes.table)
@@ -75,6 +77,10 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except UnauthorizedError as error:
+        refusal = _error(error.status, str(error), error=error.code)
+        refusal.headers["WWW-Authenticate"] = "Bearer"
+        return refusal
     except TenutoError as error:
         return _error(error.status, str(error))
     except web.HTTPRequestEntityTooLarge as error:
@@ -90,11 +96,11 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
         return _error(500, "Tenuto failed unexpectedly. The server's log has the details")
 
 
-def _error(status: int, message: str) -> web.Response:
+def _error(status: int, message: str, **more: str) -> web.Response:
     body = {
         "status": status,
         "message": whole_characters(message),
         "instance": "tenuto",
         "retryable": status == 503,
     }
-    return json_response(body, status)
+    return json_response(body | more, status)

@@ -11,6 +11,7 @@ from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.roles import Need
 from tenuto.model.skills import Manifest, SkillChoices, SkillDetail, SkillSummary
 from tenuto.model.wire import convert
 
@@ -19,7 +20,7 @@ route = Routes("/api/skills")
 _VERSION = "/{name}/versions/{version}"
 
 
-@route("POST", "/register")
+@route("POST", "/register", needs=Need.OPERATE)
 async def register(call: Call) -> SkillDetail:
     """A multipart form: `package` is a zip, and the optional `manifest` is JSON."""
     parts = await _parts(call.request)
@@ -33,22 +34,22 @@ async def register(call: Call) -> SkillDetail:
     return skill
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def skills(call: Call, all_versions: bool = False) -> list[SkillSummary]:
     return await call.services.skills.summaries(all_versions)
 
 
-@route("GET", "/{name}")
+@route("GET", "/{name}", needs=Need.READ)
 async def latest(call: Call, name: str) -> SkillDetail:
     return await call.services.skills.detail(name)
 
 
-@route("GET", _VERSION)
+@route("GET", _VERSION, needs=Need.READ)
 async def detail(call: Call, name: str, version: str) -> SkillDetail:
     return await call.services.skills.detail(name, version)
 
 
-@route("GET", _VERSION + "/files")
+@route("GET", _VERSION + "/files", needs=Need.READ)
 async def file(call: Call, name: str, version: str, path: str) -> Json:
     """One file. A binary one has no `content`, and comes only with the package."""
     files = await call.services.skills.files(await detail(call, name, version))
@@ -60,20 +61,20 @@ async def file(call: Call, name: str, version: str, path: str) -> Json:
     return about | {"binary": True}
 
 
-@route("GET", _VERSION + "/package")
+@route("GET", _VERSION + "/package", needs=Need.READ)
 async def package(call: Call, name: str, version: str) -> web.Response:
     body = await call.services.skills.package(await detail(call, name, version))
     return web.Response(body=body, content_type="application/zip")
 
 
-@route("POST", _VERSION + "/deploy")
+@route("POST", _VERSION + "/deploy", needs=Need.OPERATE)
 async def deploy(call: Call, name: str, version: str, body: SkillChoices) -> AgentDeployed:
     """Deploy the skill as an agent of the same name."""
     ref = to_builtins(body) | {"name": name, "version": version}
     return await call.services.agents(call.actor).deploy(AgentStartRequest(skill_ref=ref))
 
 
-@route("DELETE", _VERSION)
+@route("DELETE", _VERSION, needs=Need.OPERATE)
 async def delete(call: Call, name: str, version: str) -> web.Response:
     """Runs and deployed agents keep their own copy."""
     await call.services.skills.delete(await detail(call, name, version))

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from tenuto.api.routing import Call, Routes, json_response
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.tasks import Task, TaskResult, TaskStatus, queue_name
 
 route = Routes("/api/tasks")
@@ -15,13 +16,13 @@ route = Routes("/api/tasks")
 _MOST_PER_POLL = 1000
 
 
-@route("GET", "/poll/{type}")
+@route("GET", "/poll/{type}", needs=Need.WORK)
 async def poll(call: Call, type: str, workerid: str = "", domain: str = "") -> web.Response:
     call.services.queues.note_poll(type, domain, workerid)
     return await _hand_out(call, queue_name(type, domain), 1, 0.1, workerid, _one_or_none)
 
 
-@route("GET", "/poll/batch/{type}")
+@route("GET", "/poll/batch/{type}", needs=Need.WORK)
 async def poll_batch(
     call: Call,
     type: str,
@@ -35,18 +36,18 @@ async def poll_batch(
     return await _hand_out(call, queue, count, timeout / 1000, workerid, json_response)
 
 
-@route("GET", "/{id}")
+@route("GET", "/{id}", needs=Need.READ)
 async def get(call: Call, id: str) -> Task:
     return await call.services.tasks.get(id)
 
 
-@route("POST")
+@route("POST", needs=Need.WORK)
 async def update(call: Call, body: TaskResult) -> str:
     await call.services.tasks.update(body, call.actor)
     return body.task_id
 
 
-@route("POST", "/update-v2")
+@route("POST", "/update-v2", needs=Need.WORK)
 async def update_and_poll(call: Call, body: TaskResult) -> web.Response:
     queue = await call.services.tasks.update(body, call.actor)
     if queue is None:
@@ -54,7 +55,7 @@ async def update_and_poll(call: Call, body: TaskResult) -> web.Response:
     return await _hand_out(call, queue, 1, 0, body.worker_id, _one_or_none)
 
 
-@route("POST", "/{id}/{ref}/{status}")
+@route("POST", "/{id}/{ref}/{status}", needs=Need.WORK)
 async def update_by_reference(
     call: Call, body: Json, id: str, ref: str, status: TaskStatus, workerid: str = ""
 ) -> str:
@@ -63,7 +64,7 @@ async def update_by_reference(
     )
 
 
-@route("POST", "/{id}/{ref}/{status}/sync")
+@route("POST", "/{id}/{ref}/{status}/sync", needs=Need.WORK)
 async def update_by_reference_and_read(
     call: Call, body: Json, id: str, ref: str, status: TaskStatus, workerid: str = ""
 ) -> Json:

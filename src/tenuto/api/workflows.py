@@ -3,18 +3,19 @@
 from tenuto.api.routing import Call, Routes
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label
 from tenuto.model.workflows import Priority, StartWorkflowRequest
 
 route = Routes("/api/workflow")
 
 
-@route("POST")
+@route("POST", needs=Need.OPERATE)
 async def start(call: Call, body: StartWorkflowRequest) -> str:
     return await call.services.workflows.start(body)
 
 
-@route("POST", "/{name}")
+@route("POST", "/{name}", needs=Need.OPERATE)
 async def start_by_name(
     call: Call,
     body: Json,
@@ -27,39 +28,39 @@ async def start_by_name(
     return await call.services.workflows.start(request)
 
 
-@route("GET", "/{id}")
+@route("GET", "/{id}", needs=Need.READ)
 async def get(call: Call, id: str, include_tasks: bool = True) -> Json:
     return await call.services.workflows.get(id, include_tasks)
 
 
-@route("POST", "/{id}/messages")
+@route("POST", "/{id}/messages", needs=Need.OPERATE)
 async def post_message(call: Call, body: Json, id: str) -> str:
     return await call.services.workflows.post_message(id, body)
 
 
-@route("GET", "/{id}/status")
+@route("GET", "/{id}/status", needs=Need.READ)
 async def status(
     call: Call, id: str, include_output: bool = False, include_variables: bool = False
 ) -> Json:
     return await call.services.workflows.status(id, include_output, include_variables)
 
 
-@route("GET", "/{id}/why")
+@route("GET", "/{id}/why", needs=Need.READ)
 async def why(call: Call, id: str) -> Explanation:
     return await call.services.why(id)
 
 
-@route("GET", "/{id}/export")
+@route("GET", "/{id}/export", needs=Need.READ)
 async def export(call: Call, id: str) -> Json:
     """The run and all that it set going, without secrets, for `tenuto replay`."""
     return await call.services.export.of(id)
 
 
-@route("GET", "/{id}/usage")
+@route("GET", "/{id}/usage", needs=Need.READ)
 async def usage(call: Call, id: str) -> Json:
     return await call.services.usage.report(id)
 
 
-@route("DELETE", "/{id}")
+@route("DELETE", "/{id}", needs=Need.OPERATE)
 async def terminate(call: Call, id: str, reason: str = "") -> None:
     await call.services.workflows.terminate(id, reason, call.actor)

@@ -12,6 +12,7 @@ from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.causes import CauseKind
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 
 route = Routes("/runs/{id}")
 
@@ -54,13 +55,13 @@ def _gauges(account: Json) -> Iterator[Gauge]:
         yield Gauge(_LIMITS[name], spent, limit, f"{written(spent)} of {written(limit)}")
 
 
-@route("POST", "/stop")
+@route("POST", "/stop", needs=Need.OPERATE)
 async def stop(visit: Visit, id: str) -> web.Response:
     await visit.services.agents(visit.actor).stop(id)
     return see_other(url("runs", id))
 
 
-@route("POST", "/signal")
+@route("POST", "/signal", needs=Need.OPERATE)
 async def signal(visit: Visit, id: str, form: Form) -> web.Response:
     await visit.services.agents(visit.actor).signal(id, form.get("message", ""))
     return see_other(url("runs", id))

@@ -7,6 +7,7 @@ from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import field_of, filled
 from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, convert
 
 route = Routes("/agents")
@@ -21,12 +22,12 @@ _OPTIONS = [
 ]
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def deployed_agents(visit: Visit) -> Page:
     return Page("agents.html", {"agents": await visit.services.agent_admin.deployed()})
 
 
-@route("GET", "/{name:[^/]+}")
+@route("GET", "/{name:[^/]+}", needs=Need.READ)
 async def one_agent(visit: Visit, name: Label, version: Count | None = None) -> Page:
     admin = visit.services.agent_admin
     definition = await admin.definition(name, version)
@@ -40,7 +41,7 @@ async def one_agent(visit: Visit, name: Label, version: Count | None = None) -> 
     return Page("agent.html", context)
 
 
-@route("POST", "/{name:[^/]+}/start")
+@route("POST", "/{name:[^/]+}/start", needs=Need.OPERATE)
 async def start_agent(
     visit: Visit, form: Form, name: Label, version: Count | None = None
 ) -> web.Response:

@@ -9,6 +9,7 @@ from tenuto.console.agent_run import holdups
 from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.agent_client import AgentSearch, AgentStartRequest
+from tenuto.model.roles import Need
 from tenuto.model.wire import Label
 
 route = Routes("/agents/{name:[^/]+}/chat")
@@ -16,7 +17,7 @@ route = Routes("/agents/{name:[^/]+}/chat")
 _RUNS_SHOWN = 50
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def chat(visit: Visit, name: str, session: Label = "") -> Page | web.Response:
     agents = visit.services.agents(visit.actor)
     await agents.config(name, None)  # which refuses an unknown agent
@@ -35,7 +36,7 @@ async def chat(visit: Visit, name: str, session: Label = "") -> Page | web.Respo
     return Page("chat.html", context | await holdups(visit, live_id), live=bool(live_id))
 
 
-@route("POST")
+@route("POST", needs=Need.OPERATE)
 async def send(visit: Visit, name: str, session: Label, form: Form) -> web.Response:
     request = AgentStartRequest(name=name, prompt=form.get("prompt", ""), session_id=session)
     await visit.services.agents(visit.actor).start(request)

@@ -9,6 +9,7 @@ from tenuto.console.addresses import url
 from tenuto.console.page import Page
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label
 
 route = Routes("/inbox")
@@ -17,7 +18,7 @@ _PAGE_SIZE = 20
 _Conversation = Annotated[str, Meta(pattern=r"^/(runs|agents)/[!-~]+\Z")]  # never another site
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def open_pauses(visit: Visit, run: Label = "", start: Count = 0) -> Page:
     found = await visit.services.inbox.search(run, start, _PAGE_SIZE)
     context = {
@@ -30,14 +31,14 @@ async def open_pauses(visit: Visit, run: Label = "", start: Count = 0) -> Page:
     return Page("inbox.html", context, live=True)
 
 
-@route("GET", "/{id}")
+@route("GET", "/{id}", needs=Need.READ)
 async def one_pause(visit: Visit, id: Label) -> Page:
     pause = await visit.services.inbox.read(id)
     is_open = "closedAt" not in pause
     return Page("pause.html", {"pause": pause, "form": form_for(pause)}, live=is_open)
 
 
-@route("POST", "/{id}/answer")
+@route("POST", "/{id}/answer", needs=Need.ANSWER)
 async def answer(
     visit: Visit,
     form: Form,

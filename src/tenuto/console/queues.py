@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tenuto.console.page import Page
 from tenuto.console.routing import Routes, Visit
 from tenuto.model.codec import Json
+from tenuto.model.roles import Need
 from tenuto.model.tasks import queue_name
 
 route = Routes("/queues")
@@ -17,7 +18,7 @@ class Queue(NamedTuple):
     polls: list[Json]  # each worker's last, the latest first
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def queues(visit: Visit) -> Page:
     depths = await visit.services.queues.sizes()
     polls: defaultdict[str, list[Json]] = defaultdict(list)

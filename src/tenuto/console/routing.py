@@ -3,6 +3,7 @@
 A route's first parameter is the `Visit`. One named `form` takes the posted `Form`. The others come
 from the path or the query, under their own names. A route returns a `Page` or a response, which
 after a POST is `see_other(...)`. A `TenutoError` is shown beside the form, or else as a page.
+A route says what it `needs` of a key. One that does not is for admins alone.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
+from urllib.parse import urlencode
 
 import msgspec
 from aiohttp import web
@@ -20,9 +22,11 @@ from multidict import MultiDict
 from tenuto.console.guard import SAFE_HEADERS
 from tenuto.console.live import send_changes
 from tenuto.console.page import Page
+from tenuto.gate import admit, declared, key_of
 from tenuto.model.codec import storable, whole_characters
-from tenuto.model.errors import InvalidError, TenutoError, located
+from tenuto.model.errors import InvalidError, TenutoError, UnauthorizedError, located
 from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.roles import Key, Need
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
 
@@ -52,7 +56,18 @@ class Visit:
     request: web.Request
     services: Services
     with_agents: bool
-    actor: str = "console"  # the name that this visitor's commands record
+
+    @property
+    def key(self) -> Key | None:
+        return key_of(self.request)
+
+    @property
+    def actor(self) -> str:
+        """The name that this visitor's commands record."""
+        return self.key.name if self.key else "console"
+
+    def may(self, need: str) -> bool:
+        return self.key is None or self.key.may(Need(need))
 
 
 class Routes:
@@ -60,9 +75,12 @@ class Routes:
         self._prefix = prefix
         self.table: list[web.RouteDef] = []
 
-    def __call__(self, method: str, path: str = "") -> Callable[[R], R]:
+    def __call__(
+        self, method: str, path: str = "", *, needs: Need = Need.ADMINISTER
+    ) -> Callable[[R], R]:
         def add(route: R) -> R:
-            self.table.append(web.route(method, self._prefix + path, _Handler(route).handle))
+            handler = declared(_Handler(route).handle, needs, _refuse)
+            self.table.append(web.route(method, self._prefix + path, handler))
             return route
 
         return add
@@ -70,6 +88,21 @@ class Routes:
 
 def see_other(address: str) -> web.Response:
     return web.Response(status=303, headers={"Location": address})
+
+
+def _refuse(request: web.Request, error: TenutoError) -> web.Response:
+    if "text/html" not in request.headers.get("Accept", ""):
+        raise error
+    if isinstance(error, UnauthorizedError):
+        back = request.raw_path if request.method == "GET" else "/"
+        return see_other(f"/login?{urlencode({'next': back})}")
+    site = request.app[SITE]
+    text = _error_page(error.status, str(error)).render(
+        Visit(request, site.services, site.with_agents)
+    )
+    return web.Response(
+        text=text, status=error.status, content_type="text/html", headers=SAFE_HEADERS
+    )
 
 
 class _Handler:
@@ -100,6 +133,11 @@ class _Handler:
         return answer
 
     async def _look_again(self, visit: Visit) -> str | None:
+        try:  # a page left open must not outlast its key
+            if await visit.services.keys.required():
+                await admit(visit.request, visit.services.keys, Need.READ)
+        except TenutoError:
+            return None
         answer = await self._answer(visit)
         return answer.render(visit) if isinstance(answer, Page) and answer.status < 500 else None
 

@@ -8,6 +8,7 @@ from tenuto.console.addresses import url
 from tenuto.console.page import Page
 from tenuto.console.routing import Routes, Visit
 from tenuto.model.records import Kind
+from tenuto.model.roles import Need
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.services.run_list import RunFilter
 
@@ -18,8 +19,8 @@ _HOUR_MS = 3600 * 1000
 _PERIODS_MS = {"hour": _HOUR_MS, "day": 24 * _HOUR_MS, "week": 7 * 24 * _HOUR_MS}
 
 
-@route("GET", "/")
-@route("GET", "/runs")
+@route("GET", "/", needs=Need.READ)
+@route("GET", "/runs", needs=Need.READ)
 async def runs(
     visit: Visit,
     q: str = "",

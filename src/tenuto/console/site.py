@@ -15,7 +15,6 @@ from tenuto.console import (
     workflow_run,
     workflows,
 )
-from tenuto.console.guard import refuse_cross_site
 from tenuto.console.routing import SITE, Site
 from tenuto.services.services import Services
 
@@ -23,7 +22,6 @@ from tenuto.services.services import Services
 def add_console(app: web.Application, services: Services, *, with_agents: bool) -> None:
     app[SITE] = Site(services, with_agents)
     app.on_shutdown.append(app[SITE].stop)
-    app.middlewares.append(refuse_cross_site)
     app.add_routes(runs.route.table)
     app.add_routes(run.route.table)
     app.add_routes(workflow_run.route.table)

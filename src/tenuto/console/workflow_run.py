@@ -12,6 +12,7 @@ from tenuto.console.timeline import timeline
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
 from tenuto.services.workflow_detail import WorkflowDetail
@@ -66,26 +67,26 @@ def _relatives(chosen: Task, tasks: list[Task]) -> Json:
     }
 
 
-@route("POST", "/pause")
+@route("POST", "/pause", needs=Need.OPERATE)
 async def pause(visit: Visit, id: str) -> web.Response:
     await visit.services.commands.pause(id)
     return see_other(url("runs", id))
 
 
-@route("POST", "/resume")
+@route("POST", "/resume", needs=Need.OPERATE)
 async def resume(visit: Visit, id: str) -> web.Response:
     await visit.services.commands.resume(id)
     return see_other(url("runs", id))
 
 
-@route("POST", "/retry")
+@route("POST", "/retry", needs=Need.OPERATE)
 async def retry(visit: Visit, id: str) -> web.Response:
     """A sub-workflow goes on from where it failed, so that nothing is paid for twice."""
     await visit.services.commands.retry(id, inside_children=True)
     return see_other(url("runs", id))
 
 
-@route("POST", "/rerun")
+@route("POST", "/rerun", needs=Need.OPERATE)
 async def rerun(visit: Visit, id: str, form: Form) -> web.Response:
     """From the start, or from `task`. `input` replaces the run's, or that task's."""
     task_id, given = form.get("task", ""), _object(form.get("input", ""))
@@ -97,7 +98,7 @@ async def rerun(visit: Visit, id: str, form: Form) -> web.Response:
     return see_other(url("runs", id))
 
 
-@route("POST", "/terminate")
+@route("POST", "/terminate", needs=Need.OPERATE)
 async def terminate(visit: Visit, id: str) -> web.Response:
     await visit.services.workflows.terminate(id, "Terminated from the console", visit.actor)
     return see_other(url("runs", id))

@@ -10,6 +10,7 @@ from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import Field, field_of, filled, further
 from tenuto.model.codec import Json, as_text
+from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, convert
 from tenuto.model.workflows import StartWorkflowRequest
 
@@ -19,12 +20,12 @@ _INPUT_REFERENCE = re.compile(r"\$\{workflow\.input\.([\w-]+)")
 _CORRELATION = Field("correlationId", ("correlationId",), "Correlation id", "text")
 
 
-@route("GET")
+@route("GET", needs=Need.READ)
 async def registered_workflows(visit: Visit) -> Page:
     return Page("workflows.html", {"workflows": await visit.services.metadata.latest_workflows()})
 
 
-@route("GET", "/{name:[^/]+}")
+@route("GET", "/{name:[^/]+}", needs=Need.READ)
 async def one_workflow(visit: Visit, name: Label, version: Count | None = None) -> Page:
     metadata = visit.services.metadata
     definition = await metadata.workflow(name, version)
@@ -39,7 +40,7 @@ async def one_workflow(visit: Visit, name: Label, version: Count | None = None) 
     return Page("workflow.html", context)
 
 
-@route("POST", "/{name:[^/]+}/start")
+@route("POST", "/{name:[^/]+}/start", needs=Need.OPERATE)
 async def start_workflow(
     visit: Visit, form: Form, name: Label, version: Count | None = None
 ) -> web.Response:

@@ -8,6 +8,7 @@ from aiohttp import web
 from tenuto.api.a2a.methods import Methods, Stream
 from tenuto.api.a2a.versions import V0_3, V1_0, VERSION_HEADER, operation_named, version_named
 from tenuto.api.routing import json_response
+from tenuto.gate import key_of
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode, parse, whole_characters
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError
@@ -42,7 +43,8 @@ async def answer(
                 Code.INVALID_REQUEST, 'A request needs `"jsonrpc": "2.0"` and a `method`'
             )
         operation = operation_named(call["method"], version_named(asked))
-        methods = Methods(await directory.tasks(kind, name), version)
+        actor = key.name if (key := key_of(request)) else "a2a"
+        methods = Methods(await directory.tasks(kind, name, actor), version)
         result = await methods.call(operation, {} if call.get("params") is None else call["params"])
     except TenutoError as error:
         return json_response(envelope | _error(_code_of(error), str(error), version is not V0_3))

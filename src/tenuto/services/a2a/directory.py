@@ -25,9 +25,9 @@ class Directory:
             raise NotFoundError(f"No {kind} named '{name}' is served over A2A")
         return profile
 
-    async def tasks(self, kind: str, name: str) -> ServedTasks:
+    async def tasks(self, kind: str, name: str, actor: str) -> ServedTasks:
         await self.profile(kind, name)
-        return ServedTasks(self._engine, Kind(kind), name)
+        return ServedTasks(self._engine, Kind(kind), name, actor)
 
     def _served(self, kind: str) -> Kind:
         if kind not in self._kinds:

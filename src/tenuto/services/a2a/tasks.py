@@ -21,12 +21,10 @@ from tenuto.services.a2a.listing import list_tasks
 from tenuto.services.agents import Agents
 from tenuto.services.workflows import Workflows
 
-_ACTOR = "a2a"
-
 
 class ServedTasks:
-    def __init__(self, engine: Engine, kind: Kind, name: str) -> None:
-        self._engine, self._kind, self._name = engine, kind, name
+    def __init__(self, engine: Engine, kind: Kind, name: str, actor: str) -> None:
+        self._engine, self._kind, self._name, self._actor = engine, kind, name, actor
         self._workflows = Workflows(engine)
 
     async def send(self, message: Incoming) -> Json:
@@ -36,7 +34,7 @@ class ServedTasks:
                 Code.CONTENT_TYPE_NOT_SUPPORTED, "Only a message that starts an agent takes files"
             )
         if message.task_id:
-            await self._change(message.task_id, lambda run: _answer(run, message))
+            await self._change(message.task_id, lambda run: _answer(run, message, self._actor))
             return await self.get(message.task_id)
         task = await self.get(await self._start(message))
         if message.context_id not in ("", task["contextId"]):
@@ -53,7 +51,7 @@ class ServedTasks:
         return await list_tasks(self._engine, self._kind, self._name, query)
 
     async def cancel(self, task_id: str) -> Json:
-        await self._change(task_id, _cancel)
+        await self._change(task_id, lambda run: _cancel(run, self._actor))
         return await self.get(task_id)
 
     async def settled(self, task_id: str, seconds: float) -> Json:
@@ -99,7 +97,7 @@ class ServedTasks:
             session_id=context_id,
             idempotency_key=key,
         )
-        return (await Agents(self._engine, _ACTOR).start(request)).execution_id
+        return (await Agents(self._engine, self._actor).start(request)).execution_id
 
     async def _change(self, task_id: str, command: Callable[[Run], None]) -> None:
         await self.get(task_id)  # a run never changes hands, so this check cannot go stale
@@ -118,7 +116,7 @@ class ServedTasks:
         return NotFoundError(f"'{self._name}' has no task {task_id}")
 
 
-def _answer(run: Run, message: Incoming) -> None:
+def _answer(run: Run, message: Incoming, actor: str) -> None:
     key, context_id = views.KEY_PREFIX + message.id, views.context_of(run.execution)
     if message.context_id not in ("", context_id):
         raise InvalidError(f"Task {run.id} is not in the context '{message.context_id}'")
@@ -133,17 +131,17 @@ def _answer(run: Run, message: Incoming) -> None:
         raise RpcError(Code.UNSUPPORTED_OPERATION, f"Task {run.id} is not waiting for input")
     if isinstance(run, AgentRun):
         words = {"result": message.text} if message.text.strip() else {}
-        respond(run, message.data | words, key, None, _ACTOR)
+        respond(run, message.data | words, key, None, actor)
         return
     output = _workflow_content(message, context_id)
     pause.answer_key = key
-    from_outside(run, TaskResult(run.id, pause.id, TaskStatus.COMPLETED, output), _ACTOR)
+    from_outside(run, TaskResult(run.id, pause.id, TaskStatus.COMPLETED, output), actor)
 
 
-def _cancel(run: Run) -> None:
+def _cancel(run: Run, actor: str) -> None:
     if not run.is_live:
         raise RpcError(Code.TASK_NOT_CANCELABLE, f"Task {run.id} is {views.state_of(run)} already")
-    terminate(run, "Canceled by the A2A caller", _ACTOR)
+    terminate(run, "Canceled by the A2A caller", actor)
 
 
 def _workflow_content(message: Incoming, context_id: str) -> Json:
