@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from tenuto.model.codec import whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions import paths
 from tenuto.rules.expressions.paths import COMPARISONS, FUNCTIONS, MISSING, Path, Scope, Step
@@ -183,4 +184,4 @@ def _unquoted(string: str) -> str:
     def unescape(match: re.Match[str]) -> str:
         return chr(int(match[1], 16)) if match[1] else _ESCAPES.get(match[2], match[2])
 
-    return re.sub(r"(?s)\\(?:u([0-9a-fA-F]{4})|(.))", unescape, string[1:-1])
+    return whole_characters(re.sub(r"(?s)\\(?:u([0-9a-fA-F]{4})|(.))", unescape, string[1:-1]))
