@@ -12,10 +12,9 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import replace
 
-from tenuto.api.tracing import continue_trace
-from tenuto.services.tracing import Tracer
 from tenuto.api.a2a.routes import a2a_routes
 from tenuto.api.server import web_application
+from tenuto.api.tracing import continue_trace
 from tenuto.clients.a2a.transport import http_url
 from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.mcp import Mcp
@@ -27,7 +26,7 @@ from tenuto.clients.webhook import configured_webhook
 from tenuto.console.site import add_console
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
-from tenuto.gate import gate
+from tenuto.gate import check_exposure, gate
 from tenuto.handlers import functions
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.condition import Condition
@@ -37,7 +36,7 @@ from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
 from tenuto.handlers.regex_search import RegexSearch
 from tenuto.handlers.scripts import Inline, JqTransform
-from tenuto.model.addresses import host_of, is_loopback
+from tenuto.model.addresses import host_of
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.guardrails import REGEX_SEARCH
@@ -64,11 +63,13 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
 from tenuto.services.announcer import Announcer
 from tenuto.services.children import StartWorkflow, SubWorkflow
-from tenuto.services.keys import Keys
 from tenuto.services.metering import Metered
 from tenuto.services.replay import Replayed, play_again
+from tenuto.services.retention import Retention
 from tenuto.services.scheduler import Scheduler
 from tenuto.services.services import Services
+from tenuto.services.tracing import Tracer
+from tenuto.store.backup import back_up
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
 
@@ -82,6 +83,8 @@ class Settings:
     no_auth: bool = False  # with no keys, serve on any address and under any name
     public_egress_only: bool = False
     otlp_endpoint: str = ""  # the collector that traces go to; without one they are off
+    retain: str = ""  # how long finished runs are kept, such as "30d"; empty is for ever
+    retain_conversations: str = ""
     remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
@@ -142,6 +145,12 @@ async def copy_database(
     return await copy(Path(source), target, progress)
 
 
+def back_up_database(db: str, target: str) -> None:
+    if "://" in db:
+        raise InvalidError("--db must be the path of a SQLite file. For PostgreSQL, use pg_dump")
+    back_up(Path(db).expanduser(), Path(target).expanduser())
+
+
 async def replay(recording: Recording, agents: Iterable[Json]) -> Replayed:
     scripts = Scripts()
     try:
@@ -163,6 +172,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         engine = Engine(store, settings.environ)
         engine.node.download = partial(download, session)
         services = Services(engine, scripts, partial(provider_statuses, settings.environ))
+        retention = Retention(engine, settings.retain, settings.retain_conversations)
         agents = services.agents("workflow") if settings.agents else None
         if callback_url := settings.environ.get("TENUTO_A2A_CALLBACK_URL", ""):
             with located("TENUTO_A2A_CALLBACK_URL"):
@@ -200,6 +210,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(chores.close)
         chores.spawn(services.queues.keep_saving_polls())
         chores.spawn(Scheduler(engine, services.workflows, agents).run())
+        if settings.retain or settings.retain_conversations:
+            chores.spawn(retention.run())
         if webhook:
             chores.spawn(Announcer(engine, webhook.post).run())
         yield App(engine, services, settings)
@@ -223,21 +235,7 @@ def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> 
     return {name: handler for name, handler in handlers.items() if name not in remote}
 
 
-async def check_exposure(store: Store, settings: Settings, host: str) -> bool:
-    """Whether the server would be open beyond loopback, which only `no_auth` allows."""
-    if is_loopback(host) or await Keys(store).list():
-        return False
-    if not settings.no_auth:
-        raise InvalidError(
-            f"'{host}' is not a loopback address, and there are no keys. "
-            "Make one with `tenuto keys create`, or pass --no-auth"
-        )
-    return True
-
-
-def _host_names(settings: Settings) -> set[str] | None:
-    if settings.no_auth:
-        return None
+def _own_host_names(settings: Settings) -> set[str]:
     variables = ("TENUTO_A2A_PUBLIC_URL", "TENUTO_A2A_CALLBACK_URL")
     return {host_of(url) for name in variables if (url := settings.environ.get(name))}
 
@@ -245,9 +243,10 @@ def _host_names(settings: Settings) -> set[str] | None:
 @asynccontextmanager
 async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     """Serve the API and the console. Yields the port, which is a free one if `port` is 0."""
-    await app.services.keys.load()
+    await check_exposure(app.services.keys, host, no_auth=app.settings.no_auth)
+    host_names = None if app.settings.no_auth else _own_host_names(app.settings)
     routes = web_application(app.services, with_agents=app.settings.agents)
-    routes.middlewares.append(gate(app.services.keys, _host_names(app.settings)))
+    routes.middlewares.append(gate(app.services.keys, host_names))
     if app.settings.otlp_endpoint:
         routes.middlewares.append(continue_trace)
     if app.settings.a2a:

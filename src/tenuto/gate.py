@@ -1,5 +1,6 @@
 """The checks that every request passes, whether it is for the API or the console."""
 
+import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -8,9 +9,11 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from tenuto.model.addresses import host_of, is_loopback
-from tenuto.model.errors import ForbiddenError, TenutoError, UnauthorizedError
+from tenuto.model.errors import ForbiddenError, InvalidError, TenutoError, UnauthorizedError
 from tenuto.model.roles import Key, Need
 from tenuto.services.keys import Keys
+
+log = logging.getLogger(__name__)
 
 COOKIE = "tenuto_token"  # holds a token from `Keys.exchange`
 
@@ -43,6 +46,24 @@ def need_of(handler: Handler) -> Need:
 def key_of(request: web.Request) -> Key | None:
     """None on an open server, and on a route that needs nothing."""
     return request.get(_KEY)
+
+
+async def check_exposure(keys: Keys, host: str, *, no_auth: bool) -> None:
+    """Before listening: only `no_auth` lets a server with no keys go beyond loopback."""
+    if await keys.list():
+        if no_auth:
+            log.warning("--no-auth has no effect: this database has keys, so callers need one")
+    elif not is_loopback(host):
+        if not no_auth:
+            raise InvalidError(
+                f"'{host}' is not a loopback address, and there are no keys. "
+                "Make one with `tenuto keys create`, or pass --no-auth"
+            )
+        log.warning(
+            "'%s' is not a loopback address, and there is no authentication: whoever reaches "
+            "this port can read every run, use your model keys and send requests from this machine",
+            host,
+        )
 
 
 def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:

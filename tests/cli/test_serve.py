@@ -1,11 +1,9 @@
-import logging
 import signal
 import sys
 from importlib.metadata import version
 
 import pytest
 
-from tenuto.cli.serve import announce
 from tests.support.api import agent_task, task
 from tests.support.commands import EXAMPLES, execute, tenuto
 from tests.support.servers import ServerProcess
@@ -62,13 +60,3 @@ async def test_workers_run_in_the_server(db):
     async with ServerProcess(db, env, cwd=EXAMPLES / "human_in_the_loop") as server:
         id = await server.start([task("issue_refund", inputs={"order_id": "B", "amount": 2})])
         assert (await server.ended(id))["output"] == {"result": "Refunded 2.00 euros for order B"}
-
-
-@pytest.mark.parametrize(
-    ("host", "warned"),
-    [("127.0.0.1", False), ("::1", False), ("localhost", False), ("0.0.0.0", True)],
-)
-def test_only_an_open_address_gets_a_warning(host, warned, caplog):
-    with caplog.at_level(logging.INFO):
-        announce(host, 8080, "tenuto.db")
-    assert ("no authentication" in caplog.text) is warned

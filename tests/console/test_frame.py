@@ -111,7 +111,7 @@ async def test_another_site_cannot_go_round_by_the_api(server):
     foreign = {"Sec-Fetch-Site": "cross-site"}
     assert (await server.send("POST", f"/workflow/{run}/restart", headers=foreign)).status == 403
     assert (await server.send("GET", "/tasks/poll/pack", headers=foreign)).status == 403
-    assert (await server.send("GET", f"/workflow/{run}", headers=foreign)).status == 200
+    assert (await server.send("GET", f"/workflow/{run}", headers=foreign)).status == 403
 
 
 async def test_every_file_that_a_page_names_is_served(server):

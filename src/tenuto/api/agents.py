@@ -42,7 +42,7 @@ class SignalBody(Wire):
     message: str
 
 
-@route("POST", "/compile", needs=Need.OPERATE)
+@route("POST", "/compile", needs=Need.WORK)
 async def compile(call: Call, body: AgentStartRequest) -> AgentCompiled:
     return await _agents(call).compile(body)
 

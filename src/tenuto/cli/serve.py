@@ -6,7 +6,6 @@ import logging
 import resource
 import signal
 from contextlib import suppress
-from ipaddress import ip_address
 
 import uvloop
 
@@ -29,6 +28,9 @@ def serve(
     remote_tasks: list[str],
     public_egress_only: bool,
     a2a: bool,
+    no_auth: bool,
+    retain: str,
+    retain_conversations: str,
 ) -> None:
     log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
@@ -36,6 +38,9 @@ def serve(
     settings = app.Settings(
         agents=agents,
         a2a=a2a,
+        no_auth=no_auth,
+        retain=retain,
+        retain_conversations=retain_conversations,
         functions=functions,
         remote_tasks=remote_tasks,
         public_egress_only=public_egress_only,
@@ -63,19 +68,6 @@ def announce(host: str, port: int, db: str) -> None:
         port,
         without_password(db),
     )
-    if not _is_loopback(host):
-        log.warning(
-            "'%s' is not a loopback address, and there is no authentication: whoever reaches "
-            "this port can read every run, use your model keys and send requests from this machine",
-            host,
-        )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def allow_many_connections() -> None:

@@ -41,6 +41,26 @@ def serve(
     a2a: Annotated[
         bool, Option("--a2a", envvar="TENUTO_A2A", help="Serve agents and workflows over A2A.")
     ] = False,
+    retain: Annotated[
+        str,
+        Option(envvar="TENUTO_RETAIN", metavar="AGE", help="Remove finished runs after, say, 30d."),
+    ] = "",
+    retain_conversations: Annotated[
+        str,
+        Option(
+            envvar="TENUTO_RETAIN_CONVERSATIONS",
+            metavar="AGE",
+            help="Remove conversations that are quiet for this long. By default, as --retain.",
+        ),
+    ] = "",
+    no_auth: Annotated[
+        bool,
+        Option(
+            "--no-auth",
+            envvar="TENUTO_NO_AUTH",
+            help="With no keys, serve anyone, on any address and under any host name.",
+        ),
+    ] = False,
     # Conductor's name for the same switch.
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
@@ -49,7 +69,19 @@ def serve(
 
     with errors_in_one_line():
         agents = agentspan_embedded and not no_agents
-        serve(host, port, db, agents, workers or [], remote_tasks or [], public_egress_only, a2a)
+        serve(
+            host,
+            port,
+            db,
+            agents,
+            workers or [],
+            remote_tasks or [],
+            public_egress_only,
+            a2a,
+            no_auth,
+            retain=retain,
+            retain_conversations=retain_conversations,
+        )
 
 
 @commands.command()
@@ -106,3 +138,19 @@ def copy(
 
     with errors_in_one_line():
         copy(source, target)
+
+
+@commands.command()
+def backup(
+    target: Annotated[str, Argument(metavar="FILE", help="The new file to write.")],
+    db: Annotated[
+        str, Option(envvar="TENUTO_DB", metavar="PATH", help="The SQLite file to copy.")
+    ] = "tenuto.db",
+) -> None:
+    """Copy a SQLite database, even while it is being served."""
+    from tenuto.app import back_up_database
+    from tenuto.cli.terminal import say
+
+    with errors_in_one_line():
+        back_up_database(db, target)
+        say(f"Wrote {target}. The key to its secrets is not in it: keep that too.")
