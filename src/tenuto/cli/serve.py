@@ -31,6 +31,7 @@ def serve(
     no_auth: bool,
     retain: str,
     retain_conversations: str,
+    otlp_endpoint: str = "",
 ) -> None:
     log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
@@ -38,6 +39,7 @@ def serve(
     settings = app.Settings(
         agents=agents,
         a2a=a2a,
+        otlp_endpoint=otlp_endpoint,
         no_auth=no_auth,
         retain=retain,
         retain_conversations=retain_conversations,

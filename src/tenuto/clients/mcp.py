@@ -19,6 +19,7 @@ from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.limits import MB
+from tenuto.model.traces import trace_carrier
 
 PROTOCOL_VERSION = "2025-11-25"
 IDEMPOTENCY_KEY = "tenuto/idempotencyKey"
@@ -97,7 +98,7 @@ class _Session:
         self._agreed: dict[str, str] | None = None  # the headers that the handshake settled
 
     async def call(self, method: str, params: Json, idempotency_key: str) -> Json:
-        params = params | {"_meta": {IDEMPOTENCY_KEY: idempotency_key}}
+        params = params | {"_meta": {IDEMPOTENCY_KEY: idempotency_key, **trace_carrier()}}
         agreed = await self._open()
         try:
             return (await self._ask(method, params, agreed))[0]
@@ -175,7 +176,8 @@ class _Session:
     async def _send(
         self, verb: str, message: Json | None, agreed: dict[str, str]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        headers = CIMultiDict(self._headers)
+        headers = CIMultiDict(trace_carrier())
+        headers.update(self._headers)
         headers.update(agreed)
         headers["Accept"] = "application/json, text/event-stream"
         headers["Content-Type"] = "application/json"

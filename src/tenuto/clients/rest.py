@@ -19,6 +19,7 @@ from tenuto.model.errors import (
     UnavailableError,
 )
 from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.traces import trace_carrier
 from tenuto.model.wire import convert
 
 T = TypeVar("T")
@@ -58,7 +59,7 @@ class Rest:
                 method,
                 url.with_query(query),
                 data=None if body is None else encode(body),
-                headers={"Content-Type": "application/json", **(headers or {})},
+                headers={"Content-Type": "application/json", **trace_carrier(), **(headers or {})},
                 timeout=_TIMEOUT,
                 allow_redirects=False,
             ) as response:

@@ -20,9 +20,10 @@ from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
-from tenuto.model.handlers import Cancellable, TaskContext, invoke
+from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.traces import current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
@@ -45,6 +46,7 @@ class Effects:
         self._background = Background()
         self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
         self._tasks_of: dict[str, set[str]] = {}  # by execution id
+        self.calls = 0  # in flight, which a task that only watches another run mostly is not
 
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
@@ -86,7 +88,8 @@ class Effects:
 
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
         if claim.failure_workflow:
-            return self._background.spawn(self._follow_failure(run.id, claim))
+            traceparent = traceparent_of(run.execution, record)
+            return self._background.spawn(self._follow_failure(run.id, claim, traceparent))
         try:
             task = self._as_handed_over(run, record)
         except Exception as error:  # to raise would leave the claim with nobody working on it
@@ -103,6 +106,7 @@ class Effects:
 
     async def _work(self, task: Task, claim: Claim, root_id: str) -> None:
         """However a handler breaks its contract, its claim must come to an end."""
+        current_traceparent.set(task.traceparent or "")
         try:
             await (
                 self._cancel(task, claim) if claim.cancelling else self._run(task, claim, root_id)
@@ -134,7 +138,7 @@ class Effects:
         offer_text = partial(self._live_text.offer, root_id, attempt)
         context = TaskContext(task.identity, self._node.secret, save, offer_text)
         with self._hints.watch(nudged(task.task_id)) as early:
-            result = await invoke(handler, task, context)
+            result = await self._invoke(handler, task, context)
         while result.status is TaskStatus.IN_PROGRESS:
             watched = result.sub_workflow_id
             with self._hints.watch(state_changed(watched), nudged(task.task_id)) as watch:
@@ -146,8 +150,15 @@ class Effects:
                         task = replace(task, output_data=result.output_data)
                     if not await watch.wait(self._rest_seconds(result)):
                         return
-                    result = await invoke(handler, task, context)
+                    result = await self._invoke(handler, task, context)
         await self._report(claim, result)
+
+    async def _invoke(self, handler: Handler, task: Task, context: TaskContext) -> TaskResult:
+        self.calls += 1
+        try:
+            return await invoke(handler, task, context)
+        finally:
+            self.calls -= 1
 
     def _rest_seconds(self, result: TaskResult) -> float:
         """The callback's delay, stretched when a crowd of tasks is watching runs with no news."""
@@ -158,7 +169,8 @@ class Effects:
         record = partial(results.from_handler, claim=claim, result=result)
         await deliver(self._mailboxes, result.workflow_instance_id, record)
 
-    async def _follow_failure(self, run_id: str, claim: Claim) -> None:
+    async def _follow_failure(self, run_id: str, claim: Claim, traceparent: str) -> None:
+        current_traceparent.set(traceparent)
         for attempt in count():
             try:
                 await self._node.start_failure_workflow(run_id, claim.failure_workflow)

@@ -20,10 +20,12 @@ from tenuto.engine.queues import Queues
 from tenuto.engine.revisions import Revisions
 from tenuto.engine.sealing import Sealer
 from tenuto.engine.timers import Timers
+from tenuto.model.errors import OverloadedError
 from tenuto.model.handlers import Handler
-from tenuto.model.limits import MB
+from tenuto.model.limits import LIMITS, MB
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import queue_name
+from tenuto.model.traces import trace_for
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store import exchanges
@@ -66,8 +68,10 @@ class Engine:
         )
         self._observers: list[Observer] = []
         self._doubted: set[str] = set()
+        self.traces_new_runs = False
         self.apply = self._mailboxes.apply
         self.read = self._mailboxes.read
+        self.forget_removed = self._mailboxes.forget_removed
 
     async def start(self, handlers: Mapping[str, Handler]) -> None:
         self.node.handlers.update(handlers)
@@ -84,13 +88,29 @@ class Engine:
         await self._mailboxes.close(grace_seconds)
         await self._cluster.leave()
 
+    @property
+    def backlog(self) -> int:
+        """The work in this node's hands. A run that waits for a person or a worker adds nothing."""
+        return self._effects.calls + self._mailboxes.busy
+
+    def check_room(self) -> None:
+        """Ask before a new start, but never before one that an accepted run needs."""
+        if self.backlog >= LIMITS.backlog:
+            raise OverloadedError(
+                f"The server has {self.backlog} calls and steps under way, and starts nothing new "
+                f"at {LIMITS.backlog} (--max-backlog). Try again shortly"
+            )
+
     def create(
         self, execution_id: str, pinned: Pinned, first_rows: Callable[[], Rows]
     ) -> asyncio.Future[bool]:
         """Start a run. Resolves to False if one with this id exists already."""
 
+        trace = trace_for(execution_id) if self.traces_new_runs else None
+
         def build() -> Cached:
             rows = first_rows()
+            rows.execution.trace = trace
             return Cached(restore(rows, pinned.program, self.node), rows, pinned.body)
 
         return self._mailboxes.create(execution_id, build)

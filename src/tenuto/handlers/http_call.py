@@ -22,8 +22,9 @@ from tenuto.clients.http import (
 from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.traces import trace_carrier
 from tenuto.model.wire import Count, Text, Wire, convert
 
 _ORIGIN_AND_TARGET = re.compile(r"(https?://[^/?#]+)([^#]*)", re.IGNORECASE)
@@ -53,7 +54,9 @@ class HttpCall:
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
             request = convert(task.input_data.get("http_request") or task.input_data, HttpRequest)
-            response, body = await self.send(request, context.idempotency_key)
+            response, body = await self.send(
+                request, context.idempotency_key, LIMITS.tool_result_bytes
+            )
         except EgressRefusedError as error:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
         except InvalidError as error:
@@ -79,7 +82,7 @@ class HttpCall:
         return result
 
     async def send(
-        self, request: HttpRequest, idempotency_key: str, limit: int = MAX_TOOL_RESULT_BYTES
+        self, request: HttpRequest, idempotency_key: str, limit: int
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         url, headers = _url(request.uri), _headers(request, idempotency_key)
         if "@" in url.raw_authority and "authorization" in headers:
@@ -154,7 +157,7 @@ def _headers(request: HttpRequest, idempotency_key: str) -> CIMultiDict[str]:
     if request.body is not None:
         headers["Content-Type"] = request.content_type
     given = {name: value for name, value in request.headers.items() if value is not None}
-    merged = CIMultiDict(headers)
+    merged = CIMultiDict(headers | trace_carrier())
     merged.update(given)
     for name, value in merged.items():
         if not _HEADER_NAME.fullmatch(name):

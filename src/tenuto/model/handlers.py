@@ -1,18 +1,23 @@
 """The contract between a handler and whichever host runs it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from tenuto.model.chat import OfferText, offer_to_nobody
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.traces import current_traceparent
 
 
 class Context(Protocol):
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt at a task, and after any restart."""
+
+    @property
+    def traceparent(self) -> str:
+        """The task's span, to pass on to what it calls. Empty if its run is not traced."""
 
     @property
     def offer_text(self) -> OfferText:
@@ -47,6 +52,7 @@ class TaskContext:
     secrets: Callable[[str], str | None]
     save: Callable[[Json], Awaitable[None]] | None = None  # a task that has ended has none
     offer_text: OfferText = offer_to_nobody
+    traceparent: str = field(default_factory=current_traceparent.get)
 
     def secret(self, name: str) -> str | None:
         return self.secrets(name)

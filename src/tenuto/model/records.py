@@ -125,6 +125,14 @@ class Ledger(Record):
     in_flight: dict[str, int] = {}  # by task id, the poll count of a call that is yet to be charged
 
 
+class Trace(Record):
+    """A run's place in a distributed trace. Ids are in hex."""
+
+    id: str
+    parent: str = ""  # the span of the caller or the task that started it
+    sampled: bool = True
+
+
 class Execution(Record):
     id: str
     kind: Kind
@@ -161,6 +169,7 @@ class Execution(Record):
     ledger: Ledger | None = None
     budgets: list[str] = []  # the runs whose ledgers it is charged to, nearest first
     prices: Prices = {}
+    trace: Trace | None = None  # if traces were on when it started
     inbox: list[Json] = []  # posted messages that no task has taken yet
 
 

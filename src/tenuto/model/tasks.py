@@ -93,6 +93,7 @@ class Task(msgspec.Struct, rename="camel", gc=False):
     task_definition: Json | msgspec.UnsetType = msgspec.UNSET
     runtime_metadata: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
     budgets: list[str] | msgspec.UnsetType = msgspec.UNSET  # ours: the runs that keep those over it
+    traceparent: str | msgspec.UnsetType = msgspec.UNSET  # ours: its span, if its run is traced
 
     @property
     def identity(self) -> str:

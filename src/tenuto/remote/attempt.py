@@ -12,6 +12,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.handlers import Handler, TaskContext, invoke
 from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus
+from tenuto.model.traces import current_traceparent
 from tenuto.remote.outage import Outage
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ class Attempt:
             raise
 
     async def _work(self, handler: Handler) -> None:
+        current_traceparent.set(self._task.traceparent or "")
         context = TaskContext(self._task.identity, self._secret, self._checkpoint)
         self._result = await invoke(handler, self._task, context)
         async with self._in_order:

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from tenuto.cli.commands import limits
 from tenuto.cli.commands.shared import WORKERS_HELP, PublicEgressOnly, Server, errors_in_one_line
+from tenuto.model.limits import MB, Limits, set_limits
 
 commands = Typer()
 
@@ -61,12 +63,36 @@ def serve(
             help="With no keys, serve anyone, on any address and under any host name.",
         ),
     ] = False,
+    otlp_endpoint: Annotated[
+        str,
+        Option(
+            envvar="TENUTO_OTLP_ENDPOINT", metavar="URL", help="Send traces to this OTLP collector."
+        ),
+    ] = "",
+    max_body_mb: limits.BodyMb = Limits.body_bytes // MB,
+    max_nesting: limits.Nesting = Limits.nesting,
+    max_fork_width: limits.ForkWidth = Limits.fork_width,
+    max_child_depth: limits.ChildDepth = Limits.child_depth,
+    max_tool_result_mb: limits.ToolResultMb = Limits.tool_result_bytes // MB,
+    max_streams: limits.Streams = Limits.streams,
+    max_backlog: limits.Backlog = Limits.backlog,
     # Conductor's name for the same switch.
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
     """Run the server."""
     from tenuto.cli.serve import serve
 
+    set_limits(
+        Limits(
+            body_bytes=max_body_mb * MB,
+            nesting=max_nesting,
+            fork_width=max_fork_width,
+            child_depth=max_child_depth,
+            tool_result_bytes=max_tool_result_mb * MB,
+            streams=max_streams,
+            backlog=max_backlog,
+        )
+    )
     with errors_in_one_line():
         agents = agentspan_embedded and not no_agents
         serve(
@@ -81,6 +107,7 @@ def serve(
             no_auth,
             retain=retain,
             retain_conversations=retain_conversations,
+            otlp_endpoint=otlp_endpoint,
         )
 
 

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, read_capped
@@ -15,6 +16,7 @@ from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.limits import MB
+from tenuto.model.traces import trace_carrier
 
 # An output holds a reply's content three times over, and must stay within a payload's limit.
 MAX_REPLY_BYTES = 8 * MB
@@ -77,14 +79,15 @@ class Transport:
     async def _request(
         self, method: str, url: URL, headers: dict[str, str], body: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        ours = {name.lower() for name in headers}
-        theirs = {name: value for name, value in self._headers.items() if name.lower() not in ours}
+        merged = CIMultiDict(trace_carrier())
+        merged.update(self._headers)
+        merged.update(headers)
         try:
             async with self._session.request(
                 method,
                 url,
                 data=body,
-                headers=theirs | headers,
+                headers=merged,
                 timeout=_TIMEOUT,
                 allow_redirects=False,
             ) as response:

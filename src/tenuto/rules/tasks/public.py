@@ -5,6 +5,7 @@ from msgspec import UNSET
 from tenuto.model.codec import Json
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import Task
+from tenuto.model.traces import traceparent_of
 from tenuto.rules.tasks.run import Run
 
 
@@ -44,4 +45,5 @@ def public_task(run: Run, task: TaskRecord, input_data: Json) -> Task:
         reason_for_incompletion=task.reason or UNSET,
         sub_workflow_id=task.sub_workflow_id or UNSET,
         budgets=execution.budgets or UNSET,
+        traceparent=traceparent_of(execution, task) or UNSET,
     )
