@@ -97,7 +97,7 @@ async def test_an_answer_records_the_name_of_its_key(server):
     run = await server.start([{"name": "ask", "taskReferenceName": "ask", "type": "HUMAN"}])
     item = f"/inbox/{(await server.task(run, 'ask'))['taskId']}"
     headers = bearer((await server.app.services.keys.create("ada", Role.APPROVER)).secret)
-    await server.post(f"{item}/answer", {"approved": True}, headers=headers)
+    await server.post(f"{item}/answer", {"response": {"ok": True}}, headers=headers)
     assert (await server.call("GET", item, headers=headers))["answeredBy"] == "ada"
 
 
