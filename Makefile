@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 EXAMPLE := examples/human_in_the_loop
 
-.PHONY: run test test-all test-long test-live test-conductor lint bench
+.PHONY: run test test-all test-long test-live test-conductor lint bench upgrade-fixture
 
 run: .venv/.run
 	@$(BIN)/tenuto run $(EXAMPLE)/workflow.json \
@@ -34,6 +34,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m bench
+
+upgrade-fixture: .venv/.dev
+	$(BIN)/python -m tests.upgrade.make
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Tenuto needs Python 3.11+")'
