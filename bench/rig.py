@@ -57,6 +57,14 @@ def _seconds(ticks: list[str]) -> float:
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
+def sqlite_bytes(path: str) -> int:
+    """Counts the pages that are still in the write-ahead log, too."""
+    address = f"{Path(path).resolve().as_uri()}?mode=ro"
+    with closing(sqlite3.connect(address, uri=True)) as file:
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return int(file.execute(query).fetchone()[0])
+
+
 @dataclass(frozen=True)
 class Rig:
     http: aiohttp.ClientSession
@@ -91,11 +99,7 @@ class Rig:
         return time.perf_counter() - began
 
     def stored_bytes(self) -> int:
-        """Counts the pages that are still in the write-ahead log, too."""
-        address = f"{Path(self.db).resolve().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, uri=True)) as file:
-            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return int(file.execute(query).fetchone()[0])
+        return sqlite_bytes(self.db)
 
     async def calls(self) -> dict[str, int]:
         """How often the model and the HTTP tool have been called."""
@@ -108,16 +112,16 @@ async def rig(db: str) -> AsyncIterator[Rig]:
     async with AsyncExitStack() as stack:
         http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         await stack.enter_async_context(http)
-        model = await stack.enter_async_context(_serving(http, ["bench.model"], {}))
+        model = await stack.enter_async_context(serving(http, ["bench.model"], {}))
         provider = {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "bench"}
         command = ["tenuto", "serve", "--db", db, "--port"]
         yield Rig(
-            http, await stack.enter_async_context(_serving(http, command, provider)), model, db
+            http, await stack.enter_async_context(serving(http, command, provider)), model, db
         )
 
 
 @asynccontextmanager
-async def _serving(
+async def serving(
     http: aiohttp.ClientSession, command: list[str], environ: dict[str, str]
 ) -> AsyncIterator[Process]:
     """Run a Python module that takes its port last."""

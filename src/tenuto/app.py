@@ -63,6 +63,7 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.a2a.directory import Directory
 from tenuto.services.announcer import Announcer
 from tenuto.services.children import StartWorkflow, SubWorkflow
+from tenuto.services.keys import Keys
 from tenuto.services.metering import Metered
 from tenuto.services.replay import Replayed, play_again
 from tenuto.services.retention import Retention
@@ -117,10 +118,10 @@ def load_workers(workers: Workers) -> Mapping[str, Handler]:
     return functions.load([workers] if isinstance(workers, str) else workers)
 
 
-async def open_store(db: str | Path) -> Store:
+async def open_store(db: str | Path, *, guest: bool = False) -> Store:
     scheme, is_url, _ = str(db).partition("://")
     if not is_url:
-        return SqliteStore(Path(db))
+        return SqliteStore(Path(db), guest)
     if scheme not in ("postgresql", "postgres"):
         raise InvalidError(
             f"The database must be a SQLite file's path or a postgresql:// URL, not {scheme}://"
@@ -128,6 +129,16 @@ async def open_store(db: str | Path) -> Store:
     from tenuto.store.postgres import PostgresStore  # its driver is slow to import
 
     return await PostgresStore.open(str(db))
+
+
+@asynccontextmanager
+async def keys_in(db: str | Path) -> AsyncIterator[Keys]:
+    """Whether or not a server is using the database."""
+    store = await open_store(db, guest=True)
+    try:
+        yield Keys(store)
+    finally:
+        await store.close()
 
 
 async def copy_database(

@@ -4,7 +4,7 @@ from collections import Counter, OrderedDict
 
 from tenuto.model.codec import encode
 from tenuto.model.errors import InvalidError
-from tenuto.model.limits import MAX_ROW_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
@@ -114,8 +114,8 @@ def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> No
 
 def _row(record: object) -> bytes:
     body = encode(record)
-    if len(body) > MAX_ROW_BYTES:
-        raise InvalidError(f"A record is {len(body)} bytes, and the limit is {MAX_ROW_BYTES}")
+    if len(body) > LIMITS.row_bytes:
+        raise InvalidError(f"A record is {len(body)} bytes, and the limit is {LIMITS.row_bytes}")
     return body
 
 
@@ -130,6 +130,9 @@ class Cache:
 
     def peek(self, execution_id: str) -> Cached | None:
         return self._working.get(execution_id) or self._idle.get(execution_id)
+
+    def idle_ids(self) -> list[str]:
+        return list(self._idle)
 
     def take(self, execution_id: str) -> Cached | None:
         if cached := self._idle.pop(execution_id, None):

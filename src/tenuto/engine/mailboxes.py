@@ -17,6 +17,7 @@ from typing import Any, Protocol, TypeVar
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cache, Cached
 from tenuto.engine.committer import Committer
+from tenuto.engine.outage import Outage
 from tenuto.engine.revisions import Revisions
 from tenuto.model.errors import NotFoundError, TenutoError, UnavailableError
 from tenuto.rules.step import advance, rebuilt
@@ -70,6 +71,12 @@ class Mailboxes:
         self._cache = Cache(cache_bytes)
         self._boxes: dict[str, list[_Letter]] = {}
         self._closed = False
+        self.outage = Outage()
+
+    @property
+    def busy(self) -> int:
+        """How many runs have a step under way."""
+        return len(self._boxes)
 
     def apply(self, execution_id: str, command: Callable[[Run], T]) -> asyncio.Future[T]:
         letter = _Letter(asyncio.get_running_loop().create_future(), command=command)
@@ -85,6 +92,13 @@ class Mailboxes:
         letter = _Letter(asyncio.get_running_loop().create_future(), reloads=True)
         with suppress(NotFoundError):
             await self._post(execution_id, letter)
+
+    async def forget_removed(self) -> None:
+        """Drop the cached copies of runs that other nodes have removed."""
+        if peers := self._store.peers:
+            idle = self._cache.idle_ids()
+            for execution_id in set(idle).difference(await peers.revisions(idle)):
+                self._cache.take(execution_id)
 
     async def read(self, execution_id: str, view: Callable[[Run], T]) -> T:
         # A run is out of the cache for as long as a step of it is uncommitted.
@@ -136,7 +150,9 @@ class Mailboxes:
                 while not await self._step(execution_id, letters, blind=False):
                     self._listener.outrun(execution_id)
         except Exception as error:
-            if len(letters) > 1 and not isinstance(error, UnavailableError):
+            if isinstance(error, UnavailableError):
+                self.outage.note_failure(error)
+            elif len(letters) > 1:
                 for letter in letters:  # only the one that broke the step should suffer
                     await self._settle(execution_id, [letter])
                 return
@@ -170,6 +186,7 @@ class Mailboxes:
             except UnavailableError:
                 self._listener.in_doubt(execution_id)
                 raise
+            self.outage.note_write()
             self._listener.committed(cached.run, *taken)
         elif may_be_stale and not await self._is_current(cached):
             return False

@@ -75,6 +75,8 @@ BEGIN
     END LOOP;
 
     IF cardinality(new_definitions) > 0 THEN
+        UPDATE definitions d SET marked = 0 FROM unnest(new_definitions) r
+        WHERE d.hash = r.hash AND d.marked != 0;
         INSERT INTO definitions SELECT * FROM unnest(new_definitions) ON CONFLICT DO NOTHING;
     END IF;
     {" ".join(_statement(name, write) for name, write in WRITES.items())}

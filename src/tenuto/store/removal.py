@@ -36,9 +36,9 @@ _POSTGRES_LOCK = """
 _POSTGRES_MEMBERS = f"SELECT number, id, root_id, {_BUSY} FROM executions WHERE number = ANY($1)"
 # A random id (a version 4 UUID) never comes back, but one that derives from a key may.
 _POSTGRES_REMEMBER = """
-    INSERT INTO removed SELECT id, revision FROM executions
+    INSERT INTO removed SELECT id, revision, extract(epoch FROM now()) * 1000 FROM executions
     WHERE number = ANY($1) AND substr(id, 15, 1) != '4'
-    ON CONFLICT (id) DO UPDATE SET revision = excluded.revision"""
+    ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, removed_at = excluded.removed_at"""
 
 
 def from_sqlite(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tenuto.model.codec import as_text
 from tenuto.store.protocol import Change, SlotTakenError
+from tenuto.store.sql import INSERT_DEFINITION
 from tenuto.store.writes import (
     IDENTITY,
     INDEXED_STATE,
@@ -34,7 +35,7 @@ def _insert(table: str, names: list[str]) -> str:
 
 
 _STATEMENTS = {
-    "insert_definition": "INSERT INTO definitions VALUES (?, ?) ON CONFLICT DO NOTHING",
+    "insert_definition": INSERT_DEFINITION.replace("$", "?"),
     "insert_execution": _insert("executions", ["number", *IDENTITY, *STATE]),
     "update_execution": f"UPDATE executions SET {' = ?, '.join(PLAIN_STATE)} = ? WHERE number = ?",
     # Apart, because SQLite rewrites a column's indexes even when it is set to what it was.

@@ -9,17 +9,24 @@ from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.store import migrations
 
 _APPLICATION_ID = int.from_bytes(b"Tnto")
+_GUEST_WAIT_MS = 30_000
 
 
-def open_for_writing(path: Path, stack: ExitStack) -> sqlite3.Connection:
+def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlite3.Connection:
+    """A guest writes no runs, so it may work beside a server, unless the format must change."""
     if path.is_dir():
         raise InvalidError(f"Cannot open the database {path}: it is a folder")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _lock(path, stack)
+        if not guest:
+            _lock(path, stack)
         connection = connect(path)
         stack.callback(connection.close)
-        scripts = migrations.pending("sqlite", _format_of(connection, path), str(path))
+        if guest:
+            connection.execute(f"PRAGMA busy_timeout = {_GUEST_WAIT_MS}")
+        scripts = migrations.pending("sqlite", format_of(connection, path), str(path))
+        if guest and scripts:
+            _lock(path, stack)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA cache_size = -16000")
@@ -48,7 +55,7 @@ def _lock(path: Path, stack: ExitStack) -> None:
         ) from error
 
 
-def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
     owner, version, tables = connection.execute(
         """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
         FROM pragma_application_id, pragma_user_version"""

@@ -1,9 +1,11 @@
 -- The tables of the SQLite format, and at the end those that only several nodes need.
 
 CREATE TABLE definitions (
-    hash TEXT PRIMARY KEY,
-    body BYTEA NOT NULL
+    hash   TEXT PRIMARY KEY,
+    body   BYTEA NOT NULL,
+    marked BIGINT NOT NULL DEFAULT 0  -- when retention found it without a name
 );
+CREATE INDEX definitions_by_mark ON definitions (marked, hash);
 
 CREATE TABLE secrets (
     name   TEXT  PRIMARY KEY,
@@ -242,9 +244,11 @@ CREATE TABLE claims (
 
 -- A run that takes a removed run's id goes on from its revision, so no cached copy passes for it.
 CREATE TABLE removed (
-    id       TEXT PRIMARY KEY,
-    revision BIGINT NOT NULL
+    id         TEXT PRIMARY KEY,
+    revision   BIGINT NOT NULL,
+    removed_at BIGINT NOT NULL
 );
+CREATE INDEX removed_by_time ON removed (removed_at);
 
 CREATE TABLE nodes (
     id      TEXT PRIMARY KEY,

@@ -1,9 +1,11 @@
 -- A column exists only if a query needs it. Everything else is in `body`, as JSON.
 
 CREATE TABLE definitions (
-    hash TEXT PRIMARY KEY,
-    body BLOB NOT NULL
+    hash   TEXT PRIMARY KEY,
+    body   BLOB NOT NULL,
+    marked INTEGER NOT NULL DEFAULT 0  -- when retention found it without a name
 );
+CREATE INDEX definitions_by_mark ON definitions (marked, hash);
 
 CREATE TABLE secrets (
     name   TEXT PRIMARY KEY,
