@@ -12,6 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 import tenuto
 from tenuto.app import load_workers
 from tenuto.model.errors import InvalidError
+from tenuto.remote.worker import WorkerSettings, work
 from tests.support import agents
 from tests.support.api import agent_task, task
 from tests.support.mcp_tools import mcp
@@ -137,6 +138,19 @@ async def test_an_a2a_peer_continues_the_trace(traced, mock, collector):
         assert (await server.ended(id))["status"] == "COMPLETED"
     assert ("invoke_agent helper", "task peer") in collector.family()
     assert len({span.trace for span in collector.spans}) == 1
+
+
+async def test_an_agent_that_a_worker_starts_stays_in_the_trace(traced, mock, collector):
+    mock.script("Hello")
+    async with traced(remote_tasks=["AGENT"]) as server:
+        settings = WorkerSettings(server=f"{server.url}/api", environ={})
+        working = asyncio.create_task(work(settings, asyncio.Event()))
+        await server.ended(
+            await server.start([agent_task(agentConfig=agents.config(), prompt="Go")])
+        )
+        working.cancel()
+        await asyncio.wait([working])
+    assert ("invoke_agent helper", "task agent") in collector.family()
 
 
 async def test_a_function_is_given_its_span(traced, collector):
