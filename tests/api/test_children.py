@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenuto.model.limits import MAX_RUN_DEPTH
+from tenuto.model.limits import LIMITS
 from tests.support import agents
 from tests.support.api import agent_task, by_ref, eventually, task
 from tests.support.children import child_of, named, once, register, sub
@@ -67,7 +67,7 @@ async def test_endless_nesting_is_stopped(server):
     run, depth = await server.ended(await server.post("/workflow/again", {})), 0
     while child := run["tasks"][0].get("subWorkflowId"):
         run, depth = await server.ended(child), depth + 1
-    assert (depth, "nested more than" in run["reasonForIncompletion"]) == (MAX_RUN_DEPTH, True)
+    assert (depth, "nested more than" in run["reasonForIncompletion"]) == (LIMITS.child_depth, True)
 
 
 async def test_a_deployed_agent_starts_by_name(server, mock):

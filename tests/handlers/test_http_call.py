@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tenuto.clients.http import open_session
 from tenuto.handlers.http_call import HttpCall
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.tasks import Task, TaskStatus
 from tests.support.mock import Mock
 
@@ -103,11 +103,11 @@ async def test_a_network_fault_fails(mock, tool, timeout, cause):
 
 
 async def test_an_oversized_reply_is_terminal(mock):
-    mock.tools["t"] = lambda _: web.Response(body=b"x" * (MAX_TOOL_RESULT_BYTES + 1))
+    mock.tools["t"] = lambda _: web.Response(body=b"x" * (LIMITS.tool_result_bytes + 1))
     result = await call(mock)
     assert result.status == TaskStatus.FAILED_WITH_TERMINAL_ERROR
-    assert str(MAX_TOOL_RESULT_BYTES + 1) in result.reason_for_incompletion
-    assert str(MAX_TOOL_RESULT_BYTES) in result.reason_for_incompletion
+    assert str(LIMITS.tool_result_bytes + 1) in result.reason_for_incompletion
+    assert str(LIMITS.tool_result_bytes) in result.reason_for_incompletion
 
 
 @pytest.mark.parametrize(

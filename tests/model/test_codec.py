@@ -3,7 +3,7 @@ import pytest
 from tenuto.model.codec import encode, parse
 from tenuto.model.definitions import WorkflowDef
 from tenuto.model.errors import InvalidError
-from tenuto.model.limits import MAX_INTEGER_DIGITS, MAX_NESTING
+from tenuto.model.limits import LIMITS, MAX_INTEGER_DIGITS
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
 
@@ -11,7 +11,7 @@ from tenuto.model.workflows import StartWorkflowRequest
 @pytest.mark.parametrize(
     ("most", "beyond"),
     [
-        (b"[" * MAX_NESTING + b"]" * MAX_NESTING, b"[%b]"),
+        (b"[" * LIMITS.nesting + b"]" * LIMITS.nesting, b"[%b]"),
         (b"9" * MAX_INTEGER_DIGITS, b"%b9"),
     ],
     ids=["nesting", "digits"],

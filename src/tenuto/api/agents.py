@@ -91,7 +91,8 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
         after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
     agents = _agents(call)
     await agents.status(id)  # an unknown run gets its 404 before the stream begins
-    return await send_events(call.request, agents.stream(id, after, deltas))
+    with call.services.streams.one_more():
+        return await send_events(call.request, agents.stream(id, after, deltas))
 
 
 @route("GET", "/{id}/status", needs=Need.READ)

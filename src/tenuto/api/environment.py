@@ -1,5 +1,6 @@
 """/api/secrets and /api/environment. No route gives a secret's value, or any part of it."""
 
+from tenuto.api.bodies import read_body
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.errors import ForbiddenError, NotFoundError
@@ -36,7 +37,7 @@ async def secret(call: Call, key: str) -> None:
 @route("PUT", "/secrets/{key}", needs=Need.ADMINISTER)
 async def put_secret(call: Call, key: str) -> None:
     """The body is the value, as it is, whatever its content type says."""
-    await call.services.secrets.put(key, await call.request.read())
+    await call.services.secrets.put(key, await read_body(call.request))
 
 
 @route("DELETE", "/secrets/{key}", needs=Need.ADMINISTER)

@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from tenuto.api.bodies import read_body
 from tenuto.api.routing import Call, Routes, json_response
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
@@ -60,7 +61,7 @@ async def waiting(call: Call, id: str) -> Json:
 @route("POST", "/{id}/log", needs=Need.WORK)
 async def add_log(call: Call, id: str) -> None:
     """The body is plain text, even when it is labelled as JSON."""
-    if not (line := await call.request.read()):
+    if not (line := await read_body(call.request)):
         raise InvalidError("The body must be the text to log")
     await call.services.task_logs.add(id, [line.decode(errors="replace")])
 

@@ -18,6 +18,7 @@ from urllib.parse import quote
 import msgspec
 from aiohttp import web
 
+from tenuto.api.bodies import read_body
 from tenuto.gate import declared, key_of
 from tenuto.model.codec import encode, parse, storable
 from tenuto.model.errors import InvalidError, located
@@ -110,7 +111,7 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
             arguments = msgspec.structs.asdict(convert(storable(given | lists), address, unknown))
         if "body" in hints:
             arguments["body"] = convert(
-                parse(await request.read() or b"{}"), hints["body"], unknown
+                parse(await read_body(request) or b"{}"), hints["body"], unknown
             )
         call.warn([f"'{path.removeprefix('$.')}' has no effect" for path in unknown])
         match await route(call, **arguments):

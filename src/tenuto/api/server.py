@@ -32,12 +32,14 @@ from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import TenutoError, UnauthorizedError
-from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Need
 from tenuto.services.services import Services
 
 log = logging.getLogger(__name__)
 route = Routes("")
+
+_TRY_AGAIN = (429, 503)
 
 
 @route("GET", "/health", needs=Need.NOTHING)
@@ -52,9 +54,10 @@ async def release(_: Call) -> str:
 
 
 def web_application(services: Services, *, with_agents: bool) -> web.Application:
-    app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
+    app = web.Application(middlewares=[_errors_as_json], client_max_size=LIMITS.body_bytes)
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
+    app.on_response_prepare.append(_say_when_to_retry)
     app.add_routes(blocking.route.table)  # first, since broader paths would match these too
     app.add_routes(commands.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
@@ -73,6 +76,11 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     return app
 
 
+async def _say_when_to_retry(_: web.Request, response: web.StreamResponse) -> None:
+    if response.status in _TRY_AGAIN:
+        response.headers.setdefault("Retry-After", "1")
+
+
 @web.middleware
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
@@ -84,7 +92,8 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except TenutoError as error:
         return _error(error.status, str(error))
     except web.HTTPRequestEntityTooLarge as error:
-        return _error(error.status, f"A request's body cannot be over {MAX_BODY_BYTES} bytes")
+        message = f"A request's body cannot be over {LIMITS.body_bytes} bytes (--max-body-mb)"
+        return _error(error.status, message)
     except web.HTTPException as error:
         return _error(error.status, f"{error.reason}: {request.method} {request.path}")
     except web.RequestPayloadError as error:
@@ -101,6 +110,6 @@ def _error(status: int, message: str, **more: str) -> web.Response:
         "status": status,
         "message": whole_characters(message),
         "instance": "tenuto",
-        "retryable": status == 503,
+        "retryable": status in _TRY_AGAIN,
     }
     return json_response(body | more, status)

@@ -6,11 +6,12 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 from msgspec import to_builtins
 
+from tenuto.api.bodies import check_length
 from tenuto.api.routing import Call, Routes
 from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
 from tenuto.model.codec import Json, parse
-from tenuto.model.errors import InvalidError, NotFoundError, located
-from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.errors import InvalidError, NotFoundError, TooBigError, located
+from tenuto.model.limits import LIMITS, MAX_SKILL_UPLOAD_BYTES
 from tenuto.model.roles import Need
 from tenuto.model.skills import Manifest, SkillChoices, SkillDetail, SkillSummary
 from tenuto.model.wire import convert
@@ -23,7 +24,11 @@ _VERSION = "/{name}/versions/{version}"
 @route("POST", "/register", needs=Need.OPERATE)
 async def register(call: Call) -> SkillDetail:
     """A multipart form: `package` is a zip, and the optional `manifest` is JSON."""
-    parts = await _parts(call.request)
+    limit = max(LIMITS.body_bytes, MAX_SKILL_UPLOAD_BYTES)
+    try:
+        parts = await _parts(call.request.clone(client_max_size=limit))
+    except web.HTTPRequestEntityTooLarge as error:
+        raise TooBigError(f"A skill's upload cannot be over {limit} bytes") from error
     if "package" not in parts:
         raise InvalidError("The form needs a part named `package`: the skill's zip")
     unknown = [name for name in parts if name not in ("package", "manifest")]
@@ -85,6 +90,7 @@ async def _parts(request: web.Request) -> dict[str, bytes]:
     """Read in memory, where aiohttp's own `post` would write a file to disk."""
     if request.content_type != "multipart/form-data":
         raise InvalidError("The request's body must be multipart/form-data")
+    check_length(request)
     parts, size = {}, 0
     try:
         async for part in await request.multipart():
@@ -92,8 +98,8 @@ async def _parts(request: web.Request) -> dict[str, bytes]:
                 raise InvalidError("A part of the form cannot be multipart itself")
             content = bytes(await part.read())
             parts[part.name or ""], size = content, size + len(content)
-            if size > MAX_BODY_BYTES:
-                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, size)
+            if size > request.client_max_size:
+                raise web.HTTPRequestEntityTooLarge(request.client_max_size, size)
     except (ValueError, HttpProcessingError) as error:
         raise InvalidError(f"The form is unreadable: {error}") from error
     return parts

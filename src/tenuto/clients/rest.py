@@ -1,5 +1,6 @@
 """Calls to a Conductor-compatible REST API, with its refusals as our own errors."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -9,25 +10,31 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
-from tenuto.clients.http import describe_failure, excerpt, read_capped
+from tenuto.clients.http import describe_failure, excerpt, header_safe, read_capped
+from tenuto.clients.login import Login
 from tenuto.model.codec import encode, storable, whole_characters
 from tenuto.model.errors import (
     ConflictError,
+    ForbiddenError,
     InvalidError,
     NotFoundError,
     TenutoError,
+    UnauthorizedError,
     UnavailableError,
 )
-from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.limits import LIMITS, MAX_BODY_BYTES, NESTING_CEILING
 from tenuto.model.traces import trace_carrier
-from tenuto.model.wire import convert
+from tenuto.model.wire import Wire, convert
 
 T = TypeVar("T")
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
+_TOKEN_HEADER = "X-Authorization"
 _ENVELOPE_LEVELS = 10  # what a reply may wrap around a payload that is at the nesting limit
 _REFUSALS: dict[int, type[TenutoError]] = {
     400: InvalidError,
+    401: UnauthorizedError,
+    403: ForbiddenError,
     404: NotFoundError,
     409: ConflictError,
     413: InvalidError,
@@ -35,11 +42,20 @@ _REFUSALS: dict[int, type[TenutoError]] = {
 }
 
 
+class _Granted(Wire):
+    token: str
+
+
 class Rest:
-    def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
+    def __init__(
+        self, session: aiohttp.ClientSession, url: str, login: Login | None = None
+    ) -> None:
         self._session = session
         self._base = _api_url(url)
         self.address = str(self._base.with_user(None))  # fit for a log
+        self._login = login
+        self._token: str | None = None  # empty once the server has said that it needs none
+        self._logging_in = asyncio.Lock()
 
     @asynccontextmanager
     async def request(
@@ -55,13 +71,8 @@ class Rest:
             raise NotFoundError(f"Nothing has the id '{odd.pop()}'")
         url = self._base.joinpath(*(quote(part, safe="") for part in path), encoded=True)
         try:
-            async with self._session.request(
-                method,
-                url.with_query(query),
-                data=None if body is None else encode(body),
-                headers={"Content-Type": "application/json", **trace_carrier(), **(headers or {})},
-                timeout=_TIMEOUT,
-                allow_redirects=False,
+            async with await self._send_with_token(
+                method, url.with_query(query), body, headers or {}
             ) as response:
                 if response.status >= 300:
                     raise await self._refusal(response)
@@ -86,6 +97,47 @@ class Rest:
         except (ValueError, RecursionError, InvalidError) as error:
             raise UnavailableError(f"{self.address} sent an unreadable reply: {error}") from error
 
+    async def _send_with_token(
+        self, method: str, url: URL, body: object, headers: Mapping[str, str]
+    ) -> aiohttp.ClientResponse:
+        """A request that got 401 did nothing, so it is safe to send again with a new token."""
+        if not self._login:
+            return await self._send(method, url, body, headers)
+        token = await self._token_other_than(None, self._login)
+        response = await self._send(method, url, body, {**headers, _TOKEN_HEADER: token})
+        if response.status != UnauthorizedError.status:
+            return response
+        response.release()
+        token = await self._token_other_than(token, self._login)
+        return await self._send(method, url, body, {**headers, _TOKEN_HEADER: token})
+
+    async def _token_other_than(self, stale: str | None, login: Login) -> str:
+        async with self._logging_in:
+            if self._token is None or self._token == stale:
+                self._token = await self._exchange(login)
+            return self._token
+
+    async def _exchange(self, login: Login) -> str:
+        body = {"keyId": login.key_id, "keySecret": login.secret}
+        async with await self._send("POST", self._base / "token", body, {}) as response:
+            if response.status == NotFoundError.status:
+                return ""
+            if response.status >= 300:
+                raise await self._refusal(response)
+            return header_safe(self.decode(await response.read(), _Granted).token)
+
+    async def _send(
+        self, method: str, url: URL, body: object, headers: Mapping[str, str]
+    ) -> aiohttp.ClientResponse:
+        return await self._session.request(
+            method,
+            url,
+            data=None if body is None else encode(body),
+            headers={"Content-Type": "application/json", **trace_carrier(), **headers},
+            timeout=_TIMEOUT,
+            allow_redirects=False,
+        )
+
     async def _refusal(self, response: aiohttp.ClientResponse) -> TenutoError:
         text = (await read_capped(response, MAX_BODY_BYTES)).decode(errors="replace")
         message = excerpt(text)
@@ -97,7 +149,8 @@ class Rest:
 
 
 def typed(value: Any, kind: type[T]) -> T:
-    return convert(storable(value, -_ENVELOPE_LEVELS), kind)
+    spare = NESTING_CEILING - LIMITS.nesting + _ENVELOPE_LEVELS  # the server may allow more than we
+    return convert(storable(value, -spare), kind)
 
 
 def _api_url(text: str) -> URL:

@@ -25,7 +25,7 @@ from tenuto.console.page import Page
 from tenuto.gate import admit, declared, key_of
 from tenuto.model.codec import storable, whole_characters
 from tenuto.model.errors import InvalidError, TenutoError, UnauthorizedError, located
-from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Key, Need
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
@@ -124,10 +124,10 @@ class _Handler:
         answer = await self._answer(visit)
         if isinstance(answer, Page):
             if request.method == "GET" and request.headers.get("Accept") == "text/event-stream":
-                return await send_changes(request, partial(self._look_again, visit), site.stopping)
-            answer = web.Response(
-                text=answer.render(visit), status=answer.status, content_type="text/html"
-            )
+                with site.services.streams.one_more():
+                    look = partial(self._look_again, visit)
+                    return await send_changes(request, look, site.stopping)
+            answer = _rendered(answer, visit)
         if not answer.prepared:
             answer.headers.update(SAFE_HEADERS)
         return answer
@@ -139,7 +139,8 @@ class _Handler:
         except TenutoError:
             return None
         answer = await self._answer(visit)
-        return answer.render(visit) if isinstance(answer, Page) and answer.status < 500 else None
+        shown = _rendered(answer, visit) if isinstance(answer, Page) else None
+        return shown.text if shown is not None and shown.status < 500 else None
 
     async def _answer(self, visit: Visit) -> Page | web.StreamResponse:
         request = visit.request
@@ -148,12 +149,12 @@ class _Handler:
         except TenutoError as error:
             return _error_page(error.status, str(error))
         except web.HTTPRequestEntityTooLarge as error:
-            return _error_page(error.status, f"A form cannot be over {MAX_BODY_BYTES} bytes")
+            message = f"A form cannot be over {LIMITS.body_bytes} bytes (--max-body-mb)"
+            return _error_page(error.status, message)
         except web.HTTPException:
             raise
         except Exception:
-            log.exception("%s %s failed", request.method, request.path)
-            return _error_page(500, "Tenuto failed unexpectedly. The server's log has the details")
+            return _failure_page(request)
 
     async def _arguments(self, request: web.Request) -> dict[str, Any]:
         given = {key: value for key, value in request.query.items() if value} | request.match_info
@@ -177,6 +178,20 @@ async def _form(request: web.Request) -> Form:
             raise InvalidError(f"The field '{name}' must be text")
         form.add(name, whole_characters(value).replace("\r\n", "\n"))  # as it was typed
     return form
+
+
+def _rendered(page: Page, visit: Visit) -> web.Response:
+    try:
+        text = page.render(visit)
+    except Exception:
+        page = _failure_page(visit.request)
+        text = page.render(visit)
+    return web.Response(text=text, status=page.status, content_type="text/html")
+
+
+def _failure_page(request: web.Request) -> Page:
+    log.exception("%s %s failed", request.method, request.path)
+    return _error_page(500, "Tenuto failed unexpectedly. The server's log has the details")
 
 
 def _error_page(status: int, message: str) -> Page:

@@ -81,8 +81,8 @@ class Cluster:
                 await asyncio.sleep(seconds)
                 try:
                     await chore()
-                except UnavailableError:
-                    continue
+                except UnavailableError as error:
+                    self._mailboxes.outage.note_failure(error)
                 except Exception:
                     log.exception("A chore of this node failed")
 
@@ -90,6 +90,7 @@ class Cluster:
 
     async def _renew(self, peers: Peers) -> None:
         self._node.live_nodes = await peers.renew(self._node.node)
+        self._mailboxes.outage.note_write()
         now = time.monotonic()
         if now - self._renewed > LEASE_SECONDS / 2:
             # Whatever cut this node off may have cut off the others, who get time to come back.

@@ -58,7 +58,5 @@ async def _outlast_outage(
     while True:
         try:
             return await mailboxes.apply(execution_id, command)
-        except UnavailableError as error:
-            if (attempt := next(attempts)) == 0:
-                log.warning("A step of %s must wait: %s", execution_id, error)
-        await asyncio.sleep(backoff_seconds(attempt, 2))
+        except UnavailableError:
+            await asyncio.sleep(backoff_seconds(next(attempts), 2))

@@ -9,13 +9,12 @@ from typing import Any
 import msgspec
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.limits import MAX_INTEGER_DIGITS, MAX_NESTING, MAX_PAYLOAD_BYTES
+from tenuto.model.limits import LIMITS, MAX_INTEGER_DIGITS
 
 Json = dict[str, Any]
 
 encode = msgspec.json.Encoder().encode
 
-_TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep"
 _INTEGER_BOUND = 10**MAX_INTEGER_DIGITS
 
 
@@ -25,7 +24,7 @@ def parse(
     try:
         return storable(json.loads(document, object_pairs_hook=make_object))
     except RecursionError as error:
-        raise InvalidError(_TOO_DEEP) from error
+        raise _too_deep() from error
     except ValueError as error:
         raise InvalidError(f"Malformed JSON: {error}") from error
 
@@ -35,8 +34,8 @@ def storable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         return whole_characters(value)
     if isinstance(value, dict | list):
-        if depth == MAX_NESTING:
-            raise InvalidError(_TOO_DEEP)
+        if depth == LIMITS.nesting:
+            raise _too_deep()
         if isinstance(value, list):
             return [storable(item, depth + 1) for item in value]
         return {whole_characters(key): storable(item, depth + 1) for key, item in value.items()}
@@ -47,12 +46,18 @@ def storable(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def _too_deep() -> InvalidError:
+    return InvalidError(f"JSON is nested more than {LIMITS.nesting} levels deep (--max-nesting)")
+
+
 def within_limits(payload: Json) -> Json:
     """Check a payload put together from others, which can outgrow the limits that each one met."""
     document = encode(payload)
-    if len(document) > MAX_PAYLOAD_BYTES:
-        raise InvalidError(f"JSON is {len(document)} bytes, and the limit is {MAX_PAYLOAD_BYTES}")
-    if document.count(b"{") + document.count(b"[") > MAX_NESTING:  # or it cannot be too deep
+    if len(document) > LIMITS.payload_bytes:
+        raise InvalidError(
+            f"JSON is {len(document)} bytes, and the limit is {LIMITS.payload_bytes}"
+        )
+    if document.count(b"{") + document.count(b"[") > LIMITS.nesting:  # or it cannot be too deep
         storable(payload)
     return payload
 

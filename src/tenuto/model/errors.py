@@ -48,6 +48,12 @@ class ConflictError(TenutoError):
     status = 409
 
 
+class TooBigError(TenutoError):
+    """The request's body is over the limit."""
+
+    status = 413
+
+
 class UnsupportedError(TenutoError):
     """This server does not do that."""
 
@@ -58,6 +64,12 @@ class UnavailableError(TenutoError):
     """Try again later. Unlike the other errors, the request may have taken effect."""
 
     status = 503
+
+
+class OverloadedError(UnavailableError):
+    """The server has too much in hand. The request changed nothing, so it can be sent again."""
+
+    status = 429
 
 
 @contextmanager

@@ -77,6 +77,8 @@ class Agents:
     async def start(
         self, request: AgentStartRequest, *, owner: Owner | None = None
     ) -> AgentStarted:
+        if owner is None:
+            self._engine.check_room()
         pinned, request = await self.prepare(request)
         agent = _agent_of(pinned)
         key = request.idempotency_key

@@ -71,6 +71,7 @@ class Blocking:
 
     async def test(self, request: WorkflowTestRequest) -> Json:
         """The run as its mocks leave it. One that they do not end is then terminated."""
+        self._engine.check_room()
         launch = await prepare(self._engine, request)
         if not isinstance(launch.pinned.program, Plan):
             raise InvalidError(f"'{request.name}' is an agent, and only a workflow takes mocks")

@@ -28,6 +28,7 @@ from tenuto.services.search.searches import Searches
 from tenuto.services.secrets import Secrets
 from tenuto.services.sessions import Sessions
 from tenuto.services.skills import Skills
+from tenuto.services.streams import Streams
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
@@ -59,6 +60,7 @@ class Services:
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
         self.media = Media(engine)
+        self.streams = Streams()
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
         self.run_list = RunList(engine, self.usage)

@@ -34,6 +34,8 @@ class Workflows:
         self, request: StartWorkflowRequest, awaited_refs: Iterable[str] = (), starter: str = ""
     ) -> str:
         """A `starter` that repeats its start is never refused for its own idempotency key."""
+        if not starter:
+            self._engine.check_room()
         launch = await prepare(self._engine, request)
         plan = launch.pinned.program
         known = plan.nodes if isinstance(plan, Plan) else ()

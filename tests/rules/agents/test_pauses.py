@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.rules.agents.pauses import plain_yes_or_no
 from tests.support.agents import all_events, config, ended, http, human, last_said, results, start
 from tests.support.mock import calls
@@ -107,7 +107,7 @@ async def test_an_answer_that_cannot_be_used_is_refused_and_the_pause_stays(serv
         ({"approved": True, "pauseId": "unknown"}, 404, "unknown"),
         ({}, 400, "empty"),
         ({"approved": "perhaps"}, 400, "approved"),
-        ({"result": "x" * MAX_TOOL_RESULT_BYTES}, 400, str(MAX_TOOL_RESULT_BYTES)),
+        ({"result": "x" * LIMITS.tool_result_bytes}, 400, str(LIMITS.tool_result_bytes)),
     ]:
         reply = await respond(server, id, answer)
         assert (reply.status, cause in reply.body["message"]) == (code, True)

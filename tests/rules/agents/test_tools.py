@@ -4,7 +4,7 @@ import asyncio
 
 from aiohttp import web
 
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tests.support.agents import Held, config, ended, http, human, results, run, start, worker
 from tests.support.api import eventually
 from tests.support.mock import Mock, calls
@@ -131,12 +131,12 @@ async def test_a_call_repeated_after_a_restart_has_the_same_key(server, mock):
 
 async def test_an_oversized_result_fails_once_with_its_name_size_and_limit(server, mock):
     mock.script(calls(("work", {}), ("web", {})), "Too big")
-    mock.tools["web"] = lambda _: web.Response(body=b"x" * (MAX_TOOL_RESULT_BYTES + 8))
+    mock.tools["web"] = lambda _: web.Response(body=b"x" * (LIMITS.tool_result_bytes + 8))
     id = await start(server, config(worker("work"), http(mock, "web")))
-    await server.report(await server.poll("work"), output={"a": "x" * MAX_TOOL_RESULT_BYTES})
+    await server.report(await server.poll("work"), output={"a": "x" * LIMITS.tool_result_bytes})
     assert (await ended(server, id))["status"] == "COMPLETED"
     for name, result in zip(("work", "web"), results(mock.requests[1]), strict=True):
-        for fact in (name, MAX_TOOL_RESULT_BYTES + 8, MAX_TOOL_RESULT_BYTES):
+        for fact in (name, LIMITS.tool_result_bytes + 8, LIMITS.tool_result_bytes):
             assert str(fact) in result["error"]
     assert len(mock.tool_calls) == 1
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tenuto.model import codec
+from tenuto.model.limits import Limits
 from tests.support.api import task
 from tests.support.workflows import fork, nested, switch, terminate
 
@@ -112,7 +113,7 @@ def test_an_input_that_expressions_nest_too_deeply_fails_its_task(start):
     ],
 )
 def test_a_payload_that_grows_too_large_fails_the_run(start, monkeypatch, tasks, output, cause):
-    monkeypatch.setattr(codec, "MAX_PAYLOAD_BYTES", 1000)
+    monkeypatch.setattr(Limits, "payload_bytes", 1000)
     flow = start(*tasks, outputParameters=output)
     flow.report("a", "FAILED" if "'a'" in cause else "COMPLETED", {"x": "x" * 700})
     assert flow.status == "FAILED"

@@ -1,17 +1,31 @@
 """JSON-RPC 2.0 over HTTP: the envelope, errors, and streams of replies."""
 
 import logging
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
 from tenuto.api.a2a.methods import Methods, Stream
-from tenuto.api.a2a.versions import V0_3, V1_0, VERSION_HEADER, operation_named, version_named
-from tenuto.api.routing import json_response
+from tenuto.api.a2a.versions import (
+    V0_3,
+    V1_0,
+    VERSION_HEADER,
+    Operation,
+    operation_named,
+    version_named,
+)
+from tenuto.api.bodies import read_body
+from tenuto.api.routing import SERVICES, json_response
 from tenuto.gate import key_of
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode, parse, whole_characters
-from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError
+from tenuto.model.errors import (
+    InvalidError,
+    NotFoundError,
+    OverloadedError,
+    TenutoError,
+    UnavailableError,
+)
 from tenuto.services.a2a.directory import Directory
 
 log = logging.getLogger(__name__)
@@ -27,7 +41,14 @@ _STREAM_HEADERS = {
 async def answer(
     request: web.Request, directory: Directory, kind: str, name: str
 ) -> web.StreamResponse:
-    body = await request.read()
+    with ExitStack() as held:
+        return await _answer(request, directory, kind, name, held)
+
+
+async def _answer(
+    request: web.Request, directory: Directory, kind: str, name: str, held: ExitStack
+) -> web.StreamResponse:
+    body = await read_body(request)
     asked = request.headers.get(VERSION_HEADER) or request.query.get(VERSION_HEADER, "")
     envelope: Json = {"jsonrpc": "2.0", "id": None}
     version = V1_0  # only a caller who is newer than 0.3 can name a version that we lack
@@ -45,9 +66,12 @@ async def answer(
         operation = operation_named(call["method"], version_named(asked))
         actor = key.name if (key := key_of(request)) else "a2a"
         methods = Methods(await directory.tasks(kind, name, actor), version)
+        if operation in (Operation.STREAM, Operation.SUBSCRIBE):  # before a run can start
+            held.enter_context(request.app[SERVICES].streams.one_more())
         result = await methods.call(operation, {} if call.get("params") is None else call["params"])
     except TenutoError as error:
-        return json_response(envelope | _error(_code_of(error), str(error), version is not V0_3))
+        refusal = envelope | _error(_code_of(error), str(error), version is not V0_3)
+        return json_response(refusal, error.status if isinstance(error, OverloadedError) else 200)
     except Exception:
         log.exception("An A2A call to %s failed", request.path)
         message = "Tenuto failed unexpectedly. The server's log has the details"

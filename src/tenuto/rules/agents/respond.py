@@ -3,7 +3,7 @@
 from tenuto.model.agent_client import Owner
 from tenuto.model.codec import Json, encode
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.records import Pause
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents import pauses, verdicts
@@ -22,8 +22,11 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
     pause = _addressed(run, answer.pop("pauseId", None))
     if not answer:
         raise InvalidError("The answer is empty")
-    if (size := len(encode(answer))) > MAX_TOOL_RESULT_BYTES:
-        raise InvalidError(f"The answer is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}")
+    if (size := len(encode(answer))) > LIMITS.tool_result_bytes:
+        raise InvalidError(
+            f"The answer is {size} bytes, "
+            f"and the limit is {LIMITS.tool_result_bytes} (--max-tool-result-mb)"
+        )
     check_fit(run, pause, answer)
     decides = pause.calls or pause.review
     if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from tenuto.model.chat import Message, ToolCall
 from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.guardrails import Guardrail
-from tenuto.model.limits import MAX_TOOL_RESULT_BYTES
+from tenuto.model.limits import LIMITS
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, RETRIABLE, TaskStatus
 from tenuto.rules.agents import children, pauses
@@ -94,10 +94,11 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
         return
     if task.status in RETRIABLE:
         task.status = TaskStatus.COMPLETED_WITH_ERRORS  # the model is told, and the run goes on
-    if task.type != HTTP and (size := len(encode(task.output))) > MAX_TOOL_RESULT_BYTES:
+    if task.type != HTTP and (size := len(encode(task.output))) > LIMITS.tool_result_bytes:
         task.status, task.output = TaskStatus.FAILED_WITH_TERMINAL_ERROR, {}
         task.reason = (
-            f"The result of {task.name} is {size} bytes, and the limit is {MAX_TOOL_RESULT_BYTES}"
+            f"The result of {task.name} is {size} bytes, "
+            f"and the limit is {LIMITS.tool_result_bytes} (--max-tool-result-mb)"
         )
     if task.status is TaskStatus.COMPLETED:
         _merge_state(run, task)

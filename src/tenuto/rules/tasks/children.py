@@ -3,7 +3,7 @@
 from uuid import NAMESPACE_URL, uuid5
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.limits import MAX_RUN_DEPTH
+from tenuto.model.limits import LIMITS
 from tenuto.model.records import Execution, Kind, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.workflows import LIVE, WorkflowStatus
@@ -33,8 +33,10 @@ def _derived_id(task_id: str, epoch: int) -> str:
 
 
 def depth_below(parent: Execution) -> int:
-    if parent.depth >= MAX_RUN_DEPTH:
-        raise InvalidError(f"Runs cannot be nested more than {MAX_RUN_DEPTH} deep")
+    if parent.depth >= LIMITS.child_depth:
+        raise InvalidError(
+            f"Runs cannot be nested more than {LIMITS.child_depth} deep (--max-child-depth)"
+        )
     return parent.depth + 1
 
 

@@ -13,7 +13,7 @@ from tenuto.model.records import SecretSlot, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.workflows.fork import join_after
+from tenuto.rules.workflows.fork import join_after, within_width
 from tenuto.rules.workflows.inputs import control_task
 from tenuto.rules.workflows.plan import FORK, SIMPLE, Node
 from tenuto.rules.workflows.run import WorkflowRun
@@ -32,11 +32,11 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     if not (join := join_after(run, node, task)):
         return []
     if task.input.get("forkTaskInputs") is not None:
-        branches = list(_of_one_kind(node, task.input, run.has_forked))
+        branches = within_width(_of_one_kind(node, task.input, run.has_forked))
     elif node.task.dynamic_fork_tasks_param:
-        branches = list(_listed(node.task, task.input))
+        branches = within_width(_listed(node.task, task.input))
     else:
-        branches = list(_deprecated(node.task, task.input))
+        branches = within_width(_deprecated(node.task, task.input))
     sources = [branch.source for branch in branches]
     refs = [source.get("taskReferenceName") for source in sources]
     task.input = within_limits(task.input | {"forkedTasks": refs, "forkedTaskDefs": sources})
