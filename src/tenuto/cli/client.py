@@ -1,5 +1,6 @@
 """How a command talks to a running server."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TypeVar
@@ -8,6 +9,7 @@ import uvloop
 from aiohttp import ClientConnectorError
 
 from tenuto.clients.http import open_operator_session
+from tenuto.clients.login import login_from
 from tenuto.clients.rest import Rest
 from tenuto.model.errors import UnavailableError, located
 
@@ -43,9 +45,10 @@ def tell(server: str, method: str, *path: str, query: dict[str, str | int] | Non
 
 @asynccontextmanager
 async def connected(server: str) -> AsyncIterator[Rest]:
+    login = login_from(os.environ)
     async with open_operator_session() as session:
         with located("--server"):
-            api = Rest(session, server)
+            api = Rest(session, server, login)
         try:
             yield api
         except UnavailableError as error:

@@ -7,6 +7,7 @@ from tenuto.console import (
     agents,
     chat,
     inbox,
+    login,
     missing,
     queues,
     run,
@@ -22,6 +23,7 @@ from tenuto.services.services import Services
 def add_console(app: web.Application, services: Services, *, with_agents: bool) -> None:
     app[SITE] = Site(services, with_agents)
     app.on_shutdown.append(app[SITE].stop)
+    app.add_routes(login.route.table)
     app.add_routes(runs.route.table)
     app.add_routes(run.route.table)
     app.add_routes(workflow_run.route.table)

@@ -10,11 +10,19 @@ from dataclasses import dataclass, field
 from tenuto.clients.agents import HttpAgentClient
 from tenuto.clients.conductor import ConductorClient
 from tenuto.clients.http import open_operator_session, open_session
+from tenuto.clients.login import Login, login_from
 from tenuto.clients.rest import Rest
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.functions import tool_specs
 from tenuto.model.chat import ToolSpec
-from tenuto.model.errors import InvalidError, TenutoError, UnavailableError, located
+from tenuto.model.errors import (
+    ForbiddenError,
+    InvalidError,
+    TenutoError,
+    UnauthorizedError,
+    UnavailableError,
+    located,
+)
 from tenuto.model.handlers import Handler
 from tenuto.model.tasks import (
     AGENT,
@@ -57,14 +65,15 @@ class WorkerSettings:
 
 async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
     """Work until `stopping` is set and what was taken is done. Cancelling hands tasks back."""
+    login, runtime_login = _logins(settings)
     async with (
         open_session(settings.public_egress_only) as session,
         open_operator_session() as operator_session,
     ):
         with located("--server"):
-            api = Rest(operator_session, settings.server)
+            api = Rest(operator_session, settings.server, login)
         with located("--runtime"):
-            runtime_api = Rest(operator_session, settings.runtime or settings.server)
+            runtime_api = Rest(operator_session, settings.runtime or settings.server, runtime_login)
         server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
         runtime = HttpAgentClient(runtime_api)
         agent = AgentTask(runtime, session)
@@ -94,12 +103,20 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
                 chore.cancel()
 
 
+def _logins(settings: WorkerSettings) -> tuple[Login | None, Login | None]:
+    """For the server and for the runtime. The server's key goes to no other address."""
+    login = login_from(settings.environ)
+    runtime_login = login_from(settings.environ, "TENUTO_RUNTIME")
+    is_apart = settings.runtime.rstrip("/") not in ("", settings.server.rstrip("/"))
+    return login, runtime_login if is_apart else runtime_login or login
+
+
 async def _announce(server: ConductorClient, tools: list[ToolSpec]) -> None:
     outage = Outage("describe the functions to the server")
     while True:
         try:
             await server.announce(tools)
-        except UnavailableError as error:
+        except (UnavailableError, UnauthorizedError, ForbiddenError) as error:
             await asyncio.sleep(outage.failed(error))
             continue
         except TenutoError as error:

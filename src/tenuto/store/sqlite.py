@@ -36,11 +36,11 @@ _PROMPT_CONTAINS = """instr(lower((
 class SqliteStore:
     peers = None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, guest: bool = False) -> None:
         self._path = path.expanduser().resolve()
         self.key_file = Path(f"{self._path}.key")
         with ExitStack() as stack:
-            self._writer = open_for_writing(self._path, stack)
+            self._writer = open_for_writing(self._path, stack, guest)
             self._reader = stack.enter_context(closing(connect(self._path)))
             self._disk = stack.enter_context(ThreadPoolExecutor(1, "tenuto-commit"))
             self._resources = stack.pop_all()

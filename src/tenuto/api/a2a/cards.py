@@ -10,10 +10,19 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.media import SIGNATURES
 
 _FRESH_SECONDS = 60
+_BEARER: Json = {
+    "securitySchemes": {
+        "key": {"httpAuthSecurityScheme": {"scheme": "bearer"}, "type": "http", "scheme": "bearer"}
+    },
+    "securityRequirements": [{"schemes": {"key": {"list": []}}}],
+    "security": [{"key": []}],
+}
 
 
-def card_response(request: web.Request, profile: Profile, url: str) -> web.Response:
-    body = encode(_card(profile, url))
+def card_response(
+    request: web.Request, profile: Profile, url: str, needs_key: bool
+) -> web.Response:
+    body = encode(_card(profile, url) | (_BEARER if needs_key else {}))
     tag = sha256(body).hexdigest()[:32]
     headers = {"ETag": f'"{tag}"', "Cache-Control": f"max-age={_FRESH_SECONDS}"}
     if any(known.value in (tag, "*") for known in request.if_none_match or ()):

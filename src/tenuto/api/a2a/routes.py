@@ -30,7 +30,8 @@ def a2a_routes(directory: Directory, public_url: str = "") -> list[web.RouteDef]
     @route("GET", "/{name}/.well-known/agent.json", needs=Need.NOTHING)
     async def card(call: Call, kind: str, name: str) -> web.Response:
         profile = await directory.profile(kind, name)
-        return card_response(call.request, profile, url_of(call, kind, name))
+        needs_key = await call.services.keys.required()
+        return card_response(call.request, profile, url_of(call, kind, name), needs_key)
 
     @route("POST", "/{name}", needs=Need.WORK)
     @route("POST", "/{name}/", needs=Need.WORK)

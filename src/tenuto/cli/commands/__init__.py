@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer, echo
 
-from tenuto.cli.commands import diagnosis, files, hosting, watching
+from tenuto.cli.commands import access, diagnosis, files, hosting, watching
 
 main = Typer(
     help="A server for durable AI agents that runs Conductor workflows.",
@@ -19,6 +19,7 @@ main.add_typer(files.commands)
 main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
 main.add_typer(hosting.commands)
+main.add_typer(access.commands, name="keys")
 
 
 def _show_version(wanted: bool) -> None:

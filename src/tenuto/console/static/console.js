@@ -43,7 +43,14 @@ function follow() {
     stream.close(); // its own retries would end at a proxy's first 502
     connection.textContent = "Reconnecting…";
     reconnection = setTimeout(follow, RECONNECT_MS);
+    leaveIfLoggedOut();
   };
+}
+
+// A stream does not say why it failed.
+async function leaveIfLoggedOut() {
+  const response = await fetch(location.href, { method: "HEAD" }).catch(() => null);
+  if (response?.status === 401) location.reload();
 }
 
 function complain(form, message) {
@@ -58,7 +65,7 @@ function complain(form, message) {
 async function post(form, submitter) {
   const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
   const body = new URLSearchParams(new FormData(form, submitter));
-  const response = await fetch(address, { method: "POST", body });
+  const response = await fetch(address, { method: "POST", body, headers: { Accept: "text/html" } });
   const page = parse(await response.text());
   if (!response.ok) {
     const error = page.querySelector("#error, [role=alert]");

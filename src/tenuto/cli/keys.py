@@ -1,0 +1,64 @@
+"""`tenuto keys`: access keys, changed in the database itself, so that the first needs no key."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TypeVar
+
+import uvloop
+
+from tenuto import app
+from tenuto.cli import layout, terminal
+from tenuto.model.addresses import without_password
+from tenuto.model.codec import iso_time, whole_characters
+from tenuto.model.errors import NotFoundError
+from tenuto.model.roles import Key, Role
+from tenuto.services.keys import Keys
+
+T = TypeVar("T")
+
+
+def create(db: str, name: str, role: Role, as_json: bool) -> None:
+    key, secret = _with_keys(db, lambda keys: keys.create(name, role))
+    place = without_password(db) if "://" in db else Path(db).expanduser().resolve()
+    terminal.say(f"Made the {role} key {name} in {place}. Its secret is shown only now.")
+    if as_json:
+        terminal.write_json(asdict(key) | {"secret": secret}, sys.stdout)
+    else:
+        terminal.show(f"CONDUCTOR_AUTH_KEY={key.id}")
+        terminal.show(f"CONDUCTOR_AUTH_SECRET={secret}")
+
+
+def show(db: str, as_json: bool) -> None:
+    found = _with_keys(_existing(db), Keys.list)
+    if as_json:
+        terminal.write_json([asdict(key) for key in found], sys.stdout)
+    elif found:
+        layout.table(("ID", "NAME", "ROLE", "CREATED", "REVOKED"), [_row(key) for key in found])
+    else:
+        terminal.say("No keys, so the server is open. Make one with `tenuto keys create`")
+
+
+def revoke(db: str, name_or_id: str) -> None:
+    _with_keys(_existing(db), lambda keys: keys.revoke(whole_characters(name_or_id)))
+    terminal.show(f"Revoked {name_or_id}", "green")
+
+
+def _with_keys(db: str, use: Callable[[Keys], Awaitable[T]]) -> T:
+    async def visit() -> T:
+        async with app.keys_in(db) as keys:
+            return await use(keys)
+
+    return uvloop.run(visit())
+
+
+def _existing(db: str) -> str:
+    if "://" not in db and not Path(db).expanduser().exists():
+        raise NotFoundError(f"There is no database at {db}. Name yours with --db")
+    return db
+
+
+def _row(key: Key) -> list[str]:
+    revoked = iso_time(key.revoked) if key.revoked else "-"
+    return [key.id, key.name, key.role, iso_time(key.created), revoked]
