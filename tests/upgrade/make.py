@@ -26,6 +26,10 @@ def stop_clock(store):
     return store
 
 
+def accept(_request):
+    return {"accepted": True}
+
+
 def hang_up(request):
     request.transport.abort()
     return {}
@@ -49,7 +53,7 @@ async def reach(name, server, mock, peer):
 async def make(file):
     async with Mock() as mock, MockPeer("0.3") as peer:
         mock.brain = lambda request: hang if request["model"] == "slow" else brain(request)
-        mock.tools = {"look_up": hang, "charge": hang_up}
+        mock.tools = {"look_up": hang, "charge": hang_up, "submit": accept, "search": accept}
         async with Server(file, mock.env | SECRET_KEY, stop_clock) as server:
             await server.post("/scheduler/schedules", SCHEDULE)
             runs = {name: await reach(name, server, mock, peer) for name in WAITS}
