@@ -122,7 +122,7 @@ async def test_a_terminal_is_asked_until_it_answers(workflow):
     async with at_the_prompt(workflow(QUESTION)) as (process, press):
         press("\ngrün\n".encode())
         stdout, _ = await process.communicate()
-    assert (process.returncode, json.loads(stdout)) == (0, {"answer": "grün"})
+    assert (process.returncode, json.loads(stdout)) == (0, {"response": "grün"})
 
 
 async def test_ctrl_c_at_the_prompt_is_clean(workflow):

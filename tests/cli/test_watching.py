@@ -92,7 +92,7 @@ async def test_a_workflow_is_followed_answered_and_shown(server, cli):
         assert (await cli("answer", id[:8], "blue", "--json")).output["answeredBy"]
         assert await screen.exit_code() == 0
     assert "ask (HUMAN) COMPLETED" in screen.text
-    assert 'Output   {"answer":"blue"}' in screen.text
+    assert 'Output   {"response":"blue"}' in screen.text
 
 
 @pytest.fixture

@@ -42,7 +42,7 @@ async def test_an_approval_outlasts_a_kill(db):
         print(f"Paused:    {paused['review']['inputData']['question']}")
         await server.restart()
         print("Server:    killed with SIGKILL, and started again\nReviewer:  yes")
-        await server.post(f"/tasks/{id}/review/COMPLETED", {"answer": "yes"})
+        await server.post(f"/tasks/{id}/review/COMPLETED", {"response": "yes"})
 
         done = await patiently(server, id, lambda workflow: workflow["status"] == "COMPLETED")
         run = await server.get(f"/workflow/{paused['agent']['outputData']['executionId']}")

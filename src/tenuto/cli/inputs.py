@@ -29,7 +29,7 @@ def human_output(answer: str) -> Json:
     with suppress(InvalidError):
         if isinstance(typed := parse(answer), dict):
             return typed
-    return {"answer": whole_characters(answer)}
+    return {"response": whole_characters(answer)}
 
 
 def use_model(part: Any, model: str) -> None:
