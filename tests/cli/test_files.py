@@ -4,9 +4,12 @@ import json
 import shlex
 import sys
 from functools import partial
+from importlib.resources import files
 
 import pytest
+import yaml
 
+from tests.support.agents import start
 from tests.support.commands import execute, tenuto
 
 ECHO = """
@@ -47,6 +50,12 @@ async def test_the_starter_project_runs_and_is_never_overwritten(tmp_path):
     (tmp_path / "shop/tools.py").write_text("mine")
     assert "nothing was written" in (await tenuto("init", cwd=tmp_path / "shop")).error
     assert (tmp_path / "shop/tools.py").read_text() == "mine"
+
+
+async def test_the_starters_tool_gets_its_arguments_before_any_worker_has_polled(server):
+    agent = yaml.safe_load((files("tenuto.cli") / "starter/agent.yaml").read_text())
+    await start(server, agent, prompt="A-1042")
+    assert (await server.poll("look_up_order"))["inputData"]["order_id"] == "A-1042"
 
 
 async def test_validate_judges_every_file(command, tmp_path):

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tenuto.console import formats, prose, runs
+from tenuto.console.page import Page
 from tests.support.api import agent_task, eventually, task
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -91,6 +92,12 @@ async def test_errors_are_pages_except_in_the_api(server):
     assert (await server.send("GET", "/nowhere")).body["status"] == 404
     async with server.http.get(f"{server.url}/metadata/workflow") as response:
         assert (await response.json())["status"] == 404
+
+
+async def test_a_template_that_fails_gives_the_error_page(server, monkeypatch, caplog):
+    monkeypatch.setattr(runs, "Page", lambda *_, **__: Page("missing.html"))
+    assert "Something went wrong" in await page(server, "/", 500)
+    assert "missing.html" in caplog.text
 
 
 async def test_only_the_consoles_own_pages_may_post(server):
