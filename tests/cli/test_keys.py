@@ -6,6 +6,8 @@ from tests.support.api import eventually
 from tests.support.commands import tenuto
 from tests.support.servers import Server
 
+pytestmark = pytest.mark.full
+
 
 async def test_a_key_is_made_used_and_revoked_beside_a_running_server(any_db):
     async def status_is(status, **headers):
@@ -27,7 +29,6 @@ async def test_a_key_is_made_used_and_revoked_beside_a_running_server(any_db):
     assert key == {"id": login["CONDUCTOR_AUTH_KEY"], "name": "ada", "role": "viewer"}
 
 
-@pytest.mark.full
 async def test_only_create_makes_a_database_and_it_says_where(tmp_path):
     assert "no database at tenuto.db" in (await tenuto("keys", "list", cwd=tmp_path)).error
     assert list(tmp_path.iterdir()) == []

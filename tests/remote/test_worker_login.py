@@ -35,7 +35,8 @@ async def worker(server, environ, runtime=""):
 
 
 async def run_agent(server):
-    id = await server.start([agent_task(agentConfig=config(), prompt="Hello")])
+    agent = agent_task(agentConfig=config(), prompt="Hello", pollIntervalSeconds=1)
+    id = await server.start([agent | {"taskDefinition": {"name": "agent", "retryCount": 0}}])
     return await server.ended(id)
 
 
@@ -47,6 +48,7 @@ async def test_a_worker_key_is_enough_for_an_agent_task(db, mock):
             assert (await run_agent(server))["output"]["text"] == "Hi"
 
 
+@pytest.mark.full
 async def test_another_runtime_gets_its_own_key_and_never_the_servers(server, mock, tmp_path):
     mock.script("Hi")
     runtime, url = server, f"{server.url}/api"
