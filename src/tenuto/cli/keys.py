@@ -1,12 +1,8 @@
 """`tenuto keys`: access keys, changed in the database itself, so that the first needs no key."""
 
 import sys
-from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TypeVar
-
-import uvloop
 
 from tenuto import app
 from tenuto.cli import layout, terminal
@@ -14,13 +10,11 @@ from tenuto.model.addresses import without_password
 from tenuto.model.codec import iso_time, whole_characters
 from tenuto.model.errors import NotFoundError
 from tenuto.model.roles import Key, Role
-from tenuto.services.keys import Keys
-
-T = TypeVar("T")
 
 
-def create(db: str, name: str, role: Role, as_json: bool) -> None:
-    key, secret = _with_keys(db, lambda keys: keys.create(name, role))
+async def create(db: str, name: str, role: Role, as_json: bool) -> None:
+    async with app.keys_in(db) as keys:
+        key, secret = await keys.create(name, role)
     place = without_password(db) if "://" in db else Path(db).expanduser().resolve()
     terminal.say(f"Made the {role} key {name} in {place}. Its secret is shown only now.")
     if as_json:
@@ -30,8 +24,9 @@ def create(db: str, name: str, role: Role, as_json: bool) -> None:
         terminal.show(f"CONDUCTOR_AUTH_SECRET={secret}")
 
 
-def show(db: str, as_json: bool) -> None:
-    found = _with_keys(_existing(db), Keys.list)
+async def show(db: str, as_json: bool) -> None:
+    async with app.keys_in(_existing(db)) as keys:
+        found = await keys.list()
     if as_json:
         terminal.write_json([asdict(key) for key in found], sys.stdout)
     elif found:
@@ -40,17 +35,10 @@ def show(db: str, as_json: bool) -> None:
         terminal.say("No keys, so the server is open. Make one with `tenuto keys create`")
 
 
-def revoke(db: str, name_or_id: str) -> None:
-    _with_keys(_existing(db), lambda keys: keys.revoke(whole_characters(name_or_id)))
+async def revoke(db: str, name_or_id: str) -> None:
+    async with app.keys_in(_existing(db)) as keys:
+        await keys.revoke(whole_characters(name_or_id))
     terminal.show(f"Revoked {name_or_id}", "green")
-
-
-def _with_keys(db: str, use: Callable[[Keys], Awaitable[T]]) -> T:
-    async def visit() -> T:
-        async with app.keys_in(db) as keys:
-            return await use(keys)
-
-    return uvloop.run(visit())
 
 
 def _existing(db: str) -> str:

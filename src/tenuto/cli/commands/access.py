@@ -23,19 +23,23 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print its secret. From the first key on, the server requires one."""
+    import uvloop
+
     from tenuto.cli import keys
 
     with errors_in_one_line():
-        keys.create(db, name, role, as_json)
+        uvloop.run(keys.create(db, name, role, as_json))
 
 
 @commands.command("list")
 def show(db: _Db = "tenuto.db", as_json: AsJson = False) -> None:
     """List the keys, revoked ones too."""
+    import uvloop
+
     from tenuto.cli import keys
 
     with errors_in_one_line():
-        keys.show(db, as_json)
+        uvloop.run(keys.show(db, as_json))
 
 
 @commands.command()
@@ -43,7 +47,9 @@ def revoke(
     name: Annotated[str, Argument(help="The key's name or id.")], db: _Db = "tenuto.db"
 ) -> None:
     """End a key, with its tokens and console logins."""
+    import uvloop
+
     from tenuto.cli import keys
 
     with errors_in_one_line():
-        keys.revoke(db, name)
+        uvloop.run(keys.revoke(db, name))
