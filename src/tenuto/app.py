@@ -82,6 +82,7 @@ class Settings:
     agents: bool = True
     a2a: bool = False  # serve agents, and workflows that opt in, to A2A callers
     no_auth: bool = False  # with no keys, serve on any address and under any name
+    log_runs: bool = False  # a line for each run that ends
     public_egress_only: bool = False
     otlp_endpoint: str = ""  # the collector that traces go to; without one they are off
     retain: str = ""  # how long finished runs are kept, such as "30d"; empty is for ever
@@ -212,6 +213,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         handlers[CONDITION] = Condition(scripts)  # never left to workers
         handlers[REGEX_SEARCH] = RegexSearch(scripts)
         handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
+        services.tally.logs_runs = settings.log_runs
+        stack.enter_context(engine.observed_by(services.tally.observe))
         if settings.otlp_endpoint:
             await stack.enter_async_context(_tracing(engine, settings.otlp_endpoint))
         stack.push_async_callback(engine.close)

@@ -63,7 +63,7 @@ async def add_log(call: Call, id: str) -> None:
     """The body is plain text, even when it is labelled as JSON."""
     if not (line := await read_body(call.request)):
         raise InvalidError("The body must be the text to log")
-    await call.services.task_logs.add(id, [line.decode(errors="replace")])
+    await call.services.tasks.log(id, line.decode(errors="replace"))
 
 
 @route("GET", "/{id}/log", needs=Need.READ)

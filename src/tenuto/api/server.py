@@ -16,6 +16,7 @@ from tenuto.api import (
     inbox,
     media,
     metadata,
+    monitoring,
     providers,
     queues,
     schedules,
@@ -30,7 +31,7 @@ from tenuto.api import (
 from tenuto.api.a2a import lookup
 from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
-from tenuto.model.codec import Json, whole_characters
+from tenuto.model.codec import whole_characters
 from tenuto.model.errors import TenutoError, UnauthorizedError
 from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Need
@@ -40,12 +41,6 @@ log = logging.getLogger(__name__)
 route = Routes("")
 
 _TRY_AGAIN = (429, 503)
-
-
-@route("GET", "/health", needs=Need.NOTHING)
-@route("GET", "/api/health", needs=Need.NOTHING)
-async def health(_: Call) -> Json:
-    return {"healthy": True}
 
 
 @route("GET", "/api/version", needs=Need.READ)
@@ -60,6 +55,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app.on_response_prepare.append(_say_when_to_retry)
     app.add_routes(blocking.route.table)  # first, since broader paths would match these too
     app.add_routes(commands.route.table)
+    app.add_routes(monitoring.route.table)
     for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
         app.add_routes(routes.table)
     for routes in (providers.route, tokens.route, queues.route, schedules.route, inbox.route):

@@ -10,7 +10,7 @@ from contextlib import suppress
 import uvloop
 
 from tenuto import app
-from tenuto.cli.terminal import log_to_stderr
+from tenuto.cli.logs import start_logging
 from tenuto.model.addresses import without_password
 
 log = logging.getLogger(__name__)
@@ -32,13 +32,15 @@ def serve(
     retain: str,
     retain_conversations: str,
     otlp_endpoint: str = "",
+    json_logs: bool = False,
 ) -> None:
-    log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
+    start_logging(json_logs)
     allow_many_connections()
     functions = app.load_workers(workers)
     settings = app.Settings(
         agents=agents,
         a2a=a2a,
+        log_runs=json_logs,
         otlp_endpoint=otlp_endpoint,
         no_auth=no_auth,
         retain=retain,

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import uvloop
 
+from tenuto.cli.logs import start_logging
 from tenuto.cli.serve import allow_many_connections
-from tenuto.cli.terminal import log_to_stderr
 from tenuto.remote.worker import WorkerSettings, work
 
 log = logging.getLogger(__name__)
@@ -16,8 +16,8 @@ log = logging.getLogger(__name__)
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows before it kills
 
 
-def worker(settings: WorkerSettings) -> None:
-    log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
+def worker(settings: WorkerSettings, json_logs: bool) -> None:
+    start_logging(json_logs)
     allow_many_connections()
     uvloop.run(_until_signalled(settings))
 

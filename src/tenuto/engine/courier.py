@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.model.codec import whole_characters
 from tenuto.model.errors import NotFoundError, UnavailableError
+from tenuto.model.logs import about
 from tenuto.rules.step import abandon
 from tenuto.rules.tasks.run import Run
 
@@ -43,7 +44,7 @@ async def apply_or_abandon(
         except UnavailableError:
             raise
         except Exception as error:
-            log.exception("A step of %s failed", execution_id)
+            log.exception("A step of %s failed", execution_id, extra=about(execution_id))
             reason = whole_characters(f"The run could not go on: {type(error).__name__}: {error}")
         await asyncio.sleep(backoff_seconds(attempt, 1))
     await apply(execution_id, lambda run: abandon(run, reason))

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
+from tenuto.engine.disclosure import Disclosure
 from tenuto.engine.hints import Hints, nudged, state_changed
 from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
@@ -21,8 +22,9 @@ from tenuto.engine.node import Node
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
+from tenuto.model.logs import about, current_ids
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
@@ -90,27 +92,30 @@ class Effects:
         if claim.failure_workflow:
             traceparent = traceparent_of(run.execution, record)
             return self._background.spawn(self._follow_failure(run.id, claim, traceparent))
+        given = Disclosure(self._node.secret)
         try:
-            task = self._as_handed_over(run, record)
+            task = self._as_handed_over(run, record, given)
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
-        return self._background.spawn(self._work(task, claim, run.execution.root_id))
+        return self._background.spawn(self._work(task, claim, run.execution.root_id, given))
 
-    def _as_handed_over(self, run: Run, record: TaskRecord) -> Task:
+    def _as_handed_over(self, run: Run, record: TaskRecord, given: Disclosure) -> Task:
         if isinstance(run, WorkflowRun) and record.asking:
             return script_task(run, record)
-        task = public_task(run, record, run.task_input(record, self._node.secret))
+        task = public_task(run, record, run.task_input(record, given.secret))
         if isinstance(run, WorkflowRun):
             task.workflow_task = run.node_of(record).source
         return task
 
-    async def _work(self, task: Task, claim: Claim, root_id: str) -> None:
+    async def _work(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
         """However a handler breaks its contract, its claim must come to an end."""
         current_traceparent.set(task.traceparent or "")
+        current_ids.set((task.workflow_instance_id, task.task_id))
         try:
-            await (
-                self._cancel(task, claim) if claim.cancelling else self._run(task, claim, root_id)
-            )
+            if claim.cancelling:
+                await self._cancel(task, claim, given)
+            else:
+                await self._run(task, claim, root_id, given)
         except (Exception, asyncio.CancelledError) as error:
             if (effect := asyncio.current_task()) and effect.cancelling():
                 raise
@@ -118,7 +123,7 @@ class Effects:
 
     async def _fail(self, run_id: str, task_id: str, claim: Claim, error: BaseException) -> None:
         if not isinstance(error, InvalidError):
-            log.error("Task %s broke", task_id, exc_info=error)
+            log.error("Task %s broke", task_id, exc_info=error, extra=about(run_id, task_id))
         if claim.cancelling:
             await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
             return
@@ -126,19 +131,22 @@ class Effects:
         status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
         await self._report(claim, TaskResult(run_id, task_id, status, {}, reason))
 
-    async def _run(self, task: Task, claim: Claim, root_id: str) -> None:
+    async def _run(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
         """Invoke the handler until the task ends. Between invocations it holds only a timer."""
         handler = self._node.handlers[task.task_type]
 
         async def save(output: Json) -> None:
-            await self._report(claim, task.result(TaskStatus.IN_PROGRESS, output))
+            await self._report(claim, given.masked(task.result(TaskStatus.IN_PROGRESS, output)))
             task.output_data = output
 
         attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
         offer_text = partial(self._live_text.offer, root_id, attempt)
-        context = TaskContext(task.identity, self._node.secret, save, offer_text)
+        # A provider's settings, such as its region, are not to be masked in a model's answer.
+        is_model_call = task.task_type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE)
+        secrets = self._node.secret if is_model_call else given.secret
+        context = TaskContext(task.identity, secrets, save, offer_text)
         with self._hints.watch(nudged(task.task_id)) as early:
-            result = await self._invoke(handler, task, context)
+            result = given.masked(await self._invoke(handler, task, context))
         while result.status is TaskStatus.IN_PROGRESS:
             watched = result.sub_workflow_id
             with self._hints.watch(state_changed(watched), nudged(task.task_id)) as watch:
@@ -150,7 +158,7 @@ class Effects:
                         task = replace(task, output_data=result.output_data)
                     if not await watch.wait(self._rest_seconds(result)):
                         return
-                    result = await self._invoke(handler, task, context)
+                    result = given.masked(await self._invoke(handler, task, context))
         await self._report(claim, result)
 
     async def _invoke(self, handler: Handler, task: Task, context: TaskContext) -> TaskResult:
@@ -178,19 +186,22 @@ class Effects:
             except UnavailableError:
                 await asyncio.sleep(backoff_seconds(attempt, 5))
             except Exception:
-                log.exception("Could not start the failureWorkflow of %s", run_id)
+                log.exception(
+                    "Could not start the failureWorkflow of %s", run_id, extra=about(run_id)
+                )
                 break
         await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
 
-    async def _cancel(self, task: Task, claim: Claim) -> None:
+    async def _cancel(self, task: Task, claim: Claim, given: Disclosure) -> None:
         handler = self._node.handlers.get(task.task_type)
         for attempt in range(MOST_CANCEL_ATTEMPTS):
             try:
                 if isinstance(handler, Cancellable):
-                    await handler.cancel(task, TaskContext(task.identity, self._node.secret))
+                    await handler.cancel(task, TaskContext(task.identity, given.secret))
                 break
             except Exception as error:
-                log.warning("Could not cancel the work of task %s: %s", task.task_id, error)
+                reason = given.masked_text(str(error))
+                log.warning("Could not cancel the work of task %s: %s", task.task_id, reason)
             await asyncio.sleep(backoff_seconds(attempt, 60))
         done = partial(claims.discharge, claim=claim)
         await deliver(self._mailboxes, task.workflow_instance_id, done)

@@ -23,6 +23,7 @@ from tenuto.engine.timers import Timers
 from tenuto.model.errors import OverloadedError
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import LIMITS, MB
+from tenuto.model.logs import about
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import queue_name
 from tenuto.model.traces import trace_for
@@ -70,6 +71,7 @@ class Engine:
         self._doubted: set[str] = set()
         self.traces_new_runs = False
         self.apply = self._mailboxes.apply
+        self.outage = self._mailboxes.outage
         self.read = self._mailboxes.read
         self.forget_removed = self._mailboxes.forget_removed
 
@@ -177,7 +179,7 @@ class Engine:
             try:
                 observer(run, changes.tasks.values())
             except Exception:  # the step is on disk, and must not look as if it had failed
-                log.exception("An observer of %s failed", run.id)
+                log.exception("An observer of %s failed", run.id, extra=about(run.id))
 
     def outrun(self, execution_id: str) -> None:
         if self.hints.relay:

@@ -15,6 +15,12 @@ class Outage:
     def __init__(self) -> None:
         self._last_failure: float | None = None
 
+    @property
+    def is_fresh(self) -> bool:
+        """It lapses without a good write, which a node that is sent no requests may never make."""
+        last = self._last_failure
+        return last is not None and time.monotonic() - last < QUIET_SECONDS
+
     def note_failure(self, error: UnavailableError) -> None:
         if self._last_failure is None:
             log.error("%s. Writes are refused, and runs wait, until it works again", error)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache
 from threading import Lock, Thread
 from typing import Any, ParamSpec, TypeVar
@@ -35,7 +36,7 @@ _starting_loop = Lock()
 
 async def on_own_thread(function: Callable[[], T]) -> T:
     """A thread cannot be stopped: if the caller is cancelled, the result is dropped."""
-    return await asyncio.wrap_future(_threads.submit(function))
+    return await asyncio.wrap_future(_threads.submit(copy_context().run, function))
 
 
 async def on_side_loop(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -11,6 +11,7 @@ from tenuto.clients.conductor import ConductorClient
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.handlers import Handler, TaskContext, invoke
+from tenuto.model.logs import current_ids
 from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent
 from tenuto.remote.outage import Outage
@@ -34,6 +35,7 @@ class Attempt:
 
     async def run(self, handler: Handler) -> None:
         """If cancelled, tries once to leave the server with a result or with the task."""
+        current_ids.set((self._task.workflow_instance_id, self._task.task_id))
         try:
             async with asyncio.TaskGroup() as group:
                 work = group.create_task(self._work(handler))

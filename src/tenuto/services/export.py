@@ -11,7 +11,7 @@ from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.recordings import FORMAT, RecordedRun, Recording
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
 from tenuto.rules.agents import children
-from tenuto.rules.replay.masking import credentials_in, masked
+from tenuto.rules.masking import credentials_in, masked
 from tenuto.rules.replay.record import record
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run

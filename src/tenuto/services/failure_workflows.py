@@ -6,6 +6,7 @@ from functools import partial
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, from_python, within_limits
 from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.logs import about
 from tenuto.model.records import Execution
 from tenuto.model.tasks import SUCCESSFUL, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
@@ -29,7 +30,12 @@ async def start_failure_workflow(engine: Engine, failed_id: str, failure_id: str
 
         await (await prepare(engine, request)).create(failure_id, count)
     except (InvalidError, NotFoundError) as error:
-        log.warning("The failureWorkflow of %s could not start: %s", failed_id, error)
+        log.warning(
+            "The failureWorkflow of %s could not start: %s",
+            failed_id,
+            error,
+            extra=about(failed_id),
+        )
         note = partial(could_not_start, failure_id=failure_id, reason=str(error))
         await engine.apply(failed_id, note)
 

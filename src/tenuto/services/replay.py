@@ -11,8 +11,8 @@ from tenuto.model.records import Kind
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.frameworks.table import translate_nested
+from tenuto.rules.masking import masked
 from tenuto.rules.replay.difference import Difference
-from tenuto.rules.replay.masking import masked
 from tenuto.rules.replay.playback import Playback
 from tenuto.rules.step import Program, compile_program
 from tenuto.services.tool_specs import with_specs

@@ -15,6 +15,7 @@ from tenuto.services.environment import Environment
 from tenuto.services.export import Export
 from tenuto.services.failure_workflows import start_failure_workflow
 from tenuto.services.firings import Firings
+from tenuto.services.health import Health
 from tenuto.services.ids import Ids
 from tenuto.services.inbox import Inbox
 from tenuto.services.keys import Keys
@@ -29,6 +30,7 @@ from tenuto.services.secrets import Secrets
 from tenuto.services.sessions import Sessions
 from tenuto.services.skills import Skills
 from tenuto.services.streams import Streams
+from tenuto.services.tally import Tally
 from tenuto.services.task_logs import TaskLogs
 from tenuto.services.tasks import Tasks
 from tenuto.services.tool_specs import ToolSpecs
@@ -61,6 +63,8 @@ class Services:
         self.skills = Skills(engine.store)
         self.media = Media(engine)
         self.streams = Streams()
+        self.health = Health(engine)
+        self.tally = Tally()
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
         self.run_list = RunList(engine, self.usage)
@@ -75,6 +79,11 @@ class Services:
 
     async def workflow_detail(self, execution_id: str) -> WorkflowDetail | None:
         return await workflow_detail(self._engine, execution_id)
+
+    async def metrics(self) -> bytes:
+        from tenuto.services.metrics import exposition  # its library is slow to import
+
+        return await exposition(self._engine, self.tally, self.streams.open)
 
     async def why(self, execution_id: str) -> Explanation:
         return await Inquiry(self._engine, self.queues).explain(execution_id)

@@ -4,6 +4,7 @@ import hmac
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 
+from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
 from tenuto.engine.engine import Engine
 from tenuto.engine.hints import nudged
 from tenuto.model.codec import Json, as_text
@@ -29,9 +30,7 @@ class Tasks:
         return self._engine.queues.poll(queue, count, seconds, worker_id, view)
 
     async def get(self, task_id: str) -> Task:
-        execution_id = await self._engine.store.execution_of_task(task_id)
-        if execution_id is None:
-            raise NotFoundError(f"No such task found by id: {task_id}")
+        execution_id = await self._execution_of(task_id)
         return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
 
     async def nudge(self, task_id: str, tokens: list[str]) -> bool:
@@ -53,17 +52,23 @@ class Tasks:
                 "`externalOutputPayloadStoragePath` is not supported: send `outputData`"
             )
 
-        def update(run: Run) -> str | None:
+        def update(run: Run) -> tuple[str | None, TaskResult]:
+            said = self._disclosure(run, result.task_id).masked(result)
             task = run.by_id.get(result.task_id)
             was_open = task is not None and task.status in UNFINISHED
-            check_update(run, result)
-            task = results.from_outside(run, result, actor)
+            check_update(run, said)
+            task = results.from_outside(run, said, actor)
             freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
-            return queue_name(task.type, task.domain) if freed else None
+            return queue_name(task.type, task.domain) if freed else None, said
 
-        queue = await self._engine.apply(result.workflow_instance_id, update)
-        await TaskLogs(self._engine.store).add(result.task_id, result.logs)
+        queue, said = await self._engine.apply(result.workflow_instance_id, update)
+        await TaskLogs(self._engine.store).add(result.task_id, said.logs)
         return queue
+
+    async def log(self, task_id: str, line: str) -> None:
+        execution_id = await self._execution_of(task_id)
+        given = await self._engine.read(execution_id, lambda run: self._disclosure(run, task_id))
+        await TaskLogs(self._engine.store).add(task_id, [given.masked_text(line)])
 
     async def update_by_reference(
         self,
@@ -76,7 +81,17 @@ class Tasks:
     ) -> str:
         def update(run: Run) -> str:
             result = results.by_reference(run, ref, status, output, worker_id)
+            result = self._disclosure(run, result.task_id).masked(result)
             check_update(run, result)
             return results.from_outside(run, result, actor).id
 
         return await self._engine.apply(execution_id, update)
+
+    async def _execution_of(self, task_id: str) -> str:
+        execution_id = await self._engine.store.execution_of_task(task_id)
+        if execution_id is None:
+            raise NotFoundError(f"No such task found by id: {task_id}")
+        return execution_id
+
+    def _disclosure(self, run: Run, task_id: str) -> Disclosure:
+        return disclosed_to_worker(run, task_id, self._engine.node.secret)

@@ -10,6 +10,10 @@ from tenuto.model.limits import MB, Limits, set_limits
 
 commands = Typer()
 
+JsonLogs = Annotated[
+    bool, Option("--json-logs", envvar="TENUTO_JSON_LOGS", help="Log one JSON object a line.")
+]
+
 
 @commands.command()
 def serve(
@@ -63,6 +67,7 @@ def serve(
             help="With no keys, serve anyone, on any address and under any host name.",
         ),
     ] = False,
+    json_logs: JsonLogs = False,
     otlp_endpoint: Annotated[
         str,
         Option(
@@ -108,6 +113,7 @@ def serve(
             retain=retain,
             retain_conversations=retain_conversations,
             otlp_endpoint=otlp_endpoint,
+            json_logs=json_logs,
         )
 
 
@@ -127,6 +133,7 @@ def worker(
     ] = 100,
     no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
     public_egress_only: PublicEgressOnly = False,
+    json_logs: JsonLogs = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
     from tenuto.app import load_workers
@@ -143,7 +150,7 @@ def worker(
             concurrency=concurrency,
             public_egress_only=public_egress_only,
         )
-        worker(settings)
+        worker(settings, json_logs)
 
 
 @commands.command()

@@ -30,6 +30,10 @@ def address(task: TaskRecord, param: Json, scope: RunScope) -> None:
         child = without_nulls(computed) | literal
         task.input = within_limits(child | {"workflowInput": task.input})
         task.secrets = task.secrets + slots
+    refuse_secrets(task)
+
+
+def refuse_secrets(task: TaskRecord) -> None:
     if task.secrets:
         raise InvalidError(
             "a secret cannot be handed to another run, whose input is stored and shown: "

@@ -23,6 +23,7 @@ from tenuto.rules.workflows.chat_history import add_history
 from tenuto.rules.workflows.inputs import begin, fill_input
 from tenuto.rules.workflows.plan import SIMPLE, WAIT, Node
 from tenuto.rules.workflows.run import WorkflowRun
+from tenuto.rules.workflows.sub_workflow import refuse_secrets
 
 DEFAULT_POLICIES = {
     SIMPLE: TaskDef(),
@@ -51,6 +52,8 @@ def retry(run: WorkflowRun, node: Node, failed: TaskRecord, delay_ms: int) -> No
 
 def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     fill_input(run, node, task)
+    if node.task.type == AGENT and _starts_a_run(task):
+        refuse_secrets(task)
     if node.task.type == LLM_CHAT_COMPLETE:
         add_history(run, task)
     if node.task.type == PULL_WORKFLOW_MESSAGES:
@@ -63,6 +66,10 @@ def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
     elif node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
+
+
+def _starts_a_run(agent_task: TaskRecord) -> bool:
+    return str(agent_task.input.get("agentType")).strip().lower() == "conductor"
 
 
 def _policy(run: WorkflowRun, spec: WorkflowTask) -> TaskDef | None:

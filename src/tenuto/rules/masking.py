@@ -1,14 +1,16 @@
-"""Keeping secrets out of a recording.
+"""Keeping secrets out of a result or a recording.
 
 A secret is replaced wherever it stands, and always alike, so a masked run still replays.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
 
 from tenuto.model.codec import Json, encode
+
+T = TypeVar("T")
 
 MASK = "[masked]"
 
@@ -18,15 +20,19 @@ _CREDENTIAL_NAME = re.compile(rf"(?:{_NAMES})$", re.I)
 _IN_ADDRESS = re.compile(
     rf"://[^/\s:@]*:([^/\s@]+)@|[?&][\w-]{{0,40}}(?:{_NAMES})=([^&\s\"]+)", re.I
 )
-_SHORTEST_GUESS = 8  # a shorter value is as likely a common word, which would vanish everywhere
+SHORTEST_MASKED = 8  # a shorter value is as likely a common word, which would vanish everywhere
 
 
 def masked(document: Json, secrets: Iterable[str] = ()) -> Json:
     """Without these secrets, nor any value that the document itself shows to be a credential."""
     values = {*secrets, *credentials_in(document)} - {""}
-    spellings = sorted({s for value in values for s in _spellings(value)}, key=len, reverse=True)
-    if not spellings:
-        return document
+    return dict(zip(document, masked_value(list(document.values()), values), strict=True))
+
+
+def masked_value(original: T, secrets: Collection[str]) -> T:
+    if not secrets:
+        return original
+    spellings = sorted({s for value in secrets for s in _spellings(value)}, key=len, reverse=True)
     pattern = re.compile("|".join(map(re.escape, spellings)))
 
     def mask(value: Any) -> Any:
@@ -36,7 +42,7 @@ def masked(document: Json, secrets: Iterable[str] = ()) -> Json:
             return [mask(item) for item in value]
         return pattern.sub(MASK, value) if isinstance(value, str) else value
 
-    return {key: mask(value) for key, value in document.items()}
+    return cast(T, mask(original))
 
 
 def credentials_in(value: object, name: str = "") -> Iterator[str]:
@@ -50,7 +56,7 @@ def credentials_in(value: object, name: str = "") -> Iterator[str]:
         found = [password or key for password, key in _IN_ADDRESS.findall(value)]
         if _CREDENTIAL_NAME.search(name):
             found.append(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
-        yield from (each for each in found if len(each) >= _SHORTEST_GUESS and "${" not in each)
+        yield from (each for each in found if len(each) >= SHORTEST_MASKED and "${" not in each)
 
 
 def _spellings(value: str) -> set[str]:

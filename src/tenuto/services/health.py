@@ -1,0 +1,25 @@
+"""Whether this node should be sent requests."""
+
+import asyncio
+
+from tenuto.engine.engine import Engine
+from tenuto.model.errors import UnavailableError
+from tenuto.store import census
+
+PATIENCE_SECONDS = 2
+
+
+class Health:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def check_ready(self) -> None:
+        """Anyone may ask, so the reasons leave the database's own words to the log."""
+        if self._engine.hints.closing:
+            raise UnavailableError("The server is stopping")
+        try:
+            await asyncio.wait_for(census.ping(self._engine.store), PATIENCE_SECONDS)
+        except (UnavailableError, TimeoutError) as error:
+            raise UnavailableError("The database does not answer") from error
+        if self._engine.outage.is_fresh:
+            raise UnavailableError("The database has just failed")

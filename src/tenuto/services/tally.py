@@ -1,0 +1,71 @@
+"""Counts of what this node has seen end. Every commit passes here, so they are plain numbers."""
+
+import logging
+from bisect import bisect_left
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterable
+
+from tenuto.model.logs import about
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE
+from tenuto.rules.tasks.run import Run
+
+log = logging.getLogger(__name__)
+
+BOUNDS_MS = (10, 50, 250, 1000, 2500, 10_000, 30_000, 120_000, 600_000, 3_600_000, 86_400_000)
+_REMEMBERED_ENDS = 4096
+
+
+class Durations:
+    def __init__(self) -> None:
+        self.counts = [0] * (len(BOUNDS_MS) + 1)
+        self.total_ms = 0
+
+    def add(self, ms: int) -> None:
+        self.counts[bisect_left(BOUNDS_MS, ms)] += 1
+        self.total_ms += max(ms, 0)
+
+
+class Tally:
+    """No key is a name that a user chose, so the number of series is bounded."""
+
+    def __init__(self) -> None:
+        self.runs: defaultdict[tuple[str, str], Durations] = defaultdict(Durations)
+        self.tasks: defaultdict[tuple[str, str], Durations] = defaultdict(Durations)
+        self.tokens = Counter({"input": 0, "output": 0})
+        self.logs_runs = False
+        self._recent: OrderedDict[tuple[str, int], None] = OrderedDict()
+
+    def observe(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
+        for task in tasks:
+            if task.ended == run.now and self._is_news(task.id, run.now):
+                self._count_task(task)
+        if run.execution.ended == run.now and self._is_news(run.id, run.now):
+            self._count_run(run)
+
+    def _count_task(self, task: TaskRecord) -> None:
+        if task.type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE):
+            kind = "model"
+            for direction, field in (("input", "promptTokens"), ("output", "completionTokens")):
+                if isinstance(used := task.output.get(field), int) and used > 0:
+                    self.tokens[direction] += used
+        else:
+            kind = "operator" if task.doer is Doer.RULES else task.doer.value
+        self.tasks[kind, task.status.value].add(task.ended - task.scheduled)
+
+    def _count_run(self, run: Run) -> None:
+        execution = run.execution
+        kind, status = execution.kind.value, execution.status.value
+        ms = execution.ended - (execution.reopened or execution.created)
+        self.runs[kind, status].add(ms)
+        if self.logs_runs:
+            log.info("The %s %s is %s", kind, execution.name, status, extra=about(run.id))
+
+    def _is_news(self, ended_id: str, now: int) -> bool:
+        """Two steps can fall in one millisecond, and both would seem to have ended a task."""
+        if (ended_id, now) in self._recent:
+            return False
+        self._recent[ended_id, now] = None
+        if len(self._recent) > _REMEMBERED_ENDS:
+            self._recent.popitem(last=False)
+        return True
