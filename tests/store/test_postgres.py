@@ -69,7 +69,7 @@ async def test_both_formats_have_the_same_columns(one, sqlite_db, postgres_db, c
         with closing(sqlite3.connect(sqlite_db)) as file:
             found = file.execute(
                 """SELECT t.name || '.' || c.name FROM sqlite_master t, pragma_table_info(t.name) c
-                WHERE t.type = 'table'"""
+                WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*'"""
             ).fetchall()
     theirs = """SELECT table_name || '.' || column_name FROM information_schema.columns
         WHERE table_schema = 'public'"""
