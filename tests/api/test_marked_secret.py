@@ -142,6 +142,24 @@ async def test_an_agents_tools(marked, mock):
     assert ["[masked]" in result for result in told] == [True] * 4
 
 
+async def test_a_passthrough_workers_reports(marked):
+    server, said = marked.server, {"key": MARK}
+    whole = {"metadata": {"_framework_passthrough": True}, "credentials": ["TOKEN"]}
+    id = await agents.start(server, agents.config(agents.worker("coder"), **whole))
+    polled = await server.poll("coder")
+    await server.post(f"/agent/events/{id}", {"type": "tool_result", "result": said})
+    record = {"workflowName": "scout", "input": said, "parentWorkflowId": id}
+    sub = (await server.post("/agent/execution", record))["executionId"]
+    shown = {"taskDefName": "Read", "referenceTaskName": "t", "inputData": said}
+    await server.post(f"/agent/{sub}/tasks", shown)
+    await server.post(f"/agent/tasks/{sub}/t/COMPLETED", said)
+    await server.post(f"/agent/execution/{sub}/complete", said)
+    await server.report(polled, output={"result": MARK})
+    marked.ids += [id, sub]
+    marked.seen.append(await agents.all_events(server, id))
+    assert polled["runtimeMetadata"] == {"TOKEN": MARK}
+
+
 async def test_a_planners_documents(marked, mock):
     mock.script(json.dumps(plan(step("one", op("fetch")))), "Done.")
     documents = [{"url": f"{mock.url}/tool/wiki", "headers": IN_TOOL}]

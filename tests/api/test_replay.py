@@ -154,7 +154,7 @@ async def test_no_secret_is_in_the_file_even_if_a_tool_echoes_it(db, mock):
         await server.call("PUT", "/secrets/STORED", data="sealed-away")
         document = await recorded(server, config(tool))
     for secret in ("sealed-away", "the-host", "written-in-place"):
-        assert secret in json.dumps(mock.requests[-1])
+        assert secret in json.dumps(mock.tool_calls)
         assert secret not in json.dumps(document)
     assert KEY not in json.dumps(document)
     assert not (await replay(document)).difference

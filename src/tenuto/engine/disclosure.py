@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -10,6 +11,8 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.tasks import TaskResult
 from tenuto.rules.masking import SHORTEST_MASKED, masked_value
 from tenuto.rules.tasks.run import Run, Secrets
+
+T = TypeVar("T")
 
 
 class Disclosure:
@@ -23,8 +26,8 @@ class Disclosure:
             self._given |= {text for text in texts if len(text) >= SHORTEST_MASKED}
         return value
 
-    def masked_text(self, text: str) -> str:
-        return masked_value(text, self._given)
+    def masked_value(self, value: T) -> T:
+        return masked_value(value, self._given)
 
     def masked(self, result: TaskResult) -> TaskResult:
         if not self._given:

@@ -200,7 +200,7 @@ class Effects:
                     await handler.cancel(task, TaskContext(task.identity, given.secret))
                 break
             except Exception as error:
-                reason = given.masked_text(str(error))
+                reason = given.masked_value(str(error))
                 log.warning("Could not cancel the work of task %s: %s", task.task_id, reason)
             await asyncio.sleep(backoff_seconds(attempt, 60))
         done = partial(claims.discharge, claim=claim)

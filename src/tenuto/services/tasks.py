@@ -68,7 +68,7 @@ class Tasks:
     async def log(self, task_id: str, line: str) -> None:
         execution_id = await self._execution_of(task_id)
         given = await self._engine.read(execution_id, lambda run: self._disclosure(run, task_id))
-        await TaskLogs(self._engine.store).add(task_id, [given.masked_text(line)])
+        await TaskLogs(self._engine.store).add(task_id, [given.masked_value(line)])
 
     async def update_by_reference(
         self,
