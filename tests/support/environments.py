@@ -17,9 +17,9 @@ from pathlib import Path
 PINS = Path(__file__).parents[1] / "environments"
 
 
-def environment(name):
+def environment(name, folder=PINS):
     """The path of its Python, beside its other commands. It blocks while any process builds it."""
-    pins = PINS / f"{name}.txt"
+    pins = folder / f"{name}.txt"
     interpreter = Path(sys.executable).resolve()
 
     def build(home):
