@@ -12,10 +12,11 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from tenuto.engine import sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
 from tenuto.engine.disclosure import Disclosure
-from tenuto.engine.hints import Hints, nudged, state_changed
+from tenuto.engine.hints import Hints, Watch, nudged, state_changed
 from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
@@ -23,10 +24,10 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
 from tenuto.model.logs import about, current_ids
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Doer, Sleeper, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent, traceparent_of
-from tenuto.rules.tasks import claims, results
+from tenuto.rules.tasks import claims, results, sleep
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 MOST_CANCEL_ATTEMPTS = 30
 IDLE_LOOKS_PER_SECOND = 50
+DROWSY_SECONDS = 2.0
 
 
 class Effects:
@@ -132,7 +134,7 @@ class Effects:
         await self._report(claim, TaskResult(run_id, task_id, status, {}, reason))
 
     async def _run(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
-        """Invoke the handler until the task ends. Between invocations it holds only a timer."""
+        """Invoke the handler until the task ends or sleeps. Meanwhile it holds only a timer."""
         handler = self._node.handlers[task.task_type]
 
         async def save(output: Json) -> None:
@@ -156,9 +158,16 @@ class Effects:
                     if result.output_data != task.output_data:
                         await self._report(claim, result)
                         task = replace(task, output_data=result.output_data)
-                    if not await watch.wait(self._rest_seconds(result)):
+                    sleepy = await self._rest(watch, task, claim, result)
+                    if self._hints.closing:
                         return
                     result = given.masked(await self._invoke(handler, task, context))
+                    if sleepy and _is_idle(result, watched):
+                        if result.output_data != task.output_data:
+                            await self._report(claim, result)
+                        doze = partial(sleep.fall_asleep, claim=claim, result=result)
+                        await deliver(self._mailboxes, task.workflow_instance_id, doze)
+                        return
         await self._report(claim, result)
 
     async def _invoke(self, handler: Handler, task: Task, context: TaskContext) -> TaskResult:
@@ -167,6 +176,20 @@ class Effects:
             return await invoke(handler, task, context)
         finally:
             self.calls -= 1
+
+    async def _rest(self, watch: Watch, task: Task, claim: Claim, result: TaskResult) -> bool:
+        """Wait for the next look. True if the watched run has promised to wake the task."""
+        seconds = self._rest_seconds(result)
+        if result.sub_workflow_id and result.idle_seconds:
+            drowse = min(seconds, DROWSY_SECONDS)
+            if await watch.hinted_within(drowse):
+                return False
+            sleeper = Sleeper(task.workflow_instance_id, task.task_id, claim.fence)
+            if await sleepers.enlist(self._mailboxes, result.sub_workflow_id, sleeper):
+                return True
+            seconds -= drowse
+        await watch.wait(seconds)
+        return False
 
     def _rest_seconds(self, result: TaskResult) -> float:
         """The callback's delay, stretched when a crowd of tasks is watching runs with no news."""
@@ -205,3 +228,8 @@ class Effects:
             await asyncio.sleep(backoff_seconds(attempt, 60))
         done = partial(claims.discharge, claim=claim)
         await deliver(self._mailboxes, task.workflow_instance_id, done)
+
+
+def _is_idle(result: TaskResult, watched: str) -> bool:
+    in_progress = result.status is TaskStatus.IN_PROGRESS
+    return in_progress and result.sub_workflow_id == watched and result.idle_seconds > 0

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from tenuto.engine import hints
+from tenuto.engine import hints, sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cached
 from tenuto.engine.catalog import Catalog, Pinned
@@ -120,6 +120,10 @@ class Engine:
     async def deliver(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
         """Apply a command that bears repeating, however long the database is away."""
         return await deliver(self._mailboxes, execution_id, command)
+
+    async def wake_sleepers(self, execution_id: str) -> None:
+        owed = await self.read(execution_id, lambda run: run.execution.to_wake)
+        await sleepers.wake(self._mailboxes, execution_id, owed)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         """Delete runs that have ended, each root with its whole tree. Returns the ids deleted."""

@@ -101,18 +101,26 @@ class Watch:
 
     def wake(self) -> None:
         self._woken = True
+        self._end_wait()
+
+    def _end_wait(self) -> None:
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
     async def wait(self, seconds: float) -> bool:
         """Wait for a hint, for at most `seconds`. False if the server is stopping."""
+        await self.hinted_within(seconds)
+        return not self._hints.closing
+
+    async def hinted_within(self, seconds: float) -> bool:
+        """Wait likewise. False if the time ran out."""
         if not self._woken and not self._hints.closing:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
-            timer = loop.call_later(seconds, self.wake)
+            timer = loop.call_later(seconds, self._end_wait)
             try:
                 await self._waiter
             finally:
                 timer.cancel()
-        self._woken = False
-        return not self._hints.closing
+        hinted, self._woken = self._woken, False
+        return hinted or self._hints.closing

@@ -3,12 +3,14 @@
 import math
 from contextlib import suppress
 
+from tenuto.engine import sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.courier import deliver
 from tenuto.engine.hints import TIMERS, Hints, outrun, stepped
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import UnavailableError
+from tenuto.model.records import Sleeper
 from tenuto.rules.step import advance
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import Store
@@ -65,7 +67,9 @@ class Timers:
     async def _ring(self, execution_id: str) -> None:
         try:
             with self._hints.watch(outrun(execution_id)) as rival:
-                is_busy = await deliver(self._mailboxes, execution_id, _take_turn)
+                turn = await deliver(self._mailboxes, execution_id, _take_turn)
+            is_busy, to_wake = turn or (False, [])
+            await sleepers.wake(self._mailboxes, execution_id, to_wake)
             if is_busy and rival.woken:
                 # Loading takes longer than a turn, so no other node could stop an endless loop.
                 with self._hints.watch(stepped(execution_id)) as step:
@@ -76,7 +80,8 @@ class Timers:
             self._hints.send([TIMERS])  # more may be waiting behind a full batch
 
 
-def _take_turn(run: Run) -> bool:
-    """Whether the run is due again at once."""
+def _take_turn(run: Run) -> tuple[bool, list[Sleeper]]:
+    """Whether the run is due again at once for its own sake, and whom it has to wake."""
     advance(run)
-    return 0 < run.due() <= run.now
+    to_wake = run.execution.to_wake
+    return not to_wake and 0 < run.due() <= run.now, to_wake

@@ -133,6 +133,14 @@ class Trace(Record):
     sampled: bool = True
 
 
+class Sleeper(Record):
+    """A task of another run, which sleeps until this one moves."""
+
+    run_id: str
+    task_id: str
+    fence: int  # its poll count, so that a late wake leaves a later claim alone
+
+
 class Execution(Record):
     id: str
     kind: Kind
@@ -171,6 +179,8 @@ class Execution(Record):
     prices: Prices = {}
     trace: Trace | None = None  # if traces were on when it started
     inbox: list[Json] = []  # posted messages that no task has taken yet
+    sleepers: list[Sleeper] = []
+    to_wake: list[Sleeper] = []  # those for whom it has moved
 
 
 class Doer(StrEnum):

@@ -9,6 +9,7 @@ from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.claims import dispatch
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.run import Run, Surroundings
+from tenuto.rules.tasks.sleep import note_news
 from tenuto.rules.tasks.timeouts import ring_alarms
 from tenuto.rules.workflows import interpreter, mocks
 from tenuto.rules.workflows.plan import Plan
@@ -49,12 +50,14 @@ def advance(run: Run) -> None:
     ring_alarms(run)
     decide(run)
     dispatch(run)
+    note_news(run)
 
 
 def abandon(run: Run, reason: str) -> None:
     """Fail a run that cannot be advanced, without asking the rules that broke on it."""
     if run.is_live:
         end(run, WorkflowStatus.FAILED, reason, output={})
+        note_news(run)
 
 
 def decide(run: Run) -> None:

@@ -33,9 +33,9 @@ from tenuto.services.commands import Commands
 from tenuto.services.launch import prepare
 from tenuto.services.workflows import Workflows
 
-# A hint tells of a child's end. These only bound the wait if it is lost.
+# A hint tells of a child's end, or the child wakes its task. These only bound the wait.
 _LOOK_SECONDS = 2
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 86_400
 
 _UNSTARTED = Plan({"name": "unstarted", "tasks": []})
 

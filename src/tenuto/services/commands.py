@@ -82,6 +82,7 @@ class Commands:
     async def remove(self, execution_id: str) -> None:
         await self._at_rest(execution_id)
         await self._engine.read(execution_id, lambda run: commands.require_at_rest(run, "remove"))
+        await self._engine.wake_sleepers(execution_id)  # its timer goes with it
         if execution_id not in await self._engine.remove([execution_id]):
             raise ConflictError(f"Cannot remove {execution_id}: its tree is still at work")
 

@@ -7,6 +7,7 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.signals import has_turn_left
 from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.sleep import wake_all
 from tenuto.rules.tasks.terminate import terminate
 
 
@@ -17,6 +18,7 @@ def stop(run: AgentRun, actor: str) -> None:
     run.progress.stopping = run.changes.execution = True
     run.execution.ended_by = actor
     _note_steering(run, None)
+    wake_all(run)
     for task in list(run.unfinished.values()):
         if task.doer is Doer.PERSON or not task.started:
             finish(run, task, TaskStatus.CANCELED, reason="The run was stopped.")

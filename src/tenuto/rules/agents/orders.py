@@ -14,6 +14,7 @@ from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.signals import has_turn_left
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.tasks.sleep import wake_all
 
 
 class Orders(NamedTuple):
@@ -66,6 +67,7 @@ def follow(child: Run, orders: Orders) -> None:
 
 
 def _leave_for_children(run: AgentRun, message: str) -> None:
+    wake_all(run)
     left = run.progress.signals_for
     run.progress.signals_for = left | {
         child_id: [*left.get(child_id, []), message] for child_id in children.ids_of(run)

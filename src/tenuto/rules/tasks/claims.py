@@ -1,8 +1,8 @@
 """Who holds a task.
 
-A node claims a handler's task in the commit that makes it ready, and keeps it until it ends. It
-claims a worker's task only while the reply to a poll is on its way. Either claim is fenced by the
-task's poll count, so whoever held an earlier one can no longer report.
+A node claims a handler's task in the commit that makes it ready, and keeps it until it ends or
+sleeps. It claims a worker's task only while the reply to a poll is on its way. Either claim is
+fenced by the task's poll count, so whoever held an earlier one can no longer report.
 """
 
 from typing import NamedTuple
@@ -101,9 +101,8 @@ def call_back_now(run: Run, task_type: str) -> int:
     tasks = run.unfinished.values()
     resting = [t for t in tasks if t.type == task_type and t.not_before and t.callback_seconds]
     for task in resting:
-        task.not_before = task.callback_seconds = 0
-        run.undispatched.append(task)
-        run.touch(task)
+        task.callback_seconds = 0
+        offer_again(run, task)
     return len(resting)
 
 
@@ -126,8 +125,12 @@ def release(run: Run, claim: Claim) -> None:
     if task.at_most_once and task.status in UNFINISHED:
         task.outcome_unknown = True
         finish(run, task, TaskStatus.FAILED, reason="The call was cut off before its result came")
-        return
-    task.node = ""
+    else:
+        offer_again(run, task)
+
+
+def offer_again(run: Run, task: TaskRecord) -> None:
+    task.node, task.not_before = "", 0
     if task.status in UNFINISHED:
         task.status = TaskStatus.SCHEDULED
     run.undispatched.append(task)

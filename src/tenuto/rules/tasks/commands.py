@@ -9,18 +9,21 @@ from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.claims import has_duty
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.tasks.sleep import wake_all
 
 
 def pause(run: Run) -> None:
     if not run.is_live:
         raise ConflictError(f"Cannot pause {run.id}: it has ended as {run.execution.status}")
     run.execution.status = WorkflowStatus.PAUSED
+    wake_all(run)
     run.changes.execution = True
 
 
 def resume(run: Run) -> None:
     if run.execution.status is not WorkflowStatus.PAUSED:
         raise ConflictError(f"Cannot resume {run.id}: it is {run.execution.status}, not PAUSED")
+    wake_all(run)
     _set_going(run)
 
 

@@ -4,6 +4,7 @@ from tenuto.model.pause_deadlines import BY_DEADLINE
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.tasks.claims import offer_again
 from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import end, finish
 from tenuto.rules.tasks.run import Run
@@ -22,9 +23,7 @@ def ring_alarms(run: Run) -> None:
         elif task.doer is Doer.RULES:  # a WAIT
             finish(run, task, TaskStatus.COMPLETED)
         else:
-            task.not_before = 0
-            run.undispatched.append(task)
-            run.touch(task)
+            offer_again(run, task)
 
 
 def _time_out(run: Run, task: TaskRecord, deadline: Deadline) -> None:

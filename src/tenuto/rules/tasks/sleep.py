@@ -1,0 +1,67 @@
+"""A handler's task that only watches a run at rest sleeps: it has no claim, and needs no memory.
+
+The task first leaves its name with that run, looks once more, and then lets go. The step that next
+moves the run also makes it due, and it stays due until its sleepers are woken. So no crash and no
+lost hint can leave one asleep.
+"""
+
+from tenuto.model.records import Doer, Sleeper, TaskRecord
+from tenuto.model.tasks import TaskResult, TaskStatus
+from tenuto.rules.tasks.claims import Claim, held, offer_again
+from tenuto.rules.tasks.limits import limits_of
+from tenuto.rules.tasks.run import Run
+
+
+def may_sleep(run: Run, sleeper: Sleeper) -> bool:
+    """It wakes under a new claim, which would cost these their slot or their one attempt."""
+    task = run.by_id.get(sleeper.task_id)
+    return task is not None and not (limits_of(task) or task.at_most_once)
+
+
+def is_asleep(task: TaskRecord) -> bool:
+    return task.doer is Doer.HANDLER and task.status is TaskStatus.IN_PROGRESS and not task.node
+
+
+def enlist(watched: Run, sleeper: Sleeper) -> bool:
+    """False if a node is working on the run, which will then soon move."""
+    if not watched.is_live or any(task.node for task in watched.unfinished.values()):
+        return False
+    execution = watched.execution
+    others = [each for each in execution.sleepers if each.task_id != sleeper.task_id]
+    execution.sleepers = [*others, sleeper]
+    watched.changes.execution = True
+    return True
+
+
+def fall_asleep(run: Run, claim: Claim, result: TaskResult) -> None:
+    if task := held(run, claim):
+        task.node, task.callback_seconds = "", 0
+        task.not_before = run.now + result.idle_seconds * 1000
+        run.touch(task)
+
+
+def note_news(watched: Run) -> None:
+    """Owe the sleepers a wake, if this step has anything for them to see."""
+    execution = watched.execution
+    if execution.sleepers and (watched.changes.tasks or not watched.is_live):
+        execution.to_wake, execution.sleepers = execution.to_wake + execution.sleepers, []
+        watched.changes.execution = True
+
+
+def wake(run: Run, sleeper: Sleeper) -> None:
+    """One that has yet to let go loses its claim, since its last look may have come too early."""
+    task = run.by_id.get(sleeper.task_id)
+    if task and task.poll_count == sleeper.fence and task.status is TaskStatus.IN_PROGRESS:
+        offer_again(run, task)
+
+
+def wake_all(run: Run) -> None:
+    """The run has orders for its children, which their tasks pass on even after a crash."""
+    for task in list(filter(is_asleep, run.unfinished.values())):
+        offer_again(run, task)
+
+
+def note_woken(watched: Run, woken: list[Sleeper]) -> None:
+    execution = watched.execution
+    execution.to_wake = [each for each in execution.to_wake if each not in woken]
+    watched.changes.execution = True
