@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tenuto.engine import effects
 from tests.simulation.simulation import Simulation
 from tests.support.refunds import WORKFLOW
 
@@ -18,6 +19,12 @@ def simulate(any_db, mock, seed):
     return lambda weather, **settings: Simulation(seed).running(
         any_db, mock.env, weather, **settings
     )
+
+
+@pytest.fixture(autouse=True)
+def light_sleepers(monkeypatch):
+    """So that tasks fall asleep and are woken in every weather."""
+    monkeypatch.setattr(effects, "DROWSY_SECONDS", 0.01)
 
 
 @pytest.fixture(autouse=True)
