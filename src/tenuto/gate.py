@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -12,6 +13,7 @@ from tenuto.model.addresses import host_of, is_loopback
 from tenuto.model.errors import ForbiddenError, InvalidError, TenutoError, UnauthorizedError
 from tenuto.model.roles import Key, Need
 from tenuto.services.keys import Keys
+from tenuto.services.streams import Streams
 
 log = logging.getLogger(__name__)
 
@@ -92,11 +94,12 @@ def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
 
 async def admit(request: web.Request, keys: Keys, need: Need) -> None:
     key = request[_KEY] = await keys.identify(_credential(request))
-    if not key.may(need):
-        raise ForbiddenError(
-            f"The key '{key.name}' has the role {key.role}, "
-            f"and this needs {' or '.join(need.roles)}"
-        )
+    key.require(need)
+
+
+def streaming(request: web.Request, streams: Streams) -> AbstractContextManager[None]:
+    """Hold this around a stream, which is then counted, and cut off if its key is revoked."""
+    return streams.one_more(key_of(request), request.protocol.force_close)
 
 
 def _credential(request: web.Request) -> str:

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 from tests.support.api import task
 from tests.support.browser import DESKTOP, PHONE, chromium, faults_of
 from tests.support.live_text import Dictation
+from tests.support.logins import lock, new_secret
 from tests.support.mock import calls
 from tests.support.pauses import next_pause, pauses_of
 from tests.support.servers import ServerProcess
@@ -156,3 +157,29 @@ async def test_a_chat_sends_on_enter_and_is_kept_at_its_address(page, server, mo
         await expect(page.get_by_label("Message")).to_be_empty()
     await page.reload()
     await expect(page.locator(".answer")).to_have_text(["Hello, Ada.", "You are Ada."])
+
+
+async def test_an_approver_logs_in_answers_and_logs_out(page, server, mock):
+    await lock(server)
+    secret = await new_secret(server, "approver")
+    mock.script(REFUND, "Refunded")
+    pause = await next_pause(server, await start_clerk(server, mock))
+    field, log_in = (
+        page.get_by_label("Your key's secret"),
+        page.get_by_role("button", name="Log in"),
+    )
+
+    await page.goto(f"{server.url}/inbox")
+    await field.fill("wrong")
+    await log_in.click()
+    await expect(page.get_by_role("alert")).to_contain_text("The key is wrong")
+    await field.fill(secret)
+    await log_in.click()
+    await page.get_by_role("button", name="Approve").click()
+    await expect(page.get_by_text("Nothing waits for you")).to_be_visible()
+    assert (await server.get(f"/inbox/{pause['id']}"))["answeredBy"] == "approver"
+
+    await page.get_by_role("button", name="Log out").click()
+    await expect(field).to_be_visible()
+    await page.goto(f"{server.url}/inbox")
+    await expect(field).to_be_visible()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tenuto.api.routing import Call, Routes
 from tenuto.api.sse import send_events
+from tenuto.gate import streaming
 from tenuto.model.agent_client import (
     ANSWERED_AT_HEADER,
     KEY_HEADER,
@@ -91,7 +92,7 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
         after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
     agents = _agents(call)
     await agents.status(id)  # an unknown run gets its 404 before the stream begins
-    with call.services.streams.one_more():
+    with streaming(call.request, call.services.streams):
         return await send_events(call.request, agents.stream(id, after, deltas))
 
 

@@ -22,7 +22,7 @@ from tenuto.api.bodies import read_body
 from tenuto.gate import declared, key_of
 from tenuto.model.codec import encode, parse, storable
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.roles import Need
+from tenuto.model.roles import Key, Need
 from tenuto.model.wire import convert
 from tenuto.services.services import Services
 
@@ -41,9 +41,13 @@ class Call:
     services: Services
 
     @property
+    def key(self) -> Key | None:
+        return key_of(self.request)
+
+    @property
     def actor(self) -> str:
         """The name that this call's commands record."""
-        return key.name if (key := key_of(self.request)) else "api"
+        return self.key.name if self.key else "api"
 
     def warn(self, warnings: list[str]) -> None:
         self.request.setdefault(_WARNINGS, []).extend(warnings)

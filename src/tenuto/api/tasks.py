@@ -43,13 +43,13 @@ async def get(call: Call, id: str) -> Task:
 
 @route("POST", needs=Need.WORK)
 async def update(call: Call, body: TaskResult) -> str:
-    await call.services.tasks.update(body, call.actor)
+    await call.services.tasks.update(body, call.actor, call.key)
     return body.task_id
 
 
 @route("POST", "/update-v2", needs=Need.WORK)
 async def update_and_poll(call: Call, body: TaskResult) -> web.Response:
-    queue = await call.services.tasks.update(body, call.actor)
+    queue = await call.services.tasks.update(body, call.actor, call.key)
     if queue is None:
         return _one_or_none([])
     return await _hand_out(call, queue, 1, 0, body.worker_id, _one_or_none)
@@ -60,7 +60,7 @@ async def update_by_reference(
     call: Call, body: Json, id: str, ref: str, status: TaskStatus, workerid: str = ""
 ) -> str:
     return await call.services.tasks.update_by_reference(
-        id, ref, status, body, workerid, call.actor
+        id, ref, status, body, workerid, call.actor, call.key
     )
 
 

@@ -22,7 +22,7 @@ from multidict import MultiDict
 from tenuto.console.guard import SAFE_HEADERS
 from tenuto.console.live import send_changes
 from tenuto.console.page import Page
-from tenuto.gate import admit, declared, key_of
+from tenuto.gate import admit, declared, key_of, streaming
 from tenuto.model.codec import storable, whole_characters
 from tenuto.model.errors import InvalidError, TenutoError, UnauthorizedError, located
 from tenuto.model.limits import LIMITS
@@ -124,7 +124,7 @@ class _Handler:
         answer = await self._answer(visit)
         if isinstance(answer, Page):
             if request.method == "GET" and request.headers.get("Accept") == "text/event-stream":
-                with site.services.streams.one_more():
+                with streaming(request, site.services.streams):
                     look = partial(self._look_again, visit)
                     return await send_changes(request, look, site.stopping)
             answer = _rendered(answer, visit)

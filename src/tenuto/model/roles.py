@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from tenuto.model.errors import ForbiddenError
+
 
 class Role(StrEnum):
     ADMIN = "admin"
@@ -15,7 +17,7 @@ class Role(StrEnum):
 class Need(StrEnum):
     NOTHING = "nothing"  # public, or guarded by a token of its own
     READ = "read"
-    ANSWER = "answer"  # an inbox item
+    ANSWER = "answer"  # a pause, in the inbox or through its task
     RESPOND = "respond"  # to an agent, which an AGENT task does for the person that it asked
     WORK = "work"  # take and finish tasks, and start and end the agents that they call
     OPERATE = "operate"
@@ -49,3 +51,10 @@ class Key:
 
     def may(self, need: Need) -> bool:
         return self.role in need.roles
+
+    def require(self, need: Need, what: str = "this") -> None:
+        if not self.may(need):
+            raise ForbiddenError(
+                f"The key '{self.name}' has the role {self.role}, "
+                f"and {what} needs {' or '.join(need.roles)}"
+            )

@@ -82,6 +82,13 @@ class Keys:
         await self._refresh()
         return self.were_required
 
+    async def still_admit(self, key: Key | None) -> bool:
+        """For a caller who was let in earlier, with this key or while none was needed."""
+        if not await self.required():
+            return True
+        stored = self._known.get(key.id) if key else None
+        return stored is not None and not stored.key.revoked
+
     async def exchange(self, secret: str, key_id: str | None = None) -> str:
         """A token for the key with this secret. `key_id` may be its id or its name."""
         proof = _hash(secret)

@@ -62,7 +62,7 @@ class Services:
         self.sessions = Sessions(engine.store)
         self.skills = Skills(engine.store)
         self.media = Media(engine)
-        self.streams = Streams()
+        self.streams = Streams(self.keys)
         self.health = Health(engine)
         self.tally = Tally()
         self.tasks = Tasks(engine)

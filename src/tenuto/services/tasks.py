@@ -10,6 +10,7 @@ from tenuto.engine.hints import nudged
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
+from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
 from tenuto.rules.agents.answers import check_update
 from tenuto.rules.tasks import results
@@ -45,7 +46,7 @@ class Tasks:
         self._engine.hints.spread([nudged(task_id)])
         return True
 
-    async def update(self, result: TaskResult, actor: str) -> str | None:
+    async def update(self, result: TaskResult, actor: str, key: Key | None = None) -> str | None:
         """Returns the task's queue if this result ended it, since its worker is then free."""
         if result.external_output_payload_storage_path:
             raise InvalidError(
@@ -56,7 +57,7 @@ class Tasks:
             said = self._disclosure(run, result.task_id).masked(result)
             task = run.by_id.get(result.task_id)
             was_open = task is not None and task.status in UNFINISHED
-            check_update(run, said)
+            _check(run, said, key)
             task = results.from_outside(run, said, actor)
             freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
             return queue_name(task.type, task.domain) if freed else None, said
@@ -78,11 +79,12 @@ class Tasks:
         output: Json,
         worker_id: str,
         actor: str,
+        key: Key | None = None,
     ) -> str:
         def update(run: Run) -> str:
             result = results.by_reference(run, ref, status, output, worker_id)
             result = self._disclosure(run, result.task_id).masked(result)
-            check_update(run, result)
+            _check(run, result, key)
             return results.from_outside(run, result, actor).id
 
         return await self._engine.apply(execution_id, update)
@@ -95,3 +97,9 @@ class Tasks:
 
     def _disclosure(self, run: Run, task_id: str) -> Disclosure:
         return disclosed_to_worker(run, task_id, self._engine.node.secret)
+
+
+def _check(run: Run, result: TaskResult, key: Key | None) -> None:
+    if key and result.task_id in run.open_pauses:
+        key.require(Need.ANSWER, "a task that waits for a person")
+    check_update(run, result)

@@ -16,7 +16,7 @@ from tenuto.api.a2a.versions import (
 )
 from tenuto.api.bodies import read_body
 from tenuto.api.routing import SERVICES, json_response
-from tenuto.gate import key_of
+from tenuto.gate import key_of, streaming
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode, parse, whole_characters
 from tenuto.model.errors import (
@@ -67,7 +67,7 @@ async def _answer(
         actor = key.name if (key := key_of(request)) else "a2a"
         methods = Methods(await directory.tasks(kind, name, actor), version)
         if operation in (Operation.STREAM, Operation.SUBSCRIBE):  # before a run can start
-            held.enter_context(request.app[SERVICES].streams.one_more())
+            held.enter_context(streaming(request, request.app[SERVICES].streams))
         result = await methods.call(operation, {} if call.get("params") is None else call["params"])
     except TenutoError as error:
         refusal = envelope | _error(_code_of(error), str(error), version is not V0_3)
