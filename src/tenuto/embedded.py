@@ -10,6 +10,7 @@ from typing import Self
 import msgspec
 
 from tenuto import app
+from tenuto.loader import Workers, load_workers
 from tenuto.model.agent_client import AgentClient, AgentStartRequest
 from tenuto.model.codec import Json, encode, from_python
 from tenuto.model.errors import ConflictError, UnavailableError
@@ -30,13 +31,13 @@ class Tenuto:
     def __init__(
         self,
         db: str | Path | None = None,
-        workers: app.Workers = (),
+        workers: Workers = (),
         *,
         public_egress_only: bool = False,
     ) -> None:
         self._db = db
         self._settings = app.Settings(
-            functions=app.load_workers(workers), public_egress_only=public_egress_only
+            functions=load_workers(workers), public_egress_only=public_egress_only
         )
         self._stack = AsyncExitStack()
         self._running: app.App | None = None

@@ -4,7 +4,7 @@ import re
 
 from aiohttp import web
 
-from tenuto import app
+from tenuto.app import listener
 from tenuto.gate import need_of
 from tenuto.model.roles import Need, Role
 from tests.support.servers import Server
@@ -39,7 +39,7 @@ ALLOWED = [
 
 
 async def test_every_route_admits_just_the_roles_listed_for_it(db, monkeypatch):
-    built, build = [], app.web_application
+    built, build = [], listener.web_application
 
     def remembered(*arguments, **options):
         built.append(build(*arguments, **options))
@@ -49,7 +49,7 @@ async def test_every_route_admits_just_the_roles_listed_for_it(db, monkeypatch):
     async def undeclared(_):
         return web.Response()
 
-    monkeypatch.setattr(app, "web_application", remembered)
+    monkeypatch.setattr(listener, "web_application", remembered)
     async with Server(db, a2a=True) as server:
         callers = {None: {}}
         for role in Role:

@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from tenuto import app, worker
+from tenuto import worker
+from tenuto.loader import load_workers
 from tests.support.api import eventually, task
 from tests.support.servers import Server
 from tests.support.workflows import fork, governed
@@ -71,7 +72,7 @@ async def test_functions_in_the_server_keep_to_a_limit(db):
         running.pop()
         return {"beside": beside}
 
-    async with Server(db, functions=app.load_workers([work])) as server:
+    async with Server(db, functions=load_workers([work])) as server:
         await server.post("/metadata/taskdefs", [{"name": "work", "concurrentExecLimit": 2}])
         id = await server.start(fork("f", *([task(f"w{n}", name="work")] for n in range(12))))
         await eventually(lambda: len(running) == 2)

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import test_utils, web
 
 import tenuto
-from tenuto.app import load_workers
+from tenuto.loader import load_workers
 from tests.handlers.a2a.peers import MockPeer
 from tests.support import agents
 from tests.support.api import agent_task, by_ref, task

@@ -10,7 +10,7 @@ from aiohttp import test_utils, web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import tenuto
-from tenuto.app import load_workers
+from tenuto.loader import load_workers
 from tenuto.model.errors import InvalidError
 from tenuto.remote.worker import WorkerSettings, work
 from tests.support import agents

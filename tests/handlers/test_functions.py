@@ -10,7 +10,8 @@ from typing import Annotated
 import msgspec
 import pytest
 
-from tenuto.handlers.functions import Function, TerminalError, load, worker
+from tenuto.handlers.functions import Function, TerminalError, worker
+from tenuto.loader import load_workers
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskStatus
@@ -195,8 +196,8 @@ def test_every_kind_of_source_loads(write):
     write("b/tools.py", "@worker\ndef second(): ...")
     write("b/json.py", "import json\n@worker(name=json.dumps(3))\ndef third(): ...")
     sources = ["shop", "shop.py", "a/tools.py", "b/tools.py", "b/json.py", book_table]
-    assert list(load(sources)) == ["buy", "first", "second", "3", "book"]
-    assert list(load([sys.modules["shop"]])) == ["buy"]
+    assert list(load_workers(sources)) == ["buy", "first", "second", "3", "book"]
+    assert list(load_workers([sys.modules["shop"]])) == ["buy"]
 
 
 @pytest.mark.parametrize(
@@ -216,4 +217,4 @@ def test_every_kind_of_source_loads(write):
 def test_a_source_that_cannot_be_used_is_explained(write, source, code, cause):
     write("shop.py", code)
     with pytest.raises(InvalidError, match=cause):
-        load([book_table, source])
+        load_workers([book_table, source])

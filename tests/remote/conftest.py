@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from tenuto.app import load_workers
+from tenuto.loader import load_workers
 from tenuto.remote import orphans
 from tenuto.remote.worker import WorkerSettings, work
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from tenuto import Tenuto, app
+from tenuto import Tenuto
+from tenuto.loader import load_workers
 from tests.handlers.agent.scenes import HELPER, forked, starting
 from tests.support.api import task
 from tests.support.commands import tenuto
@@ -129,7 +130,7 @@ async def test_a_function_fills_only_what_a_worker_tool_leaves_out(db, mock):
     schema = {"type": "object", "properties": {"z": {"type": "string"}}}
     tools = [{"name": "own", "inputSchema": schema}, {"name": "person", "toolType": "human"}]
     mock.script("Done")
-    async with Server(db, mock.env, functions=app.load_workers([own, person])) as server:
+    async with Server(db, mock.env, functions=load_workers([own, person])) as server:
         await server.post("/agent/deploy", {"agentConfig": HELPER | {"tools": tools}})
         started = await server.post("/agent/start", {"name": "helper", "prompt": "Go"})
         await server.agent(started["executionId"])

@@ -8,6 +8,7 @@ from aiohttp import web
 
 import tenuto
 from tenuto import app
+from tenuto.loader import load_workers
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_BODY_BYTES
 from tenuto.remote.outage import LONGEST_DELAY_SECONDS, Outage
@@ -164,7 +165,7 @@ async def test_tasks_in_conductors_shapes(start_worker, mock, caplog):
 
 
 async def test_a_server_leaves_a_function_of_its_own_to_workers(tmp_path):
-    functions = app.load_workers([quick])
+    functions = load_workers([quick])
     async with Server(tmp_path / "other.db", functions=functions, remote_tasks=["quick"]) as server:
         id = await server.start([task("quick")])
         assert (await server.poll("quick"))["workflowInstanceId"] == id

@@ -7,11 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenuto.app import Step, Workers
+from tenuto.app import Step
 from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.outcome import show_outcome
 from tenuto.cli.progress import Progress
 from tenuto.embedded import Tenuto
+from tenuto.loader import Workers
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.records import Doer, Kind

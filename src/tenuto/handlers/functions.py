@@ -1,15 +1,9 @@
 """Plain Python functions as tasks and as agents' tools."""
 
-import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import logging
-import sys
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
-from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, overload
 
 import msgspec
@@ -26,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 log = logging.getLogger(__name__)
 
-_MARK = "__tenuto_worker__"  # the attribute that holds a marked function's task name
+MARK = "__tenuto_worker__"  # the attribute that holds a marked function's task name
 
 
 class TerminalError(Exception):
@@ -43,7 +37,7 @@ def worker(function: Any = None, /, *, name: str = "") -> Any:
         return partial(worker, name=name)
     if not callable(function):
         raise TypeError('@worker takes its name as a keyword: @worker(name="...")')
-    setattr(function, _MARK, name or function.__name__)
+    setattr(function, MARK, name or function.__name__)
     return function
 
 
@@ -53,10 +47,10 @@ class Function:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         try:
-            self.name: str = getattr(function, _MARK, None) or function.__name__
+            self.name: str = getattr(function, MARK, None) or function.__name__
             self._signature = Signature(function)
         except Exception as error:  # resolving a hint runs the user's code
-            problem = f"Cannot use {function!r} as a worker: {_described(error)}"
+            problem = f"Cannot use {function!r} as a worker: {described(error)}"
             raise InvalidError(problem) from error
         self.description = inspect.getdoc(function) or ""
         self.input_schema = self._signature.schema
@@ -101,81 +95,14 @@ class Function:
         log.debug("%s raised an exception", self.name, exc_info=error)
         terminal = isinstance(error, TerminalError)
         status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if terminal else TaskStatus.FAILED
-        return task.result(status, reason=_described(error))
+        return task.result(status, reason=described(error))
 
 
-def _described(error: BaseException) -> str:
+def described(error: BaseException) -> str:
     return whole_characters(f"{type(error).__name__}: {error}".removesuffix(": "))
-
-
-def load(sources: Iterable[str | ModuleType | Callable[..., Any]]) -> dict[str, Function]:
-    """Functions by name. A source is a dotted name, a .py file's path, a module or a function."""
-    loaded: dict[str, Function] = {}
-    for source in sources:
-        for found in map(Function, _functions_in(source)):
-            first = loaded.setdefault(found.name, found).function
-            if first != found.function:  # one function may well be imported by two modules
-                raise InvalidError(
-                    f"Two workers are named '{found.name}': "
-                    f"{_full_name(first)} and {_full_name(found.function)}"
-                )
-    return loaded
 
 
 def tool_specs(handlers: Iterable[Handler]) -> list[ToolSpec]:
     """How the functions among these handlers are shown to a model."""
     found = (handler for handler in handlers if isinstance(handler, Function))
     return [ToolSpec(each.name, each.description, each.input_schema) for each in found]
-
-
-def _full_name(function: Callable[..., Any]) -> str:
-    return f"{function.__module__}.{function.__qualname__}"
-
-
-def _functions_in(source: str | ModuleType | Callable[..., Any]) -> list[Callable[..., Any]]:
-    if callable(source):
-        return [source]
-    module = source if isinstance(source, ModuleType) else _import(source)
-    # A static look-up, because a lazy proxy among the module's globals would act on any other.
-    marked = [item for item in vars(module).values() if inspect.getattr_static(item, _MARK, None)]
-    if not marked:
-        name = source if isinstance(source, str) else module.__name__
-        raise InvalidError(f"'{name}' has no function marked with @worker")
-    return marked
-
-
-def _import(source: str) -> ModuleType:
-    try:
-        if source.endswith(".py"):
-            return _import_file(Path(source).resolve(strict=True))
-        _make_importable(Path.cwd())
-        return importlib.import_module(source)
-    except (Exception, SystemExit) as error:
-        raise InvalidError(f"Cannot import '{source}': {_described(error)}") from error
-
-
-def _import_file(path: Path) -> ModuleType:
-    """The module is named after its file, unless that name already means another module."""
-    _make_importable(path.parent)  # as for a script, its neighbours can be imported
-    named = None if "." in path.stem else importlib.machinery.PathFinder.find_spec(path.stem)
-    taken = sys.modules.get(path.stem)
-    origin = getattr(taken, "__file__", None) if taken else named and named.origin
-    name = path.stem if origin == str(path) else str(path.with_suffix(""))
-    if name in sys.modules:
-        return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except BaseException:
-        del sys.modules[name]
-        raise
-    return module
-
-
-def _make_importable(directory: Path) -> None:
-    """It goes last, so that a user's `email.py` cannot replace the module that we rely on."""
-    if str(directory) not in sys.path:
-        sys.path.append(str(directory))
-    importlib.invalidate_caches()

@@ -85,6 +85,7 @@ def serve(
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
     """Run the server."""
+    from tenuto.app import Settings
     from tenuto.cli.serve import serve
 
     set_limits(
@@ -98,23 +99,19 @@ def serve(
             backlog=max_backlog,
         )
     )
+    settings = Settings(
+        agents=agentspan_embedded and not no_agents,
+        a2a=a2a,
+        no_auth=no_auth,
+        log_runs=json_logs,
+        public_egress_only=public_egress_only,
+        otlp_endpoint=otlp_endpoint,
+        retain=retain,
+        retain_conversations=retain_conversations,
+        remote_tasks=remote_tasks or [],
+    )
     with errors_in_one_line():
-        agents = agentspan_embedded and not no_agents
-        serve(
-            host,
-            port,
-            db,
-            agents,
-            workers or [],
-            remote_tasks or [],
-            public_egress_only,
-            a2a,
-            no_auth,
-            retain=retain,
-            retain_conversations=retain_conversations,
-            otlp_endpoint=otlp_endpoint,
-            json_logs=json_logs,
-        )
+        serve(host, port, db, workers or [], settings, json_logs)
 
 
 @commands.command()
@@ -136,8 +133,8 @@ def worker(
     json_logs: JsonLogs = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
-    from tenuto.app import load_workers
     from tenuto.cli.worker import worker
+    from tenuto.loader import load_workers
     from tenuto.remote.worker import WorkerSettings
 
     with errors_in_one_line():

@@ -1,0 +1,93 @@
+"""Which handler does each type of task on a node."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from aiohttp import ClientSession
+
+from tenuto.app.settings import Settings
+from tenuto.clients.mcp import Mcp
+from tenuto.clients.models import Models
+from tenuto.clients.scripts import Scripts
+from tenuto.engine.engine import Engine
+from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
+from tenuto.handlers.condition import Condition
+from tenuto.handlers.http_call import HttpCall
+from tenuto.handlers.list_api_tools import ListApiTools
+from tenuto.handlers.mcp_tasks import McpTask
+from tenuto.handlers.model_call import ModelCall
+from tenuto.handlers.regex_search import RegexSearch
+from tenuto.handlers.scripts import Inline, JqTransform
+from tenuto.model.agent_client import AgentClient
+from tenuto.model.errors import InvalidError
+from tenuto.model.guardrails import REGEX_SEARCH
+from tenuto.model.handlers import Handler
+from tenuto.model.tasks import (
+    AGENT,
+    CALL_MCP_TOOL,
+    CANCEL_AGENT,
+    CONDITION,
+    GET_AGENT_CARD,
+    HTTP,
+    INLINE,
+    JSON_JQ_TRANSFORM,
+    LIST_API_TOOLS,
+    LIST_MCP_TOOLS,
+    LLM_CHAT_COMPLETE,
+    LLM_TEXT_COMPLETE,
+    START_WORKFLOW,
+    SUB_WORKFLOW,
+)
+from tenuto.services.children import StartWorkflow, SubWorkflow
+from tenuto.services.metering import Metered
+from tenuto.services.services import Services
+
+
+@dataclass(frozen=True)
+class Outside:
+    """The clients that handlers call. Whoever opened them closes them."""
+
+    session: ClientSession
+    models: Models
+    mcp: Mcp
+    scripts: Scripts
+
+
+def task_handlers(
+    engine: Engine,
+    services: Services,
+    agents: AgentClient | None,
+    outside: Outside,
+    settings: Settings,
+) -> dict[str, Handler]:
+    session, scripts = outside.session, outside.scripts
+    callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
+    model_call = ModelCall(outside.models, services.media.read)
+    built_in: dict[str, Handler] = {
+        AGENT: AgentTask(agents, session, engine.store.now, callback_url),
+        GET_AGENT_CARD: GetAgentCard(session),
+        CANCEL_AGENT: CancelAgent(agents, session),
+        HTTP: HttpCall(session),
+        INLINE: Inline(scripts),
+        JSON_JQ_TRANSFORM: JqTransform(scripts),
+        LLM_CHAT_COMPLETE: Metered(engine, model_call),
+        LLM_TEXT_COMPLETE: Metered(engine, model_call),
+        LIST_API_TOOLS: ListApiTools(HttpCall(session)),
+        LIST_MCP_TOOLS: McpTask(outside.mcp),
+        CALL_MCP_TOOL: McpTask(outside.mcp),
+    }
+    if taken := {*built_in, SUB_WORKFLOW, START_WORKFLOW} & settings.functions.keys():
+        raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
+    handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
+    handlers[CONDITION] = Condition(scripts)  # never left to workers
+    handlers[REGEX_SEARCH] = RegexSearch(scripts)
+    handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
+    return handlers
+
+
+def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> dict[str, Handler]:
+    if unknown := set(remote) - handlers.keys():
+        raise InvalidError(
+            f"Cannot leave '{min(unknown)}' to workers: the server runs only {', '.join(handlers)}"
+        )
+    return {name: handler for name, handler in handlers.items() if name not in remote}

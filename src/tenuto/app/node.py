@@ -1,0 +1,101 @@
+"""One node, from its boot to its stop: the engine, the services and the chores."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from tenuto.app.handlers import Outside, task_handlers
+from tenuto.app.settings import Settings
+from tenuto.clients.http import open_operator_session, open_session
+from tenuto.clients.mcp import Mcp
+from tenuto.clients.media import download
+from tenuto.clients.models import Models
+from tenuto.clients.models.status import provider_statuses
+from tenuto.clients.scripts import Scripts
+from tenuto.clients.webhook import configured_webhook
+from tenuto.engine.background import Background
+from tenuto.engine.engine import Engine
+from tenuto.handlers import functions
+from tenuto.model.codec import Json
+from tenuto.model.records import Execution, TaskRecord
+from tenuto.rules.tasks.run import Run
+from tenuto.services.announcer import Announcer
+from tenuto.services.retention import Retention
+from tenuto.services.scheduler import Scheduler
+from tenuto.services.services import Services
+from tenuto.services.tracing import Tracer
+from tenuto.store.protocol import Store
+
+
+@dataclass(frozen=True)
+class Step:
+    """A task as one commit left it."""
+
+    execution: Execution
+    task: TaskRecord
+    input: Json
+
+
+@dataclass(frozen=True)
+class App:
+    engine: Engine
+    services: Services
+    settings: Settings
+
+    def watched_by(self, watcher: Callable[[Step], None]) -> AbstractContextManager[None]:
+        def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:
+            for task in tasks:  # copied, because the rules change them in place
+                watcher(Step(run.execution, replace(task), run.task_input(task)))
+
+        return self.engine.observed_by(observe)
+
+
+@asynccontextmanager
+async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
+    """Carry on with every run in the store, and close the store at the end."""
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(store.close)
+        session = await stack.enter_async_context(open_session(settings.public_egress_only))
+        operator_session = await stack.enter_async_context(open_operator_session())
+        webhook = configured_webhook(operator_session, settings.environ)
+        scripts = Scripts()
+        stack.push_async_callback(scripts.close)
+        engine = Engine(store, settings.environ)
+        engine.node.download = partial(download, session)
+        services = Services(engine, scripts, partial(provider_statuses, settings.environ))
+        retention = Retention(engine, settings.retain, settings.retain_conversations)
+        agents = services.agents("workflow") if settings.agents else None
+        models = Models(operator_session, settings.environ, session)
+        mcp = Mcp(session)
+        stack.push_async_callback(mcp.close)
+        outside = Outside(session, models, mcp, scripts)
+        handlers = task_handlers(engine, services, agents, outside, settings)
+        services.tally.logs_runs = settings.log_runs
+        stack.enter_context(engine.observed_by(services.tally.observe))
+        if settings.otlp_endpoint:
+            await stack.enter_async_context(_tracing(engine, settings.otlp_endpoint))
+        stack.push_async_callback(engine.close)
+        await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
+        await engine.start(handlers)
+        chores = Background()
+        stack.push_async_callback(chores.close)
+        chores.spawn(services.queues.keep_saving_polls())
+        chores.spawn(Scheduler(engine, services.workflows, agents).run())
+        if settings.retain or settings.retain_conversations:
+            chores.spawn(retention.run())
+        if webhook:
+            chores.spawn(Announcer(engine, webhook.post).run())
+        yield App(engine, services, settings)
+
+
+@asynccontextmanager
+async def _tracing(engine: Engine, endpoint: str) -> AsyncIterator[None]:
+    from tenuto.clients.otlp import Collector
+
+    async with aclosing(Collector(endpoint)) as collector:
+        engine.traces_new_runs = True
+        with engine.observed_by(Tracer(collector.export).observe):
+            yield

@@ -1,0 +1,31 @@
+"""What the operator chooses for one node."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from tenuto.clients.a2a.transport import http_url
+from tenuto.model.errors import located
+from tenuto.model.handlers import Handler
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    agents: bool = True
+    a2a: bool = False  # serve agents, and workflows that opt in, to A2A callers
+    no_auth: bool = False  # with no keys, serve on any address and under any name
+    log_runs: bool = False  # a line for each run that ends
+    public_egress_only: bool = False
+    otlp_endpoint: str = ""  # the collector that traces go to; without one they are off
+    retain: str = ""  # how long finished runs are kept, such as "30d"; empty is for ever
+    retain_conversations: str = ""
+    remote_tasks: Collection[str] = ()  # types that are left to workers
+    functions: Mapping[str, Handler] = field(default_factory=dict)
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+
+    def url_in(self, variable: str) -> str:
+        """The address that this environment variable holds, if it is set."""
+        if url := self.environ.get(variable, ""):
+            with located(variable):
+                http_url(url)
+        return url

@@ -1,0 +1,84 @@
+"""Finding users' functions in their modules and files, for a server or a worker."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tenuto.handlers.functions import MARK, Function, described
+from tenuto.model.errors import InvalidError
+
+Source = str | ModuleType | Callable[..., Any]
+Workers = Iterable[Source]
+
+
+def load_workers(sources: Workers) -> dict[str, Function]:
+    """Functions by name. A source is a dotted name, a .py file's path, a module or a function."""
+    loaded: dict[str, Function] = {}
+    for source in [sources] if isinstance(sources, str) else sources:
+        for found in map(Function, _functions_in(source)):
+            first = loaded.setdefault(found.name, found).function
+            if first != found.function:  # one function may well be imported by two modules
+                raise InvalidError(
+                    f"Two workers are named '{found.name}': "
+                    f"{_full_name(first)} and {_full_name(found.function)}"
+                )
+    return loaded
+
+
+def _full_name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
+
+
+def _functions_in(source: Source) -> list[Callable[..., Any]]:
+    if callable(source):
+        return [source]
+    module = source if isinstance(source, ModuleType) else _import(source)
+    # A static look-up, because a lazy proxy among the module's globals would act on any other.
+    marked = [item for item in vars(module).values() if inspect.getattr_static(item, MARK, None)]
+    if not marked:
+        name = source if isinstance(source, str) else module.__name__
+        raise InvalidError(f"'{name}' has no function marked with @worker")
+    return marked
+
+
+def _import(source: str) -> ModuleType:
+    try:
+        if source.endswith(".py"):
+            return _import_file(Path(source).resolve(strict=True))
+        _make_importable(Path.cwd())
+        return importlib.import_module(source)
+    except (Exception, SystemExit) as error:
+        raise InvalidError(f"Cannot import '{source}': {described(error)}") from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    """The module is named after its file, unless that name already means another module."""
+    _make_importable(path.parent)  # as for a script, its neighbours can be imported
+    named = None if "." in path.stem else importlib.machinery.PathFinder.find_spec(path.stem)
+    taken = sys.modules.get(path.stem)
+    origin = getattr(taken, "__file__", None) if taken else named and named.origin
+    name = path.stem if origin == str(path) else str(path.with_suffix(""))
+    if name in sys.modules:
+        return sys.modules[name]
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _make_importable(directory: Path) -> None:
+    """It goes last, so that a user's `email.py` cannot replace the module that we rely on."""
+    if str(directory) not in sys.path:
+        sys.path.append(str(directory))
+    importlib.invalidate_caches()
