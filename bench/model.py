@@ -4,6 +4,7 @@ A prompt is a number of turns. The model calls the agent's first tool that often
 with the sum of the results, so a result that is lost or counted twice shows in the answer.
 """
 
+import asyncio
 import json
 import sys
 from collections import Counter
@@ -12,8 +13,11 @@ from typing import Any
 from aiohttp import web
 
 PADDING = "x" * 1000
+USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+ENVELOPE = {"id": "bench", "object": "chat.completion", "created": 1, "model": "bench"}
 
 counts: Counter[str] = Counter()
+holds: dict[int, asyncio.Event] = {}  # by the number of tool results in a request
 
 
 def doubled(number: int) -> dict[str, Any]:
@@ -43,18 +47,34 @@ def _doubled_in(result: dict[str, Any]) -> int:
 async def chat(request: web.Request) -> web.Response:
     counts["model"] += 1
     body = await request.json()
+    if holds and (released := holds.get(sum(m["role"] == "tool" for m in body["messages"]))):
+        counts["held"] += 1
+        await released.wait()
     message, finish = _reply(body)
     part = "delta" if body.get("stream") else "message"
     choice = {"index": 0, part: {"role": "assistant", **message}, "finish_reason": finish}
+    reply = ENVELOPE | {"choices": [choice], "usage": USAGE}
     if part == "message":
-        return web.json_response({"choices": [choice]})
-    events = f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n"
+        return web.json_response(reply)
+    events = f"data: {json.dumps(reply)}\n\ndata: [DONE]\n\n"
     return web.Response(text=events, content_type="text/event-stream")
 
 
 async def double(request: web.Request) -> web.Response:
     counts["tool"] += 1
     return web.json_response(doubled((await request.json())["n"]))
+
+
+async def hold(request: web.Request) -> web.Response:
+    """Answer no request that has this many tool results, until `release`."""
+    holds[await request.json()] = asyncio.Event()
+    return web.Response()
+
+
+async def release(_: web.Request) -> web.Response:
+    while holds:
+        holds.popitem()[1].set()
+    return web.Response()
 
 
 async def report(_: web.Request) -> web.Response:
@@ -65,5 +85,7 @@ if __name__ == "__main__":
     app = web.Application()
     app.router.add_post("/v1/chat/completions", chat)
     app.router.add_post("/double", double)
+    app.router.add_put("/hold", hold)
+    app.router.add_delete("/hold", release)
     app.router.add_get("/health", report)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None)

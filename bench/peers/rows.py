@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from bench.peers.polled import polled
 from bench.peers.trial import AT_ONCE, TOOL_CALLS, Trial, new_ids, trial_of
 
 Figures = dict[str, float]
@@ -18,7 +19,7 @@ BEST, BEST_RESUMING = "the best peer", "the best peer that resumes by itself"
 
 @dataclass(frozen=True)
 class Target:
-    """Tenuto's figure must be below `bound`, or `bound` times the figure of whom it is `against`."""
+    """Tenuto's figure must be below `bound`, or that many times the figure it is `against`."""
 
     figure: str
     bound: float
@@ -88,7 +89,7 @@ async def restart(trial: Trial) -> Figures:
     finally:
         running.cancel()
     await trial.kill()
-    await trial.http.put(hold, json=-1)
+    await trial.http.delete(hold)
     cut_off = (await trial.calls())["held"]
     began = await trial.launch()
     await trial.collect(ids, KILLED_TURNS)
@@ -112,11 +113,18 @@ ROWS = {
             ],
         ),
         Row("alone", alone, [Target("One run alone, median ms", 1 / 3, BEST)]),
-        Row("restart", restart, [Target("Restart to 20 runs finished, s", 1 / 2, BEST_RESUMING)]),
+        Row(
+            "polled",
+            polled,
+            [Target("Worker workflows a second", 5, "conductor", more_is_better=True)],
+            only=("tenuto", "conductor"),
+            seconds=240,
+        ),
         Row(
             "long",
             long,
             [Target("200 steps, s", 1 / 3, BEST), Target("200 steps, MB stored", 1, BEST)],
         ),
+        Row("restart", restart, [Target("Restart to 20 runs finished, s", 1 / 2, BEST_RESUMING)]),
     )
 }
