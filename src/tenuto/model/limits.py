@@ -1,4 +1,4 @@
-"""Every size limit, in one place. `docs/operations.md` and `docs/workflows.md` list them."""
+"""Every size limit, in one place. `docs/operations.md` lists them."""
 
 from dataclasses import dataclass
 
