@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler, Middleware
 from tenuto.model.addresses import host_of, is_loopback
 from tenuto.model.errors import ForbiddenError, InvalidError, TenutoError, UnauthorizedError
 from tenuto.model.roles import Key, Need
-from tenuto.services.keys import Keys
-from tenuto.services.streams import Streams
+from tenuto.services.access.keys import Keys
+from tenuto.services.monitoring.streams import Streams
 
 log = logging.getLogger(__name__)
 

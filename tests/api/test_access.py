@@ -5,7 +5,7 @@ import pytest
 from tenuto import app
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.roles import Role
-from tenuto.services import keys, tokens
+from tenuto.services.access import keys, tokens
 from tests.support.api import eventually, task
 from tests.support.commands import tenuto
 from tests.support.servers import Server

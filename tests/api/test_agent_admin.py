@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenuto.services import agent_admin
+from tenuto.services.agents import admin
 from tests.support.agents import config, ended, human, run, start, worker
 from tests.support.api import agent_task, task
 from tests.support.mock import calls, failure
@@ -100,7 +100,7 @@ async def test_a_failed_run_goes_again(server, mock, command):
 
 
 async def test_pruning_spares_what_is_recent_live_or_wanted(server, mock, monkeypatch):
-    monkeypatch.setattr(agent_admin, "_PRUNE_BATCH", 1)
+    monkeypatch.setattr(admin, "_PRUNE_BATCH", 1)
     mock.script("One", "Two", "Owned")
     old = [(await run(server, config()))["executionId"] for _ in range(2)]
     await deploy(server)
@@ -109,7 +109,7 @@ async def test_pruning_spares_what_is_recent_live_or_wanted(server, mock, monkey
     await waiting(server, mock)
     assert await server.post("/agent/executions/prune?olderThanDays=1") == {"deleted": 0}
 
-    monkeypatch.setattr(agent_admin, "_DAY_MS", 0)
+    monkeypatch.setattr(admin, "_DAY_MS", 0)
     assert await server.post("/agent/executions/prune") == {"deleted": 2}
 
     left = [hit["executionId"] for hit in (await server.get("/agent/executions"))["results"]]

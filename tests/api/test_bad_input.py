@@ -8,12 +8,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from yarl import URL
 
-from tenuto.api import agents, metadata, tasks, workflows
+from tenuto.api import tasks
+from tenuto.api.agents import runs
+from tenuto.api.workflows import executions, metadata
 from tenuto.model.limits import MAX_BODY_BYTES
 from tests.support.api import task
 from tests.support.workflows import fork, governed, nested, switch, terminate
 
-ROUTES = [route for module in (agents, metadata, tasks, workflows) for route in module.route.table]
+ROUTES = [route for module in (runs, metadata, tasks, executions) for route in module.route.table]
 WITH_BODY = [route for route in ROUTES if route.method[0] == "P" and "/stop" not in route.path]
 PLAIN = {"id": "x", "name": "x", "type": "x", "ref": "x", "version": "1", "status": "COMPLETED"}
 

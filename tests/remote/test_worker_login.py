@@ -10,7 +10,7 @@ from tenuto.clients.login import Login, login_from
 from tenuto.clients.rest import Rest
 from tenuto.model.errors import ForbiddenError, InvalidError, UnauthorizedError
 from tenuto.remote.worker import WorkerSettings, work
-from tenuto.services import keys
+from tenuto.services.access import keys
 from tests.support.agents import config
 from tests.support.api import agent_task, eventually
 from tests.support.logins import lock, new_login

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from tenuto.api.routing import Call, Routes
-from tenuto.api.search import Size
+from tenuto.api.workflows.search import Size
 from tenuto.model.codec import Json
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, Wire

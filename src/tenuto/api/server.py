@@ -6,31 +6,12 @@ from importlib.metadata import version
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tenuto.api import (
-    a2a_push,
-    agent_admin,
-    agents,
-    blocking,
-    commands,
-    environment,
-    inbox,
-    media,
-    metadata,
-    monitoring,
-    providers,
-    queues,
-    schedules,
-    search,
-    sessions,
-    skills,
-    tasks,
-    tokens,
-    worker_reports,
-    workflows,
-)
-from tenuto.api.a2a import lookup
+from tenuto.api import environment, inbox, monitoring, providers, queues, schedules, tasks, tokens
+from tenuto.api.a2a import lookup, push
+from tenuto.api.agents import admin, media, runs, sessions, skills, worker_reports
 from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
+from tenuto.api.workflows import blocking, commands, executions, metadata, search
 from tenuto.model.codec import whole_characters
 from tenuto.model.errors import TenutoError, UnauthorizedError
 from tenuto.model.limits import LIMITS
@@ -56,7 +37,7 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app.add_routes(blocking.route.table)  # first, since broader paths would match these too
     app.add_routes(commands.route.table)
     app.add_routes(monitoring.route.table)
-    for routes in (route, metadata.route, workflows.route, tasks.route, a2a_push.route):
+    for routes in (route, metadata.route, executions.route, tasks.route, push.route):
         app.add_routes(routes.table)
     for routes in (providers.route, tokens.route, queues.route, schedules.route, inbox.route):
         app.add_routes(routes.table)
@@ -64,8 +45,8 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
         app.add_routes(routes.table)
     if with_agents:
         app.add_routes(sessions.route.table)  # first, or an id could be read as another route
-        app.add_routes(agents.route.table)
-        app.add_routes(agent_admin.route.table)
+        app.add_routes(runs.route.table)
+        app.add_routes(admin.route.table)
         app.add_routes(worker_reports.route.table)
         app.add_routes(media.route.table)
         app.add_routes(skills.route.table)

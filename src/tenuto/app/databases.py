@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, asynccontextmanager
 from pathlib import Path
 
 from tenuto.model.errors import InvalidError
-from tenuto.services.keys import Keys
+from tenuto.services.access.keys import Keys
 from tenuto.store.backup import back_up
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore

@@ -38,9 +38,9 @@ from tenuto.model.tasks import (
     START_WORKFLOW,
     SUB_WORKFLOW,
 )
-from tenuto.services.children import StartWorkflow, SubWorkflow
-from tenuto.services.metering import Metered
 from tenuto.services.services import Services
+from tenuto.services.spending.metering import Metered
+from tenuto.services.workflows.children import StartWorkflow, SubWorkflow
 
 
 @dataclass(frozen=True)

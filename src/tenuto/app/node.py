@@ -23,10 +23,10 @@ from tenuto.model.codec import Json
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.rules.tasks.run import Run
 from tenuto.services.announcer import Announcer
+from tenuto.services.monitoring.tracing import Tracer
 from tenuto.services.retention import Retention
-from tenuto.services.scheduler import Scheduler
+from tenuto.services.schedules.scheduler import Scheduler
 from tenuto.services.services import Services
-from tenuto.services.tracing import Tracer
 from tenuto.store.protocol import Store
 
 

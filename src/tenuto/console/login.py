@@ -9,7 +9,7 @@ from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.gate import COOKIE
 from tenuto.model.errors import UnauthorizedError
 from tenuto.model.roles import Need
-from tenuto.services.keys import TOKEN_SECONDS
+from tenuto.services.access.keys import TOKEN_SECONDS
 
 route = Routes()
 

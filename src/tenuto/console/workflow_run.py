@@ -15,7 +15,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
-from tenuto.services.workflow_detail import WorkflowDetail
+from tenuto.services.workflows.detail import WorkflowDetail
 
 route = Routes("/runs/{id}")
 

@@ -15,8 +15,8 @@ from tenuto.rules.masking import credentials_in, masked
 from tenuto.rules.replay.record import record
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
-from tenuto.services.secrets import Secrets
-from tenuto.services.tool_specs import ToolSpecs
+from tenuto.services.access.secrets import Secrets
+from tenuto.services.agents.tool_specs import ToolSpecs
 
 
 class Export:

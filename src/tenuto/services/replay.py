@@ -15,7 +15,7 @@ from tenuto.rules.masking import masked
 from tenuto.rules.replay.difference import Difference
 from tenuto.rules.replay.playback import Playback
 from tenuto.rules.step import Program, compile_program
-from tenuto.services.tool_specs import with_specs
+from tenuto.services.agents.tool_specs import with_specs
 
 
 class Replayed(NamedTuple):

@@ -8,7 +8,7 @@ from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution, Kind
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.services.search.grammar import WORKFLOW_FIELDS, clause
-from tenuto.services.usage import Usage
+from tenuto.services.spending.usage import Usage
 from tenuto.store import pauses
 from tenuto.store.queries import Clause, Query
 

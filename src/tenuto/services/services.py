@@ -7,38 +7,38 @@ from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.scripts import SyntaxChecker
 from tenuto.services.a2a.lookup import look_up_card
-from tenuto.services.agent_admin import AgentAdmin
-from tenuto.services.agents import Agents
-from tenuto.services.blocking import Blocking
-from tenuto.services.commands import Commands
-from tenuto.services.environment import Environment
+from tenuto.services.access.environment import Environment
+from tenuto.services.access.keys import Keys
+from tenuto.services.access.secrets import Secrets
+from tenuto.services.agents.admin import AgentAdmin
+from tenuto.services.agents.agents import Agents
+from tenuto.services.agents.media import Media
+from tenuto.services.agents.sessions import Sessions
+from tenuto.services.agents.skills import Skills
+from tenuto.services.agents.tool_specs import ToolSpecs
+from tenuto.services.agents.worker_reports import WorkerReports
 from tenuto.services.export import Export
-from tenuto.services.failure_workflows import start_failure_workflow
-from tenuto.services.firings import Firings
-from tenuto.services.health import Health
 from tenuto.services.ids import Ids
 from tenuto.services.inbox import Inbox
-from tenuto.services.keys import Keys
-from tenuto.services.media import Media
-from tenuto.services.metadata import Metadata
+from tenuto.services.monitoring.health import Health
+from tenuto.services.monitoring.streams import Streams
+from tenuto.services.monitoring.tally import Tally
 from tenuto.services.providers import Providers, ProviderStatuses
-from tenuto.services.queues import QueueReports
 from tenuto.services.run_list import RunList
-from tenuto.services.schedules import Schedules
+from tenuto.services.schedules.firings import Firings
+from tenuto.services.schedules.schedules import Schedules
 from tenuto.services.search.searches import Searches
-from tenuto.services.secrets import Secrets
-from tenuto.services.sessions import Sessions
-from tenuto.services.skills import Skills
-from tenuto.services.streams import Streams
-from tenuto.services.tally import Tally
-from tenuto.services.task_logs import TaskLogs
-from tenuto.services.tasks import Tasks
-from tenuto.services.tool_specs import ToolSpecs
-from tenuto.services.usage import Usage
+from tenuto.services.spending.usage import Usage
+from tenuto.services.tasks.logs import TaskLogs
+from tenuto.services.tasks.queues import QueueReports
+from tenuto.services.tasks.tasks import Tasks
 from tenuto.services.why.inquiry import Inquiry
-from tenuto.services.worker_reports import WorkerReports
-from tenuto.services.workflow_detail import WorkflowDetail, workflow_detail
-from tenuto.services.workflows import Workflows
+from tenuto.services.workflows.blocking import Blocking
+from tenuto.services.workflows.commands import Commands
+from tenuto.services.workflows.detail import WorkflowDetail, workflow_detail
+from tenuto.services.workflows.failure_workflows import start_failure_workflow
+from tenuto.services.workflows.metadata import Metadata
+from tenuto.services.workflows.workflows import Workflows
 
 
 class Services:
@@ -81,7 +81,7 @@ class Services:
         return await workflow_detail(self._engine, execution_id)
 
     async def metrics(self) -> bytes:
-        from tenuto.services.metrics import exposition  # its library is slow to import
+        from tenuto.services.monitoring.metrics import exposition  # its library is slow to import
 
         return await exposition(self._engine, self.tally, self.streams.open)
 

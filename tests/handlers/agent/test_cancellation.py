@@ -1,7 +1,7 @@
 import pytest
 
 from tenuto.model.errors import UnavailableError
-from tenuto.services.agents import Agents
+from tenuto.services.agents.agents import Agents
 from tests.handlers.agent.scenes import (
     ASKER,
     HELPER,

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tenuto.services import agent_tree, commands
+from tenuto.services.agents import tree
+from tenuto.services.workflows import commands
 from tests.support.agents import ended, http, results, start, worker
 from tests.support.mock import calls
 from tests.support.teams import as_tool, asked_of, child, delegator
@@ -24,9 +25,9 @@ async def crash_before_passing_down(server, path, body=None, method="POST"):
         pass
 
     with pytest.MonkeyPatch.context() as patch:
-        for module in (agent_tree, commands):
+        for module in (tree, commands):
             patch.setattr(module, "pass_down_orders", never_reached)
-        patch.setattr(agent_tree, "pass_on_orders", never_reached)
+        patch.setattr(tree, "pass_on_orders", never_reached)
         await server.call(method, path, body)
     await server.restart()
 

@@ -18,8 +18,8 @@ from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.a2a import views
 from tenuto.services.a2a.listing import list_tasks
-from tenuto.services.agents import Agents
-from tenuto.services.workflows import Workflows
+from tenuto.services.agents.agents import Agents
+from tenuto.services.workflows.workflows import Workflows
 
 
 class ServedTasks:

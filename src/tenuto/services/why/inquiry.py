@@ -16,7 +16,7 @@ from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.deadlines import first_deadline
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
-from tenuto.services.queues import QueueReports
+from tenuto.services.tasks.queues import QueueReports
 from tenuto.services.why import waits
 from tenuto.services.why.held import Hold, of_hold
 from tenuto.services.why.queued import Place, of_place

@@ -8,7 +8,7 @@ from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import Json, iso_time
 from tenuto.model.slots import Limits
 from tenuto.model.tasks import queue_name
-from tenuto.services.queues import QueueReports
+from tenuto.services.tasks.queues import QueueReports
 
 _MOST_DOMAINS_NAMED = 5
 

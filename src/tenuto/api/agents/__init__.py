@@ -1,0 +1,1 @@
+"""The routes that exist only while the agent runtime is on."""

@@ -1,0 +1,144 @@
+"""/api/agent: AgentClient over HTTP."""
+
+from typing import Literal
+from urllib.parse import unquote
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from tenuto.api.routing import Call, Routes
+from tenuto.api.sse import send_events
+from tenuto.gate import streaming
+from tenuto.model.agent_client import (
+    ANSWERED_AT_HEADER,
+    KEY_HEADER,
+    OWNER_HEADER,
+    AgentCompiled,
+    AgentDeployed,
+    AgentSearch,
+    AgentStarted,
+    AgentStartRequest,
+    AgentStatus,
+    Owner,
+    SearchResult,
+)
+from tenuto.model.codec import Json, whole_characters
+from tenuto.model.errors import located
+from tenuto.model.roles import Need
+from tenuto.model.wire import Count, Label, Wire, convert
+from tenuto.services.agents.agents import Agents
+
+route = Routes("/api/agent")
+
+
+class StartBody(AgentStartRequest):
+    agent_name: Label = ""  # another spelling of `name`
+
+
+class InspectBody(AgentStartRequest, kw_only=True):
+    plan: Json
+
+
+class SignalBody(Wire):
+    message: str
+
+
+@route("POST", "/compile", needs=Need.WORK)
+async def compile(call: Call, body: AgentStartRequest) -> AgentCompiled:
+    return await _agents(call).compile(body)
+
+
+@route("POST", "/inspect-plan", needs=Need.OPERATE)
+async def inspect_plan(call: Call, body: InspectBody) -> Json:
+    return await _agents(call).inspect_plan(body, body.plan)
+
+
+@route("POST", "/deploy", needs=Need.OPERATE)
+async def deploy(call: Call, body: AgentStartRequest) -> AgentDeployed:
+    return await _agents(call).deploy(body)
+
+
+@route("POST", "/start", needs=Need.WORK)
+async def start(call: Call, body: StartBody) -> AgentStarted:
+    key = body.idempotency_key or _header(call, KEY_HEADER)
+    request = replace(body, name=body.name or body.agent_name, idempotency_key=key)
+    return await _agents(call).start(request, owner=_owner(call))
+
+
+@route("GET", "/executions", needs=Need.READ)
+async def search(
+    call: Call,
+    start: Count = 0,
+    size: Count = 20,
+    sort: str = "startTime:DESC",
+    free_text: str = "",
+    status: str = "",
+    agent_name: str = "",
+    session_id: str = "",
+    classifier: Literal["agent", ""] = "",
+) -> SearchResult:
+    query = AgentSearch(start, size, sort, free_text, status, agent_name, session_id, classifier)
+    return await _agents(call).search(query)
+
+
+@route("GET", "/execution/{id}", needs=Need.READ)
+async def execution(call: Call, id: str) -> Json:
+    return await _agents(call).execution(id)
+
+
+@route("GET", "/stream/{id}", needs=Need.READ)
+async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamResponse:
+    with located("Last-Event-ID"):
+        after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
+    agents = _agents(call)
+    await agents.status(id)  # an unknown run gets its 404 before the stream begins
+    with streaming(call.request, call.services.streams):
+        return await send_events(call.request, agents.stream(id, after, deltas))
+
+
+@route("GET", "/{id}/status", needs=Need.READ)
+async def status(call: Call, id: str) -> AgentStatus:
+    return await _agents(call).status(id)
+
+
+@route("POST", "/{id}/respond", needs=Need.RESPOND)
+async def respond(call: Call, body: Json, id: str) -> web.Response:
+    key = _header(call, KEY_HEADER)
+    answered = await _agents(call).respond(id, body, key=key, owner=_owner(call))
+    return web.Response(headers={ANSWERED_AT_HEADER: str(answered)})
+
+
+@route("POST", "/{id}/stop", needs=Need.OPERATE)
+async def stop(call: Call, id: str) -> None:
+    await _agents(call).stop(id)
+
+
+@route("POST", "/{id}/signal", needs=Need.OPERATE)
+async def signal(call: Call, body: SignalBody, id: str) -> None:
+    await _agents(call).signal(id, body.message)
+
+
+@route("DELETE", "/{id}/cancel", needs=Need.WORK)
+@route("DELETE", "/executions/{id}", needs=Need.OPERATE)
+async def cancel(call: Call, id: str, reason: str = "") -> None:
+    await _agents(call).cancel(id, reason, owner=_owner(call))
+
+
+@route("GET", "/{name}", needs=Need.READ)
+async def config(call: Call, name: str, version: Count | None = None) -> Json:
+    return await _agents(call).config(name, version)
+
+
+def _agents(call: Call) -> Agents:
+    return call.services.agents(call.actor)
+
+
+def _header(call: Call, name: str) -> str:
+    with located(name):
+        value: str = convert(unquote(whole_characters(call.request.headers.get(name, ""))), Label)
+    return value
+
+
+def _owner(call: Call) -> Owner | None:
+    workflow_id, _, task_id = _header(call, OWNER_HEADER).partition("/")
+    return Owner(workflow_id, task_id) if workflow_id else None

@@ -1,0 +1,1 @@
+"""The routes for workflows: their definitions and their executions."""

@@ -1,0 +1,61 @@
+"""Routes that wait for a run: execute, signal and test."""
+
+from msgspec.structs import replace
+
+from tenuto.api.routing import Call, Routes
+from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
+from tenuto.model.mocks import WorkflowTestRequest
+from tenuto.model.roles import Need
+from tenuto.model.tasks import TaskStatus
+from tenuto.model.wire import Count
+from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.services.workflows.blocking import Strategy
+
+route = Routes("/api")
+
+
+@route("POST", "/workflow/execute/{name}/{version}", needs=Need.OPERATE)
+async def execute(
+    call: Call,
+    body: StartWorkflowRequest,
+    name: str,
+    version: Count,
+    wait_for_seconds: Count = 10,
+    wait_until_task_ref: str = "",
+    request_id: str = "",
+    return_strategy: Strategy = "TARGET_WORKFLOW",
+) -> Json:
+    request = replace(body, name=name, version=version or None)
+    if wait_until_task_ref == "None":  # what the Python SDK sends when no task is named
+        wait_until_task_ref = ""
+    refs = [ref.strip() for ref in wait_until_task_ref.split(",") if ref.strip()]
+    seconds = wait_for_seconds or 10
+    reply = await call.services.blocking.execute(request, seconds, refs, return_strategy)
+    return reply | {"requestId": request_id}
+
+
+@route("POST", "/workflow/test", needs=Need.OPERATE)
+async def test(call: Call, body: WorkflowTestRequest) -> Json:
+    return await call.services.blocking.test(body)
+
+
+@route("POST", "/tasks/{id}/{status}/signal", needs=Need.OPERATE)
+async def signal(call: Call, body: Json, id: str, status: TaskStatus) -> None:
+    if not await call.services.blocking.signal(id, status, body, call.actor):
+        call.warn([f"No WAIT task is open in {id}"])
+
+
+@route("POST", "/tasks/{id}/{status}/signal/sync", needs=Need.OPERATE)
+async def signal_and_wait(
+    call: Call,
+    body: Json,
+    id: str,
+    status: TaskStatus,
+    return_strategy: Strategy = "TARGET_WORKFLOW",
+    timeout_millis: Count = 5000,
+) -> Json:
+    blocking = call.services.blocking
+    if not await blocking.signal(id, status, body, call.actor):
+        raise NotFoundError(f"No WAIT task is open in {id}")
+    return await blocking.after_signal(id, timeout_millis / 1000, return_strategy)

@@ -1,0 +1,1 @@
+"""Agents: deploying, running, following and reading them."""

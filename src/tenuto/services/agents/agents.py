@@ -1,0 +1,233 @@
+"""The embedded agent runtime: AgentClient, in process."""
+
+from collections.abc import AsyncIterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from tenuto.engine.catalog import Catalog, Pinned, content_hash, inline
+from tenuto.engine.engine import Engine
+from tenuto.model.agent_client import (
+    AgentCompiled,
+    AgentDeployed,
+    AgentSearch,
+    AgentStarted,
+    AgentStartRequest,
+    AgentStatus,
+    Owner,
+    SearchResult,
+    run_id_for,
+)
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, NotFoundError, located
+from tenuto.model.graphs import GRAPH
+from tenuto.model.passthrough import PASSTHROUGH
+from tenuto.model.plans import PLAN_EXECUTE
+from tenuto.model.records import Kind
+from tenuto.model.skills import SKILL
+from tenuto.model.transcripts import Transcript
+from tenuto.rules.agents import controls, start
+from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.respond import respond
+from tenuto.rules.agents.sessions import without_resent_history
+from tenuto.rules.agents.workers import required_workers
+from tenuto.rules.definitions.agents import check_source, compile_agent
+from tenuto.rules.definitions.describe import describe
+from tenuto.rules.definitions.frameworks.table import translate, translate_nested
+from tenuto.rules.definitions.plans import inspect_plan
+from tenuto.rules.tasks.terminate import terminate
+from tenuto.services.agents import search, stream, tree
+from tenuto.services.agents.media import Media
+from tenuto.services.agents.sessions import with_past
+from tenuto.services.agents.skills import Skills
+from tenuto.services.agents.tool_specs import ToolSpecs
+from tenuto.services.agents.transcripts import transcript_view
+from tenuto.services.agents.views import as_agent, execution_view
+from tenuto.services.spending.usage import require_prices
+from tenuto.services.workflows.metadata import warn
+from tenuto.store.protocol import CatalogEntry
+
+
+class Agents:
+    def __init__(self, engine: Engine, actor: str) -> None:
+        self._engine = engine
+        self._catalog = engine.catalog
+        self._actor = actor
+
+    async def compile(self, request: AgentStartRequest) -> AgentCompiled:
+        agent = _agent_of((await self._resolve(request))[0])
+        return AgentCompiled(describe(agent), required_workers(agent))
+
+    async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
+        request = await self._checked(request)
+        if request.name:
+            raise InvalidError("`agentConfig` is required")
+        if request.budget:
+            raise InvalidError("A deploy takes no `budget`: put it in the agent's config")
+        agent, warnings = _compile(request)
+        name, source = agent.config.name, agent.source
+        while True:
+            latest = await self._catalog.find(Kind.AGENT, name)
+            if latest and latest.hash == content_hash(source):
+                return AgentDeployed(name, required_workers(agent), latest.version, warnings)
+            version = latest.version + 1 if latest else 1
+            if await self._catalog.register(Kind.AGENT, name, version, source, overwrite=False):
+                return AgentDeployed(name, required_workers(agent), version, warnings)
+
+    async def start(
+        self, request: AgentStartRequest, *, owner: Owner | None = None
+    ) -> AgentStarted:
+        if owner is None:
+            self._engine.check_room()
+        pinned, request = await self.prepare(request)
+        agent = _agent_of(pinned)
+        key = request.idempotency_key
+        name, now = agent.config.name, self._engine.store.now()
+        execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
+        rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
+        first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
+        if request.media:
+            first_rows = await Media(self._engine).kept_for(execution_id, request.media, first_rows)
+        if not await self._engine.create(execution_id, pinned, first_rows):
+            now = await self._engine.read(
+                execution_id, lambda run: run.execution.reopened or run.execution.created
+            )
+        return AgentStarted(execution_id, name, required_workers(agent), now)
+
+    async def status(self, execution_id: str) -> AgentStatus:
+        return await tree.status(self._engine, execution_id)
+
+    async def search(self, query: AgentSearch) -> SearchResult:
+        return await search.search(self._engine.store, query)
+
+    async def respond(
+        self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None
+    ) -> int:
+        addressee = await tree.addressee(self._engine, execution_id, answer, key)
+        answered = await self._engine.apply(
+            addressee, lambda run: respond(as_agent(run), answer, key, owner, self._actor)
+        )
+        if owner and addressee != execution_id:
+            await tree.hand_over(self._engine, execution_id, owner)
+        return answered
+
+    async def stop(self, execution_id: str) -> None:
+        await tree.stop(self._engine, execution_id, self._actor)
+
+    async def signal(self, execution_id: str, message: str) -> None:
+        if not message.strip():
+            raise InvalidError("`message` is required")
+        await tree.signal(self._engine, execution_id, message)
+
+    async def cancel(
+        self, execution_id: str, reason: str = "", *, owner: Owner | None = None
+    ) -> None:
+        engine, actor = self._engine, self._actor
+        if owner is None:
+            await engine.apply(execution_id, lambda run: terminate(as_agent(run), reason, actor))
+            return
+        pinned = inline(start.NOBODY)
+        rows = partial(start.tombstone, execution_id, pinned.hash, reason, engine.store.now())
+        if not start.derives_from_key(execution_id) or not await engine.create(
+            execution_id, pinned, rows
+        ):
+            await engine.apply(
+                execution_id, lambda run: controls.cancel_for(as_agent(run), owner, reason, actor)
+            )
+
+    def stream(
+        self, execution_id: str, last_event_id: int = 0, deltas: bool = False
+    ) -> AsyncIterator[Json]:
+        follow = stream.follow_with_text if deltas else stream.follow
+        return follow(self._engine, execution_id, last_event_id)
+
+    # Beyond AgentClient.
+
+    async def inspect_plan(self, request: AgentStartRequest, plan: Json) -> Json:
+        return inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
+
+    async def prepare(
+        self, request: AgentStartRequest, is_child: bool = False
+    ) -> tuple[Pinned, AgentStartRequest]:
+        """The agent that a start would run, and the request with that agent's version."""
+        if request.session_id == "*":
+            raise InvalidError("`sessionId` cannot be '*': the SDK would look up every session")
+        if request.agent_config:
+            config = without_resent_history(request.agent_config, request.session_id)
+            request = replace(request, agent_config=config)
+        pinned, version = await self._resolve(request, is_child)
+        media = [source.strip() for source in request.media if source.strip()]
+        if not (request.prompt.strip() or request.context or media):
+            raise InvalidError("`prompt` is required")
+        agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
+        if request.static_plan is not None and agent.strategy != PLAN_EXECUTE:
+            raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
+        if media and agent.strategy == GRAPH:
+            raise InvalidError("A graph takes no `media`: its nodes write their own messages")
+        if media and agent.strategy == PASSTHROUGH:
+            refusal = "A passthrough agent takes no `media`: its worker reads only text"
+            if not is_child:
+                raise InvalidError(refusal)
+            warn(f"Agent '{agent.config.name}'", [refusal])  # the rest of its team may need them
+        if not is_child:  # its root's start has checked it, with the prices that it inherits
+            await require_prices(agent, request.budget, self._engine.store.now())
+        pinned = pinned if agent is pinned.program else inline(agent)
+        return pinned, replace(request, version=version, media=media)
+
+    async def execution(self, execution_id: str) -> Json:
+        return await self._engine.read(execution_id, execution_view)
+
+    async def transcript(self, execution_id: str) -> Transcript:
+        return await self._engine.read(execution_id, transcript_view)
+
+    async def config(self, name: str, version: int | None) -> Json:
+        pinned, _ = await self._deployed(name, version)
+        return pinned.program.source
+
+    async def _resolve(
+        self, request: AgentStartRequest, is_child: bool = False
+    ) -> tuple[Pinned, int]:
+        """The agent that a request means, and its version."""
+        request = await self._checked(request)
+        if not request.name:
+            return inline(_compile(request, is_child)[0]), 1
+        pinned, version = await self._deployed(request.name, request.version)
+        if request.model:
+            pinned = inline(compile_agent(pinned.program.source | {"model": request.model})[0])
+        return pinned, version
+
+    async def _checked(self, request: AgentStartRequest) -> AgentStartRequest:
+        if request.skill_ref or request.framework == SKILL:
+            request = await Skills(self._engine.store).spelled_out(request)
+        check_source(request)
+        return request
+
+    async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
+        entry = await find_agent(self._catalog, name, version)
+        return await self._catalog.pinned(Kind.AGENT, entry.hash), entry.version
+
+
+async def find_agent(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
+    entry = await catalog.find(Kind.AGENT, name, version)
+    if entry is None:
+        raise NotFoundError(f"Agent not found: {name}{'' if version is None else f' v{version}'}")
+    return entry
+
+
+def _compile(request: AgentStartRequest, is_child: bool = False) -> tuple[Agent, list[str]]:
+    """The agent that a request carries, in our own config or in a framework's."""
+    if request.raw_config is not None:
+        config, left_out = translate(request.framework, request.raw_config)
+    else:
+        config, left_out = translate_nested(request.agent_config or {})
+    model = request.model
+    with located("rawConfig" if request.framework else "agentConfig"):
+        agent, warnings = compile_agent(config | {"model": model} if model else config)
+    if is_child:  # its root has had the warnings
+        return agent, []
+    return agent, warn(f"Agent '{agent.config.name}'", left_out + warnings)
+
+
+def _agent_of(pinned: Pinned) -> Agent:
+    assert isinstance(pinned.program, Agent)
+    return pinned.program

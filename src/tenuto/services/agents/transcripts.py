@@ -1,0 +1,148 @@
+"""An agent's messages, tasks and pauses, merged into the order in which they happened."""
+
+from collections.abc import Iterator
+
+from tenuto.model.chat import ToolCall
+from tenuto.model.codec import as_text, parse
+from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import HTTP, LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
+from tenuto.model.transcripts import Decision, Entry, Note, Said, Step, Transcript, Writing
+from tenuto.rules.agents import pauses, tools, verdicts
+from tenuto.rules.agents.current_text import current_text
+from tenuto.rules.agents.run import AgentRun, reply_of, tool_result
+from tenuto.rules.agents.strategies.passthrough import SHOWN
+from tenuto.rules.tasks.children import child_id_of
+from tenuto.rules.tasks.run import Run
+from tenuto.services.agents.views import as_agent
+
+
+def transcript_view(any_run: Run) -> Transcript:
+    run = as_agent(any_run)
+    execution, owner = run.execution, run.progress.owner
+    answer = "" if run.is_live else current_text(run, lambda _: "")
+    entries = list(_Reading(run).entries())
+    if entries and entries[-1] == Said(answer):
+        entries.pop()
+    return Transcript(
+        id=run.id,
+        name=execution.name,
+        version=execution.version,
+        model=run.agent.config.model,
+        status=execution.status,
+        is_live=run.is_live,
+        is_stopping=run.is_live and run.progress.stopping,
+        created=execution.created,
+        ended=execution.ended,
+        ended_by=execution.ended_by,
+        reason=execution.reason,
+        session_id=execution.session_id,
+        parent_id=execution.parent_id or (owner.workflow_id if owner else ""),
+        prompt=run.input["prompt"],
+        files=len(run.input["media"]),
+        context=run.input["context"],
+        entries=entries,
+        answer=answer,
+        data=execution.output.get("result") if "text" in execution.output else None,
+        finish_reason=execution.output.get("finishReason", ""),
+    )
+
+
+class _Reading:
+    def __init__(self, run: AgentRun) -> None:
+        self._run = run
+        self._read = 1  # the first message is the prompt
+        self._signals = {each.signal for each in run.progress.steering}
+        self._replies = {task.reply for task in run.tasks.values()}
+        self._gates = {call.id: (p, call) for p in run.pauses.values() for call in p.calls}
+
+    def entries(self) -> Iterator[Entry]:
+        run = self._run
+        for task in run.tasks.values():
+            if task.type == LLM_CHAT_COMPLETE and not task.duty:
+                yield from self._turn(task)
+            elif task.duty and run.latest.get(task.ref) is task:
+                yield from _duty(run, task)
+        yield from self._messages_before(len(run.messages))
+        for note in run.progress.notes:
+            if note in self._signals:
+                yield Note("Signal, not yet seen" if run.is_live else "Signal, never seen", note)
+
+    def _turn(self, task: TaskRecord) -> Iterator[Entry]:
+        yield from self._messages_before(task.history if task.reply is None else task.reply + 1)
+        if task.seq in self._run.unfinished:
+            yield Writing()
+        elif task.status is TaskStatus.FAILED and not task.retry_count:
+            yield Note("The model call failed", task.reason)
+
+    def _messages_before(self, end: int) -> Iterator[Entry]:
+        for position in range(self._read, end):
+            message = self._run.messages[position]
+            if message.role == "user":
+                label = "Signal" if message.message in self._signals else "Told to the model"
+                yield Note(label, message.message)
+            elif position in self._replies and message.message.strip():
+                yield Said(message.message)
+            yield from map(self._call, message.tool_calls or ())
+        self._read = max(self._read, end)
+
+    def _call(self, call: ToolCall) -> Step:
+        run = self._run
+        status = TaskStatus.SCHEDULED if run.is_live else TaskStatus.CANCELED
+        step = Step(call.task_reference_name, call.name, status, parse(call.arguments))
+        if gate := self._gates.get(step.id):
+            step.decision = _approval(run, *gate)
+        task = tools.task_of(run, call)
+        return _with_outcome(run, step, task) if task else step
+
+
+def _duty(run: AgentRun, task: TaskRecord) -> Iterator[Step]:
+    if task.type == SUB_WORKFLOW:
+        reply = reply_of(task) if task.status is TaskStatus.COMPLETED else None
+        yield _timed(Step(task.id, task.name, task.status, {}, "member", reply), task)
+    elif task.doer in (Doer.WORKER, Doer.PERSON) or task.duty == SHOWN.name:
+        yield _with_outcome(run, Step(task.id, task.name, task.status, task.input, "errand"), task)
+
+
+def _with_outcome(run: AgentRun, step: Step, task: TaskRecord) -> Step:
+    if task.status is TaskStatus.COMPLETED:
+        step.result = _gist(task)
+    if pause := run.pauses.get(task.id):
+        verdict = "answered" if task.status is TaskStatus.COMPLETED else "unanswered"
+        step.decision = _decision(pause, verdict)
+    return _timed(step, task)
+
+
+def _gist(task: TaskRecord) -> object:
+    result = tool_result(task)
+    if task.type == HTTP and not task.overruled and "response" in result:
+        return {key: result["response"].get(key) for key in ("statusCode", "body")}
+    return result["result"] if result.keys() == {"result"} else result
+
+
+def _timed(step: Step, task: TaskRecord) -> Step:
+    step.status, step.attempts = task.status, task.retry_count + 1
+    step.error = "" if task.status is TaskStatus.COMPLETED else task.reason
+    if task.ended and task.started:
+        step.duration = task.ended - task.started
+    if task.type == SUB_WORKFLOW and task.started:
+        step.child_id = child_id_of(task)
+    return step
+
+
+def _approval(run: AgentRun, pause: Pause, call: GatedCall) -> Decision:
+    task = run.tasks[pause.task]
+    if task.status is not TaskStatus.COMPLETED:
+        return _decision(pause, "unanswered")
+    approved = "approved" if call.edited is None else "edited"
+    decision = _decision(pause, approved if call.approved else "rejected")
+    decision.edited = call.edited
+    if verdicts.KEY in task.output:
+        decision.comment = as_text(task.output[verdicts.KEY][call.id].get("reason") or "")
+    else:
+        decision.comment = pauses.verdict_of(task).comment
+    return decision
+
+
+def _decision(pause: Pause, verdict: str) -> Decision:
+    verdict = verdict if pause.closed else "waiting"
+    return Decision(pause.id, verdict, pause.answered_by, pause.closed)

@@ -1,0 +1,126 @@
+"""Saving, pausing and reading cron schedules."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from tenuto.engine.engine import Engine
+from tenuto.engine.hints import SCHEDULES
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError, NotFoundError, located
+from tenuto.model.records import Kind
+from tenuto.model.schedules import Schedule
+from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.rules import cron
+from tenuto.services.workflows.metadata import compile_workflow
+from tenuto.store import schedules
+
+
+class Schedules:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._store = engine.store
+
+    async def save(self, given: Schedule) -> tuple[Schedule, list[str]]:
+        now = self._store.now()
+        if not self.preview(given.cron_expression, given.zone_id, None, None, 1):
+            raise InvalidError(f"`cronExpression` '{given.cron_expression}' never fires")
+        with located("startWorkflowRequest"):
+            warnings = await self._check(given.start_workflow_request)
+        first = cron.next_time(given, now)
+        if first is None:
+            warnings.append("It will not fire before its `scheduleEndTime`")
+        while True:
+            stored = await schedules.named(self._store, given.name)
+            saved = replace(given, create_time=now, updated_time=now, next_run_time=first)
+            if stored:
+                former = stored.schedule
+                saved.create_time, saved.tags = former.create_time, given.tags or former.tags
+                owed = given.run_catchup_schedule_instances or not former.paused
+                if owed and _timing(former) == _timing(given):  # a firing may be due just now
+                    saved.next_run_time = former.next_run_time
+            if await schedules.put(self._store, saved, stored):
+                self._engine.hints.send([SCHEDULES])
+                return saved, warnings
+
+    async def get(self, name: str) -> Schedule:
+        return (await self._stored(name)).schedule
+
+    async def all(self, workflow_name: str = "") -> list[Schedule]:
+        found = (stored.schedule for stored in await schedules.every(self._store))
+        return [s for s in found if workflow_name in ("", s.start_workflow_request.name)]
+
+    async def delete(self, name: str) -> None:
+        await schedules.delete(self._store, name)
+
+    async def pause(self, name: str, reason: str) -> None:
+        await self._edit(name, lambda s: replace(s, paused=True, paused_reason=reason or None))
+
+    async def resume(self, name: str) -> None:
+        def resumed(schedule: Schedule) -> Schedule:
+            schedule = self._from_now(schedule) if schedule.paused else schedule
+            return replace(schedule, paused=False, paused_reason=None)
+
+        await self._edit(name, resumed)
+
+    async def pause_all(self) -> None:
+        await schedules.pause_all(self._store)
+
+    async def resume_all(self) -> None:
+        if await schedules.all_paused(self._store):
+            for stored in await schedules.every(self._store):
+                # If this is refused, the schedule has just been saved or deleted.
+                await schedules.put(self._store, self._from_now(stored.schedule), stored)
+            await schedules.resume_all(self._store)
+        self.look_again()
+
+    def look_again(self) -> None:
+        self._engine.hints.spread([SCHEDULES])
+
+    async def retag(self, name: str, add: list[Json], remove: list[Json]) -> None:
+        def retagged(schedule: Schedule) -> Schedule:
+            gone = [(tag.get("key"), tag.get("value")) for tag in add + remove]
+            kept = [tag for tag in schedule.tags if (tag.get("key"), tag.get("value")) not in gone]
+            return replace(schedule, tags=kept + add)
+
+        await self._edit(name, retagged)
+
+    def preview(
+        self, expression: str, zone_id: str, start: int | None, end: int | None, limit: int
+    ) -> list[int]:
+        after = max(self._store.now(), (start or 0) - 1)
+        return list(islice(cron.times(expression, zone_id, after, end), limit))
+
+    def _from_now(self, schedule: Schedule) -> Schedule:
+        if schedule.run_catchup_schedule_instances:
+            return schedule
+        return replace(schedule, next_run_time=cron.next_time(schedule, self._store.now()))
+
+    async def _check(self, request: StartWorkflowRequest) -> list[str]:
+        if request.idempotency_key:
+            raise InvalidError("`idempotencyKey` cannot be set: each firing has its own")
+        if request.workflow_def is not None:
+            return compile_workflow(request.workflow_def)[1]
+        if not request.name:
+            raise InvalidError("Either `name` or `workflowDef` is required")
+        for kind in Kind:
+            if await self._engine.catalog.find(kind, request.name, request.version):
+                return []
+        return [f"There is no workflow or agent '{request.name}' yet, so firings will fail"]
+
+    async def _edit(self, name: str, edit: Callable[[Schedule], Schedule]) -> None:
+        while True:
+            stored = await self._stored(name)
+            edited = replace(edit(stored.schedule), updated_time=self._store.now())
+            if await schedules.put(self._store, edited, stored):
+                return self._engine.hints.send([SCHEDULES])
+
+    async def _stored(self, name: str) -> schedules.Stored:
+        if stored := await schedules.named(self._store, name):
+            return stored
+        raise NotFoundError(f"No such schedule: {name}")
+
+
+def _timing(s: Schedule) -> tuple[object, ...]:
+    return s.cron_expression, s.zone_id, s.schedule_start_time, s.schedule_end_time

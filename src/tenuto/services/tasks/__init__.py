@@ -1,0 +1,1 @@
+"""Tasks as workers meet them: polls, results, queues and logs."""

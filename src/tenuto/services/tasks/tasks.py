@@ -1,0 +1,105 @@
+"""What workers and people do with tasks: poll, read and update."""
+
+import hmac
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+
+from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
+from tenuto.engine.engine import Engine
+from tenuto.engine.hints import nudged
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.records import Doer
+from tenuto.model.roles import Key, Need
+from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
+from tenuto.rules.agents.answers import check_update
+from tenuto.rules.tasks import results
+from tenuto.rules.tasks.run import Run
+from tenuto.services.tasks.logs import TaskLogs
+from tenuto.services.views import task_view
+
+
+class Tasks:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def poll(
+        self, queue: str, count: int, seconds: float, worker_id: str
+    ) -> AbstractAsyncContextManager[list[Task]]:
+        """Send the tasks on inside the block. If it raises, they go back into the queue."""
+        view = partial(task_view, secrets=self._engine.node.secret)
+        return self._engine.queues.poll(queue, count, seconds, worker_id, view)
+
+    async def get(self, task_id: str) -> Task:
+        execution_id = await self._execution_of(task_id)
+        return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
+
+    async def nudge(self, task_id: str, tokens: list[str]) -> bool:
+        """Have an AGENT task look at its remote agent now, if one of `tokens` is its own."""
+        task = await self.get(task_id)
+        if task.task_type != AGENT:
+            raise NotFoundError(f"Task {task_id} is not an AGENT task")
+        own = as_text(task.output_data.get("pushToken") or "").encode()
+        given = (token.encode(errors="replace") for token in tokens if token)
+        if not any(hmac.compare_digest(token, own) for token in given):
+            return False
+        self._engine.hints.spread([nudged(task_id)])
+        return True
+
+    async def update(self, result: TaskResult, actor: str, key: Key | None = None) -> str | None:
+        """Returns the task's queue if this result ended it, since its worker is then free."""
+        if result.external_output_payload_storage_path:
+            raise InvalidError(
+                "`externalOutputPayloadStoragePath` is not supported: send `outputData`"
+            )
+
+        def update(run: Run) -> tuple[str | None, TaskResult]:
+            said = self._disclosure(run, result.task_id).masked(result)
+            task = run.by_id.get(result.task_id)
+            was_open = task is not None and task.status in UNFINISHED
+            _check(run, said, key)
+            task = results.from_outside(run, said, actor)
+            freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
+            return queue_name(task.type, task.domain) if freed else None, said
+
+        queue, said = await self._engine.apply(result.workflow_instance_id, update)
+        await TaskLogs(self._engine.store).add(result.task_id, said.logs)
+        return queue
+
+    async def log(self, task_id: str, line: str) -> None:
+        execution_id = await self._execution_of(task_id)
+        given = await self._engine.read(execution_id, lambda run: self._disclosure(run, task_id))
+        await TaskLogs(self._engine.store).add(task_id, [given.masked_value(line)])
+
+    async def update_by_reference(
+        self,
+        execution_id: str,
+        ref: str,
+        status: TaskStatus,
+        output: Json,
+        worker_id: str,
+        actor: str,
+        key: Key | None = None,
+    ) -> str:
+        def update(run: Run) -> str:
+            result = results.by_reference(run, ref, status, output, worker_id)
+            result = self._disclosure(run, result.task_id).masked(result)
+            _check(run, result, key)
+            return results.from_outside(run, result, actor).id
+
+        return await self._engine.apply(execution_id, update)
+
+    async def _execution_of(self, task_id: str) -> str:
+        execution_id = await self._engine.store.execution_of_task(task_id)
+        if execution_id is None:
+            raise NotFoundError(f"No such task found by id: {task_id}")
+        return execution_id
+
+    def _disclosure(self, run: Run, task_id: str) -> Disclosure:
+        return disclosed_to_worker(run, task_id, self._engine.node.secret)
+
+
+def _check(run: Run, result: TaskResult, key: Key | None) -> None:
+    if key and result.task_id in run.open_pauses:
+        key.require(Need.ANSWER, "a task that waits for a person")
+    check_update(run, result)

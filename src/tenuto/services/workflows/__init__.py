@@ -1,0 +1,1 @@
+"""Workflows: defining, starting, following and commanding them."""

@@ -1,0 +1,214 @@
+"""An operator's commands, on workflows and agent runs alike.
+
+One that spans several runs reopens the innermost first. If it is cut short, sending it again
+finishes the job.
+"""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+from tenuto.engine.engine import Engine
+from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.records import Kind, TaskRecord
+from tenuto.model.tasks import AGENT, SUB_WORKFLOW
+from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
+from tenuto.rules.agents import reopening
+from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.step import advance
+from tenuto.rules.tasks import commands
+from tenuto.rules.tasks.run import Run
+from tenuto.rules.tasks.terminate import terminate
+from tenuto.rules.workflows.commands import rerun, retry, skip
+from tenuto.rules.workflows.plan import Plan
+from tenuto.rules.workflows.run import WorkflowRun, left_waiting
+from tenuto.services.agents.tree import pass_down_orders
+from tenuto.services.agents.views import as_agent
+from tenuto.services.workflows.metadata import find_workflow
+from tenuto.services.workflows.workflows import Workflows
+
+_CANCEL_SECONDS = 5.0
+
+
+class Commands:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    async def pause(self, execution_id: str) -> None:
+        await self._engine.apply(execution_id, commands.pause)
+        await pass_down_orders(self._engine, execution_id)
+
+    async def resume(self, execution_id: str) -> None:
+        await self._engine.apply(execution_id, commands.resume)
+        await pass_down_orders(self._engine, execution_id)
+
+    async def decide(self, execution_id: str) -> None:
+        await self._engine.apply(execution_id, advance)
+
+    async def reset_callbacks(self, execution_id: str) -> None:
+        await self._engine.apply(execution_id, commands.reset_callbacks)
+
+    async def skip(self, execution_id: str, ref: str, request: SkipRequest) -> None:
+        await self._edit(execution_id, lambda run: skip.skip(run, ref, request))
+
+    async def retry(self, execution_id: str, inside_children: bool = False) -> None:
+        await self._retry(execution_id, inside_children)
+        await self._reopen_ancestors(execution_id)
+
+    async def restart(self, execution_id: str, latest_definition: bool = False) -> None:
+        engine = self._engine
+        if await self._is_agent(execution_id):
+            if latest_definition:
+                raise InvalidError("`useLatestDefinitions` is for workflows: start a new run")
+            await self._at_rest(execution_id)
+            root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
+            last = await engine.store.last_event(root_id)
+            await engine.apply(execution_id, lambda run: reopening.restart(as_agent(run), last))
+        else:
+            await self._edit(execution_id, rerun.check_restart)
+            latest = await self._latest_plan(execution_id) if latest_definition else None
+            await self._dismiss(execution_id, "")
+            await self._edit(execution_id, lambda run: rerun.restart(run, latest))
+        await self._reopen_ancestors(execution_id)
+
+    async def rerun(self, execution_id: str, request: RerunRequest) -> None:
+        if request.task_input is not None and not request.re_run_from_task_id:
+            raise InvalidError("`taskInput` needs a `reRunFromTaskId`")
+        doomed = await self._dismiss(execution_id, request.re_run_from_task_id)
+        going_on = await self._reopen_children(execution_id, inside_children=False, but=doomed)
+        await self._edit(execution_id, lambda run: rerun.rerun(run, request, going_on))
+        await self._reopen_ancestors(execution_id)
+
+    async def remove(self, execution_id: str) -> None:
+        await self._at_rest(execution_id)
+        await self._engine.read(execution_id, lambda run: commands.require_at_rest(run, "remove"))
+        await self._engine.wake_sleepers(execution_id)  # its timer goes with it
+        if execution_id not in await self._engine.remove([execution_id]):
+            raise ConflictError(f"Cannot remove {execution_id}: its tree is still at work")
+
+    async def terminate_and_remove(self, execution_id: str, reason: str, actor: str) -> None:
+        with suppress(ConflictError):  # it has completed
+            await self._engine.apply(execution_id, lambda run: terminate(run, reason, actor))
+        await self.remove(execution_id)
+
+    async def _retry(
+        self, execution_id: str, inside_children: bool, reopened_for: Collection[str] = ()
+    ) -> None:
+        await self._at_rest(execution_id)
+        if await self._is_agent(execution_id):
+            await self._engine.apply(execution_id, lambda run: reopening.retry(as_agent(run)))
+            return
+        await self._edit(execution_id, retry.check)
+        going_on = await self._reopen_children(execution_id, inside_children)
+        await self._edit(execution_id, lambda run: retry.retry(run, {*going_on, *reopened_for}))
+
+    async def _reopen_children(
+        self, execution_id: str, inside_children: bool, but: Collection[str] = ()
+    ) -> set[str]:
+        """Returns the ids of the tasks that have a run to follow again."""
+        going_on = set()
+        for task, child_id in await self._engine.read(execution_id, _children):
+            if task.id in but:
+                continue
+            with suppress(NotFoundError):  # it was removed, or is on another server
+                if task.type == AGENT:
+                    if task.input.get("executionId"):  # a new key would answer a second question
+                        going_on.add(task.id)
+                    await self._at_rest(child_id)
+                    reopen = partial(_retry_agent, workflow_id=execution_id)
+                    if await self._engine.apply(child_id, reopen):
+                        going_on.add(task.id)
+                elif inside_children and await self.resume_child(child_id):
+                    going_on.add(task.id)
+        return going_on
+
+    async def resume_child(self, child_id: str) -> bool:
+        """False if it has nothing to go on from, and a new child must take its place."""
+        with suppress(ConflictError):
+            await self._retry(child_id, inside_children=True)
+        return await self._engine.read(
+            child_id, lambda run: run.is_live or run.execution.status is WorkflowStatus.COMPLETED
+        )
+
+    async def _reopen_ancestors(self, execution_id: str) -> None:
+        """As far up as each parent has ended for want of this child."""
+        with suppress(NotFoundError):
+            while True:
+                child = await self._engine.read(execution_id, lambda run: run.execution)
+                wanted = partial(_ended_for_want_of, task_id=child.parent_task_id)
+                if not child.parent_id or not await self._engine.read(child.parent_id, wanted):
+                    return
+                await self._retry(child.parent_id, False, [child.parent_task_id])
+                execution_id = child.parent_id
+
+    async def _dismiss(self, execution_id: str, from_task_id: str) -> set[str]:
+        """Cancel what the tasks about to be deleted left waiting, and return their ids."""
+
+        def dismiss(run: Run) -> set[str]:
+            workflow = _as_workflow(run)
+            commands.require_ended(workflow, "rerun")
+            doomed = rerun.superseded(workflow, from_task_id)
+            rerun.dismiss_agents(workflow, doomed)
+            return {task.id for task in doomed}
+
+        doomed = await self._engine.apply(execution_id, dismiss)
+        await self._at_rest(execution_id)
+        return doomed
+
+    async def _at_rest(self, execution_id: str) -> None:
+        """Give an ended run a moment to finish cancelling. The command refuses if it has not."""
+
+        def ready(run: Run) -> bool | None:
+            return run.is_live or not commands.is_cancelling(run) or None
+
+        await Workflows(self._engine).wait(execution_id, ready, _CANCEL_SECONDS)
+
+    async def _latest_plan(self, execution_id: str) -> tuple[str, Plan]:
+        name = await self._engine.read(execution_id, lambda run: run.execution.name)
+        entry = await find_workflow(self._engine.catalog, name, None)
+        pinned = await self._engine.catalog.pinned(Kind.WORKFLOW, entry.hash)
+        assert isinstance(pinned.program, Plan)
+        return pinned.hash, pinned.program
+
+    async def _is_agent(self, execution_id: str) -> bool:
+        return await self._engine.read(execution_id, lambda run: isinstance(run, AgentRun))
+
+    async def _edit(self, execution_id: str, command: Callable[[WorkflowRun], None]) -> None:
+        await self._engine.apply(execution_id, lambda run: command(_as_workflow(run)))
+
+
+def _as_workflow(run: Run) -> WorkflowRun:
+    if not isinstance(run, WorkflowRun):
+        raise InvalidError(f"{run.id} is an agent's run, which has no rerun or skip: restart it")
+    return run
+
+
+def _retry_agent(run: Run, workflow_id: str) -> bool:
+    return reopening.retry_for(as_agent(run), workflow_id)
+
+
+def _ended_for_want_of(run: Run, task_id: str) -> bool:
+    if run.is_live or run.execution.status is WorkflowStatus.COMPLETED:
+        return False
+    return isinstance(run, WorkflowRun) and any(t.id == task_id for t in retry.unsuccessful(run))
+
+
+def _children(run: Run) -> list[tuple[TaskRecord, str]]:
+    """The runs that the workflow's end stopped, or whose failure stopped it, by task."""
+    found = []
+    for task in [*retry.unsuccessful(_as_workflow(run)), *filter(left_waiting, run.tasks.values())]:
+        if task.type == SUB_WORKFLOW and task.sub_workflow_id:
+            found.append((task, task.sub_workflow_id))
+        elif task.type == AGENT and (child_id := _agent_run_of(run, task)):
+            found.append((task, child_id))
+    return found
+
+
+def _agent_run_of(run: Run, task: TaskRecord) -> str:
+    """An attempt that never ran has the run of the one before it, if they share a key."""
+    while not task.sub_workflow_id:
+        earlier = run.tasks.get(task.retry_of)
+        if earlier is None or earlier.epoch != task.epoch:
+            return str(task.input.get("executionId") or "")
+        task = earlier
+    return task.sub_workflow_id
