@@ -2,18 +2,18 @@
 
 import logging
 from bisect import bisect_left
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from tenuto.model.logs import about
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE
 from tenuto.rules.tasks.run import Run
+from tenuto.services.monitoring.endings import Endings
 
 log = logging.getLogger(__name__)
 
 BOUNDS_MS = (10, 50, 250, 1000, 2500, 10_000, 30_000, 120_000, 600_000, 3_600_000, 86_400_000)
-_REMEMBERED_ENDS = 4096
 
 
 class Durations:
@@ -34,13 +34,12 @@ class Tally:
         self.tasks: defaultdict[tuple[str, str], Durations] = defaultdict(Durations)
         self.tokens = Counter({"input": 0, "output": 0})
         self.logs_runs = False
-        self._recent: OrderedDict[tuple[str, int], None] = OrderedDict()
+        self._endings = Endings()
 
     def observe(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
-        for task in tasks:
-            if task.ended == run.now and self._is_news(task.id, run.now):
-                self._count_task(task)
-        if run.execution.ended == run.now and self._is_news(run.id, run.now):
+        for task in self._endings.of_tasks(run, tasks):
+            self._count_task(task)
+        if self._endings.of_run(run):
             self._count_run(run)
 
     def _count_task(self, task: TaskRecord) -> None:
@@ -60,12 +59,3 @@ class Tally:
         self.runs[kind, status].add(ms)
         if self.logs_runs:
             log.info("The %s %s is %s", kind, execution.name, status, extra=about(run.id))
-
-    def _is_news(self, ended_id: str, now: int) -> bool:
-        """Two steps can fall in one millisecond, and both would seem to have ended a task."""
-        if (ended_id, now) in self._recent:
-            return False
-        self._recent[ended_id, now] = None
-        if len(self._recent) > _REMEMBERED_ENDS:
-            self._recent.popitem(last=False)
-        return True

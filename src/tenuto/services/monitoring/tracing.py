@@ -4,7 +4,6 @@ Names follow OpenTelemetry's GenAI conventions. A span holds no input, output or
 of them may be private.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable
 
 from tenuto.model.codec import Json, as_text
@@ -22,8 +21,8 @@ from tenuto.model.traces import run_span_id, task_span_id
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.run import Run
+from tenuto.services.monitoring.endings import Endings
 
-_REMEMBERED_SPANS = 256
 _OPERATION = "gen_ai.operation.name"
 _MODEL_TYPES = (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE)
 _CONVENTIONAL_PROVIDERS = {
@@ -41,20 +40,16 @@ _CONVENTIONAL_PROVIDERS = {
 class Tracer:
     def __init__(self, export: Callable[[Span], None]) -> None:
         self._export = export
-        # Two steps can fall in one millisecond, and both would seem to have ended a task.
-        self._recent: deque[str] = deque(maxlen=_REMEMBERED_SPANS)
+        self._endings = Endings()
 
     def observe(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         trace = run.execution.trace
         if trace is None or not trace.sampled:
             return
-        spans = [_task_span(run, task, trace) for task in tasks if task.ended == run.now]
-        if run.execution.ended == run.now:
-            spans.append(_run_span(run.execution, trace))
-        for span in spans:
-            if span.id not in self._recent:
-                self._recent.append(span.id)
-                self._export(span)
+        for task in self._endings.of_tasks(run, tasks):
+            self._export(_task_span(run, task, trace))
+        if self._endings.of_run(run):
+            self._export(_run_span(run.execution, trace))
 
 
 def _run_span(execution: Execution, trace: Trace) -> Span:
