@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from tenuto.model.logs import about
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE
+from tenuto.model.tasks import MODEL_TYPES
 from tenuto.rules.tasks.run import Run
 from tenuto.services.monitoring.endings import Endings
 
@@ -43,7 +43,7 @@ class Tally:
             self._count_run(run)
 
     def _count_task(self, task: TaskRecord) -> None:
-        if task.type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE):
+        if task.type in MODEL_TYPES:
             kind = "model"
             for direction, field in (("input", "promptTokens"), ("output", "completionTokens")):
                 if isinstance(used := task.output.get(field), int) and used > 0:

@@ -12,8 +12,7 @@ from tenuto.model.spans import Attributes, Span
 from tenuto.model.tasks import (
     CALL_MCP_TOOL,
     HTTP,
-    LLM_CHAT_COMPLETE,
-    LLM_TEXT_COMPLETE,
+    MODEL_TYPES,
     SUCCESSFUL,
     TaskStatus,
 )
@@ -24,7 +23,6 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.monitoring.endings import Endings
 
 _OPERATION = "gen_ai.operation.name"
-_MODEL_TYPES = (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE)
 _CONVENTIONAL_PROVIDERS = {
     "openai_responses": "openai",
     "azure_openai": "azure.ai.openai",
@@ -92,12 +90,12 @@ def _task_span(run: Run, task: TaskRecord, trace: Trace) -> Span:
         ended=task.ended,
         attributes=attributes | _whereabouts(run.execution),
         error="" if went_well else task.status.value,
-        is_client=task.type in (*_MODEL_TYPES, HTTP, CALL_MCP_TOOL) and not _is_tool(run, task),
+        is_client=task.type in (*MODEL_TYPES, HTTP, CALL_MCP_TOOL) and not _is_tool(run, task),
     )
 
 
 def _describe(run: Run, task: TaskRecord) -> tuple[str, Attributes]:
-    if task.type in _MODEL_TYPES:
+    if task.type in MODEL_TYPES:
         defaults = run.agent.model_input if isinstance(run, AgentRun) else {}
         return _model_call(defaults | task.input, task.output)
     if _is_tool(run, task):

@@ -9,7 +9,7 @@ from tenuto.model.budgets import Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE
+from tenuto.model.tasks import MODEL_TYPES
 from tenuto.rules.agents import budgets, children
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.run import AgentRun
@@ -88,7 +88,7 @@ def _account(run: Run) -> _Account:
     about: Json = {"executionId": run.id, "name": execution.name}
     if execution.ledger:
         about["budget"] = budgets.standing(execution.ledger)
-    model_tasks = (t for t in tasks if t.type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE))
+    model_tasks = (t for t in tasks if t.type in MODEL_TYPES)
     calls = [_call(run, task) for task in model_tasks if "promptTokens" in task.output]
     started = [task.sub_workflow_id for task in tasks if task.sub_workflow_id]
     return _Account(about, execution.prices, calls, children.ids_of(run) + started)

@@ -10,7 +10,11 @@ from tenuto.model.budgets import HELD_BY
 from tenuto.model.causes import Cause, CauseKind, Explanation, Hop
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import AGENT, LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE, SUB_WORKFLOW
+from tenuto.model.tasks import (
+    AGENT,
+    MODEL_TYPES,
+    SUB_WORKFLOW,
+)
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.deadlines import first_deadline
@@ -102,7 +106,7 @@ def _lead(run: Run, task: TaskRecord) -> _Lead | None:
 def _finding(run: Run, task: TaskRecord) -> Cause | Place | Hold | None:
     if queue_of(task) is not None:
         return Place(task.type, task.domain, limits_of(task))
-    if task.type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE) and HELD_BY in task.output:
+    if task.type in MODEL_TYPES and HELD_BY in task.output:
         return Hold(str(task.output[HELD_BY]))
     return waits.of_task(run, task)
 
