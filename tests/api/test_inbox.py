@@ -3,6 +3,7 @@ import pytest
 from tests.support.agents import config, ended, http, human, last_said, results, start
 from tests.support.api import agent_task, by_ref, eventually, task
 from tests.support.mock import calls
+from tests.support.pauses import answer
 from tests.support.servers import ServerProcess
 
 AMOUNT = {"type": "object", "properties": {"amount": {"type": "integer"}}, "required": ["amount"]}
@@ -21,10 +22,6 @@ async def waiting(server, count=1, **query):
         return len(pauses) == count and pauses
 
     return await eventually(check)
-
-
-async def answer(server, pause, **body):
-    return await server.send("POST", f"/inbox/{pause['id']}/answer", body)
 
 
 def verdicts(pause, *each):

@@ -4,13 +4,9 @@ import pytest
 
 from tests.support.agents import Held, config, ended, http, human, results, run, start
 from tests.support.api import agent_task
-from tests.support.mock import calls, failure
+from tests.support.mock import calls, failure, texts
 
 SESSIONS = "/agent/sessions"
-
-
-def texts(request):
-    return [message["content"] for message in request["messages"]]
 
 
 async def say(server, prompt, session="ann", agent=None):

@@ -69,6 +69,14 @@ def cut_short(text):
     return _Reply({"role": "assistant", "content": text}, None)
 
 
+def texts(request):
+    return [message["content"] for message in request["messages"]]
+
+
+def offered(request):
+    return [tool["function"]["name"] for tool in request.get("tools", [])]
+
+
 class Mock:
     route = "/v1/chat/completions"
 

@@ -26,7 +26,19 @@ def clean_environment(**extra):
     return {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **extra}
 
 
-class Server(Api):
+class _Booted(Api):
+    """A server that runs for the length of an `async with`."""
+
+    async def __aenter__(self):
+        await self.boot()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.http.close()
+        await self.halt()
+
+
+class Server(_Booted):
     """Quick to start, so most tests use it. `wrap` can put a faulty store around the real one."""
 
     def __init__(self, db, env=None, wrap=lambda store: store, **settings):
@@ -50,16 +62,8 @@ class Server(Api):
         await self.halt()
         await self.boot()
 
-    async def __aenter__(self):
-        await self.boot()
-        return self
 
-    async def __aexit__(self, *_):
-        await self.http.close()
-        await self.halt()
-
-
-class ServerProcess(Api):
+class ServerProcess(_Booted):
     """`tenuto serve`, on the same port after each restart."""
 
     def __init__(self, db, env=None, flags=(), cwd=None):
@@ -89,11 +93,3 @@ class ServerProcess(Api):
     async def restart(self, how=signal.SIGKILL):
         await self.halt(how)
         await self.boot()
-
-    async def __aenter__(self):
-        await self.boot()
-        return self
-
-    async def __aexit__(self, *_):
-        await self.http.close()
-        await self.halt()

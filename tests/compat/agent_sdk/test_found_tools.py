@@ -9,7 +9,7 @@ import pytest_asyncio
 from tests.support.agents import results
 from tests.support.api import eventually
 from tests.support.environments import environment
-from tests.support.mock import calls
+from tests.support.mock import calls, offered
 from tests.support.servers import clean_environment, free_port
 
 pytestmark = [pytest.mark.full, pytest.mark.asyncio(loop_scope="session")]
@@ -38,10 +38,6 @@ async def testkit():
     finally:
         process.kill()
         await process.wait()
-
-
-def offered(request):
-    return [tool["function"]["name"] for tool in request.get("tools", [])]
 
 
 async def test_a_model_picks_among_an_mcp_servers_tools_and_calls_one(program, mock, testkit):

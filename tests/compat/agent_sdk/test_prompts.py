@@ -2,14 +2,10 @@
 
 import pytest
 
-from tests.support.mock import calls
+from tests.support.mock import calls, texts
 from tests.support.sdk import ProgramError
 
 pytestmark = [pytest.mark.full, pytest.mark.asyncio(loop_scope="session")]
-
-
-def texts(request):
-    return [message["content"] for message in request["messages"]]
 
 
 async def test_prefill_required_tools_and_output_type(program, mock):

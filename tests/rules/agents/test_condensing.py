@@ -3,17 +3,13 @@
 import json
 
 from tests.support.agents import all_events, config, ended, http, last_said, run, start
-from tests.support.mock import calls, failure
+from tests.support.mock import calls, failure, texts
 
 TOO_LONG = failure(400, "context_length_exceeded")
 
 
 def size(request):
     return len(json.dumps(request, ensure_ascii=False).encode())
-
-
-def said(request):
-    return [message["content"] for message in request["messages"]]
 
 
 def body(result):
@@ -40,7 +36,7 @@ async def test_a_result_too_long_for_the_model_is_clipped_and_stays_readable(ser
     assert status["output"]["result"] == "Done"
     sizes = [size(request) for request in mock.requests[1:]]
     assert sizes == sorted(set(sizes), reverse=True)
-    instructions, prompt, _, clipped, whole = said(mock.requests[-1])
+    instructions, prompt, _, clipped, whole = texts(mock.requests[-1])
     assert (instructions, prompt, body(whole)) == ("Be brief.", "Go", {"n": 7})
     assert all(part in clipped for part in ("starté", "bytes left out", "éend"))
     assert len(mock.tool_calls) == 2
@@ -58,7 +54,7 @@ async def test_a_budget_is_kept_before_the_provider_has_to_refuse(server, mock):
     assert max(map(size, mock.requests)) < 2000 * 4 * 1.1
     assert 1 < len(events) < 8  # between them the prefix stays as it is
     assert all(e["messagesAfter"] < e["messagesBefore"] and e["exchangesCondensed"] for e in events)
-    instructions, prompt, digest, *_, newest = said(mock.requests[-1])
+    instructions, prompt, digest, *_, newest = texts(mock.requests[-1])
     assert (instructions, prompt, body(newest)) == ("Be brief.", "Go", {"page": "x" * 600})
     assert "called read(" in digest
     shown = (await server.task(id, "helper_llm__21"))["inputData"]["messages"]
@@ -75,7 +71,7 @@ async def test_memory_gives_way_to_the_prompt(server, mock):
     status = await run(server, config(instructions="Be brief.", memory={"messages": earlier}))
 
     assert status["output"]["result"] == "Done"
-    instructions, digest, *_, newest, prompt = said(mock.requests[-1])
+    instructions, digest, *_, newest, prompt = texts(mock.requests[-1])
     assert (instructions, newest, prompt) == ("Be brief.", earlier[-1]["message"], "Go")
     assert "user: user 1" in digest
 
@@ -87,7 +83,7 @@ async def test_a_sessions_earlier_turns_are_condensed_and_stay_readable(server, 
         status = await run(server, config(), prompt=f"Question {n}", sessionId="ada")
         assert status["output"]["result"] == answers[n]
 
-    digest, *_, newest, prompt = said(mock.requests[-1])
+    digest, *_, newest, prompt = texts(mock.requests[-1])
     assert ("user: Question 0" in digest, newest, prompt) == (True, answers[6], "Question 7")
     assert answers[0] in json.dumps(await server.get("/agent/sessions/ada"))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.agents import ended, http, last_said, run, start
-from tests.support.mock import calls
+from tests.support.mock import calls, offered
 from tests.support.teams import asked_of, child
 
 
@@ -26,10 +26,6 @@ def on_result(tool, target, **fields):
 
 def speakers(mock):
     return [request["model"] for request in mock.requests]
-
-
-def offered(request):
-    return [tool["function"]["name"] for tool in request.get("tools", [])]
 
 
 async def test_members_pass_the_conversation_on_and_the_parent_sums_up(server, mock):

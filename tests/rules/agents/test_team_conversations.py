@@ -3,16 +3,12 @@
 import pytest
 
 from tests.support.agents import Held, config, ended, last_said, run, start
-from tests.support.mock import calls, failure, reply
+from tests.support.mock import calls, failure, reply, texts
 from tests.support.teams import asked_of, child
 
 HANDOFF = child("desk", agents=[child("tech")], maxTurns=1, instructions="Be kind.")
 SWARM = child("desk", agents=[child("tech")], strategy="swarm")
 TRANSFER = calls(("desk_transfer_to_tech", {"message": "Yours"}))
-
-
-def texts(request):
-    return [message["content"] for message in request["messages"]]
 
 
 @pytest.mark.parametrize(("team", "choice"), [(HANDOFF, "tech"), (SWARM, TRANSFER)])
