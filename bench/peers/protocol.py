@@ -34,6 +34,7 @@ class Server:
     url: str
     pid: int  # its CPU counts, with its children's
     stored_bytes: Callable[[], int] | None = None  # by default, the size of `folder`'s *.db files
+    database_pid: int | None = None  # of a database server behind it, whose CPU counts too
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from bench.peers import servers
+from bench.peers import conductor_server, servers, temporal_server
 from bench.peers.protocol import Peer
+from tests.support.conductor import fetched_jar
 
 _TENUTO = Peer(
     "tenuto",
@@ -25,6 +26,29 @@ _BARE_LOOP = Peer(
 )
 _LANGGRAPH = Peer("langgraph", "langgraph", "langgraph", resumes_by_itself=False)
 _DBOS = Peer("dbos-sqlite", "dbos", "dbos", runs_together=150)
+_TEMPORAL = Peer(
+    "temporal",
+    "temporal",
+    "temporal",
+    server=temporal_server.serve,
+    prepare=temporal_server.program,
+    warm_up_runs=10,
+    runs_together=100,
+    runs_alone=10,
+    launches=1,
+)
+_CONDUCTOR = Peer(
+    "conductor-sqlite",
+    "conductor",
+    server=conductor_server.on_sqlite,
+    prepare=fetched_jar,
+    agent_in_server=True,
+    warm_up_runs=50,
+    runs_together=50,
+    runs_alone=5,
+    launches=1,
+    left_out={"restart": "takes longer to launch than others to finish"},
+)
 
 PEERS = {
     peer.name: peer
@@ -35,5 +59,8 @@ PEERS = {
         replace(_LANGGRAPH, name="langgraph-delta", options={"channel": "delta"}),
         _DBOS,
         replace(_DBOS, name="dbos-postgres", server=servers.postgres, launches=1),
+        _TEMPORAL,
+        _CONDUCTOR,
+        replace(_CONDUCTOR, name="conductor-postgres", server=conductor_server.on_postgres),
     )
 }

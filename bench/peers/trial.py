@@ -24,6 +24,7 @@ from tests.support.servers import clean_environment
 
 AT_ONCE = 50
 TOOL_CALLS = 3
+NO_UPDATE_CHECK = {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "PYDANTIC_AI_NO_BANNER": "1"}
 
 
 def python_of(peer: Peer) -> str:
@@ -50,7 +51,7 @@ class Trial:
         began = time.perf_counter()
         self._client = await asyncio.create_subprocess_exec(
             *(self._python, "-m", "bench.peers.runner", self.peer.client),
-            env=clean_environment(HOME=self.stage.folder),
+            env=clean_environment(HOME=self.stage.folder, **NO_UPDATE_CHECK),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=2**26,
@@ -95,8 +96,10 @@ class Trial:
 
     def cpu_seconds(self) -> float:
         """The client's and the server's."""
-        running = [process for process in (self._client, self.server) if process]
-        return sum(Process("", process.pid).family_cpu_seconds() for process in running)
+        pids = [self._client.pid]
+        if self.server:
+            pids += [self.server.pid, self.server.database_pid]
+        return sum(Process("", pid).family_cpu_seconds() for pid in pids if pid)
 
     def stored_bytes(self) -> int:
         if self.server and self.server.stored_bytes:

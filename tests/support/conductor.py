@@ -29,6 +29,7 @@ LEAVES_AGENT_TASKS = ["--conductor.integrations.ai.enabled=false"]
 
 # Its cloud libraries would otherwise look for a metadata service.
 _NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+_QUICK_TO_START = ("-Xmx1g", "-XX:TieredStopAtLevel=1")
 
 
 class Conductor:
@@ -37,7 +38,8 @@ class Conductor:
     `flags` are Spring properties. The model `litellm/NAME` is served by the Mock at `model_url`.
     """
 
-    def __init__(self, *flags, model_url=None, env=None):
+    def __init__(self, *flags, model_url=None, env=None, jvm_options=_QUICK_TO_START):
+        self._jvm_options = jvm_options
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         model_url = model_url or f"{self.url}/no-model"
@@ -52,7 +54,7 @@ class Conductor:
         self._env = {"PATH": "/usr/bin", "OLLAMA_HOST": model_url, **_NO_CLOUD, **(env or {})}
 
     def __enter__(self):
-        command = [_java(), "-Xmx1g", "-XX:TieredStopAtLevel=1", "-jar", _jar(), *self._flags]
+        command = [_java(), *self._jvm_options, "-jar", fetched_jar(), *self._flags]
         self.folder = Path(tempfile.mkdtemp(prefix="tenuto-conductor-"))
         self.log = self.folder / "log"
         with self.log.open("w") as log:
@@ -118,7 +120,7 @@ class ConductorApi(Api):
                     await self.send("DELETE", f"/workflow/{id}")
 
 
-def _jar():
+def fetched_jar():
     if given := os.environ.get("CONDUCTOR_JAR"):
         return Path(given).resolve(strict=True)
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tenuto")

@@ -42,6 +42,17 @@ def node_modules(name):
     return _cached(name, (PINS / name / "package-lock.json").read_bytes(), build) / "node_modules"
 
 
+def conda_package(name, version):
+    """The folder of its programs, from conda-forge. It needs micromamba."""
+
+    def build(home):
+        shutil.rmtree(home, ignore_errors=True)
+        source = ["--override-channels", "--channel", "conda-forge", f"{name}={version}"]
+        subprocess.run(["micromamba", "create", "-qy", "--prefix", home, *source], check=True)
+
+    return _cached(name, version.encode(), build) / "bin"
+
+
 def _cached(name, recipe, build):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tenuto")
     home = cache / "environments" / f"{name}-{hashlib.sha256(recipe).hexdigest()[:12]}"
