@@ -88,4 +88,5 @@ if __name__ == "__main__":
     app.router.add_put("/hold", hold)
     app.router.add_delete("/hold", release)
     app.router.add_get("/health", report)
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None)
+    port = int(sys.argv[1])
+    web.run_app(app, host="127.0.0.1", port=port, print=None, access_log=None, shutdown_timeout=1)
