@@ -8,7 +8,7 @@ from tenuto.model.limits import LIMITS
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.sessions import exchange_of
+from tenuto.rules.agents.conversation.sessions import exchange_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Changes, Run

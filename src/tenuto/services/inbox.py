@@ -4,7 +4,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution, Pause, TaskRecord
-from tenuto.rules.agents import answers, pauses
+from tenuto.rules.agents.people import answers, pauses
 from tenuto.rules.tasks.deadlines import first_deadline
 from tenuto.rules.tasks.run import Run
 from tenuto.store import pauses as stored

@@ -8,8 +8,8 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.agents.conversation.sessions import shown_variables
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.sessions import shown_variables
 from tenuto.rules.definitions.describe import describe
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run, Secrets

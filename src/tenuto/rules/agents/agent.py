@@ -20,12 +20,12 @@ from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
-from tenuto.rules.agents.chooser import chooser_name, chooser_of
+from tenuto.rules.agents.conversation.preamble import Preamble
 from tenuto.rules.agents.graphs.chart import Chart
 from tenuto.rules.agents.plans import cast
-from tenuto.rules.agents.preamble import Preamble
-from tenuto.rules.agents.swarm_config import spelled_out
-from tenuto.rules.agents.transfer_tools import transfer_tool
+from tenuto.rules.agents.teams.chooser import chooser_name, chooser_of
+from tenuto.rules.agents.teams.swarm_config import spelled_out
+from tenuto.rules.agents.teams.transfer_tools import transfer_tool
 
 _QUESTION = {
     "type": "object",

@@ -9,8 +9,8 @@ from enum import Enum, auto
 from tenuto.model.records import Ledger, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import pauses
 from tenuto.rules.agents.agenda import Duty
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.run import Run

@@ -5,9 +5,9 @@ from functools import partial
 from tenuto.model.agent_controls import Position
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import queue_name
-from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.errands import answer_of, ask_worker
 from tenuto.rules.agents.run import AgentRun
 

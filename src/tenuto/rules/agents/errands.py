@@ -10,8 +10,9 @@ from tenuto.model.codec import Json, without_nulls
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import model_turn, tools
+from tenuto.rules.agents import model_turn
 from tenuto.rules.agents.agenda import replan
+from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
 from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms

@@ -7,9 +7,11 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import model_turn, pauses, tools, unknown_outcomes, verdicts
+from tenuto.rules.agents import model_turn
 from tenuto.rules.agents.agenda import Phase, replan
-from tenuto.rules.agents.outcome import STOPPED, conclude
+from tenuto.rules.agents.calling import tools, unknown_outcomes
+from tenuto.rules.agents.ending.outcome import STOPPED, conclude
+from tenuto.rules.agents.people import pauses, verdicts
 from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.strategy import give_up

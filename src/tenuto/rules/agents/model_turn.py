@@ -6,10 +6,11 @@ from tenuto.model.chat import ChatReply, Message
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import condensing, tools
 from tenuto.rules.agents.agenda import Duty, replan
-from tenuto.rules.agents.calls import read_calls
-from tenuto.rules.agents.outcome import conclude, propose
+from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.calls import read_calls
+from tenuto.rules.agents.conversation import condensing
+from tenuto.rules.agents.ending.outcome import conclude, propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
 from tenuto.rules.tasks.retries import jitter, next_attempt

@@ -1,24 +1,16 @@
 """The duties of each phase, in order. An agent has only those that its config asks for."""
 
-from tenuto.rules.agents import (
-    answer_checks,
-    briefing,
-    budgets,
-    callbacks,
-    discovery,
-    model_turn,
-    outcome,
-    signals,
-    stop_conditions,
-    tools,
-    unknown_outcomes,
-    yielding,
-)
+from tenuto.rules.agents import budgets, callbacks, model_turn
 from tenuto.rules.agents.agenda import Duty, Phase
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling import discovery, tools, unknown_outcomes
+from tenuto.rules.agents.conversation import briefing
+from tenuto.rules.agents.ending import answer_checks, outcome, stop_conditions
 from tenuto.rules.agents.guardrails import duties as guardrails
+from tenuto.rules.agents.steering import signals
 from tenuto.rules.agents.strategies import handoff
 from tenuto.rules.agents.strategies.table import STRATEGIES
+from tenuto.rules.agents.teams import yielding
 
 PHASES: dict[str, tuple[Duty, ...]] = {
     Phase.OPENING: (

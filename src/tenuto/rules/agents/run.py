@@ -22,12 +22,12 @@ from tenuto.model.tasks import (
     TaskStatus,
 )
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.abridging import Conversation
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.found_tools import with_found_tools
-from tenuto.rules.agents.http_tool import headers_with_secrets, http_request
-from tenuto.rules.agents.mcp_tool import mcp_request, mcp_result
-from tenuto.rules.agents.memory import recall
+from tenuto.rules.agents.calling.found_tools import with_found_tools
+from tenuto.rules.agents.calling.http_tool import headers_with_secrets, http_request
+from tenuto.rules.agents.calling.mcp_tool import mcp_request, mcp_result
+from tenuto.rules.agents.conversation.abridging import Conversation
+from tenuto.rules.agents.conversation.memory import recall
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
 

@@ -3,9 +3,9 @@
 from tenuto.model.records import Doer
 from tenuto.model.tasks import TaskStatus, queue_name
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.chooser import router_worker
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.swarm_config import handoff_check_worker, has_conditions
+from tenuto.rules.agents.teams.chooser import router_worker
+from tenuto.rules.agents.teams.swarm_config import handoff_check_worker, has_conditions
 
 
 def required_workers(agent: Agent) -> list[str]:

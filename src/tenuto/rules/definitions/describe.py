@@ -11,9 +11,10 @@ from tenuto.model.agents import ToolConfig
 from tenuto.model.child_agents import Child
 from tenuto.model.codec import Json, from_python, without_nulls
 from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, SUB_WORKFLOW
-from tenuto.rules.agents import model_turn, tools
+from tenuto.rules.agents import model_turn
 from tenuto.rules.agents.agenda import Phase
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.phases import duties_in
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task, tasks_of
 from tenuto.rules.definitions.team_tasks import TEAM_TASKS

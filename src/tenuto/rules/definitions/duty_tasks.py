@@ -10,11 +10,15 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.model.tasks import HUMAN, LIST_API_TOOLS, LIST_MCP_TOOLS, LLM_CHAT_COMPLETE
-from tenuto.rules.agents import briefing, discovery, model_turn, outcome, signals, stop_conditions
+from tenuto.rules.agents import model_turn
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.found_tools import sources_of
+from tenuto.rules.agents.calling import discovery
+from tenuto.rules.agents.calling.found_tools import sources_of
+from tenuto.rules.agents.conversation import briefing
+from tenuto.rules.agents.ending import outcome, stop_conditions
 from tenuto.rules.agents.guardrails import duties as guardrails
+from tenuto.rules.agents.steering import signals
 from tenuto.rules.agents.workers import termination_worker
 
 SIMPLE = "SIMPLE"

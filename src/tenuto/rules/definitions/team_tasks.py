@@ -20,7 +20,7 @@ from tenuto.rules.agents.strategies import (
     sequential,
     swarm,
 )
-from tenuto.rules.agents.swarm_config import handoff_check_worker, has_conditions
+from tenuto.rules.agents.teams.swarm_config import handoff_check_worker, has_conditions
 from tenuto.rules.definitions import chooser_tasks
 from tenuto.rules.definitions.duty_tasks import SIMPLE, task
 from tenuto.rules.definitions.graphs import graph_tasks

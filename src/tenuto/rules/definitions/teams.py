@@ -7,9 +7,9 @@ from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.chooser import unused_in_router
 from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
 from tenuto.rules.agents.strategies.table import STRATEGIES
+from tenuto.rules.agents.teams.chooser import unused_in_router
 
 _MODEL_SETTINGS = (
     "instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort",

@@ -19,10 +19,10 @@ from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents import controls
 from tenuto.rules.agents import start as agent_start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.steering import controls
 from tenuto.rules.replay.difference import Difference
 from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
 from tenuto.rules.step import Program, decide, restore

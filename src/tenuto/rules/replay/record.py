@@ -11,9 +11,9 @@ from tenuto.model.records import Doer, Execution, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import budgets
+from tenuto.rules.agents.calling.unknown_outcomes import was_in_doubt
 from tenuto.rules.agents.guardrails.duties import ON_RESULTS
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.unknown_outcomes import was_in_doubt
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.plan import WAIT
 from tenuto.rules.workflows.run import WorkflowRun

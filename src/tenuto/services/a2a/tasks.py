@@ -11,7 +11,7 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, Unav
 from tenuto.model.records import Kind
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents.respond import respond
+from tenuto.rules.agents.people.respond import respond
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.results import from_outside
 from tenuto.rules.tasks.run import Run

@@ -26,10 +26,11 @@ from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.model.skills import SKILL
 from tenuto.model.transcripts import Transcript
-from tenuto.rules.agents import controls, start
+from tenuto.rules.agents import start
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.respond import respond
-from tenuto.rules.agents.sessions import without_resent_history
+from tenuto.rules.agents.conversation.sessions import without_resent_history
+from tenuto.rules.agents.people.respond import respond
+from tenuto.rules.agents.steering import controls
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.describe import describe

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Rows
-from tenuto.rules.agents.sessions import as_messages
+from tenuto.rules.agents.conversation.sessions import as_messages
 from tenuto.store import exchanges
 from tenuto.store.protocol import Store
 

@@ -15,8 +15,9 @@ from tenuto.model.agent_client import AgentStatus, Owner
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution
-from tenuto.rules.agents import children, controls, orders
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.steering import controls, orders
+from tenuto.rules.agents.teams import children
 from tenuto.rules.agents.tool_types import messages
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import as_agent, status_view

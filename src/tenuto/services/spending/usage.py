@@ -10,9 +10,10 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import MODEL_TYPES
-from tenuto.rules.agents import budgets, children
+from tenuto.rules.agents import budgets
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.teams import children
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import usage_view
 from tenuto.services.spending.model_table import cost_of

@@ -12,7 +12,7 @@ from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
-from tenuto.rules.agents.answers import check_update
+from tenuto.rules.agents.people.answers import check_update
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
 from tenuto.services.tasks.logs import TaskLogs

@@ -7,7 +7,7 @@ from tenuto.model.codec import as_text, iso_time
 from tenuto.model.records import Doer, Pause, TaskRecord
 from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.pauses import prompt_for
+from tenuto.rules.agents.people.pauses import prompt_for
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.sleep import is_asleep
 from tenuto.rules.workflows.plan import WAIT

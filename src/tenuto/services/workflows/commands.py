@@ -13,8 +13,8 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.records import Kind, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
 from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
-from tenuto.rules.agents import reopening
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.steering import reopening
 from tenuto.rules.step import advance
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.run import Run

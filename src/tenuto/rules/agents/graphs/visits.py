@@ -7,14 +7,14 @@ from tenuto.model.graphs import START, Node
 from tenuto.model.records import TaskRecord, Visit, Walk
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
-from tenuto.rules.agents import pauses
-from tenuto.rules.agents.children import start_child
 from tenuto.rules.agents.errands import ask_model, ask_worker
 from tenuto.rules.agents.graphs.chart import Chart
 from tenuto.rules.agents.graphs.routing import visits_chosen
 from tenuto.rules.agents.graphs.state import writes_in, written
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.transcript import paragraphs
+from tenuto.rules.agents.teams.children import start_child
 
 DUTY_NAME = "graph_step"
 

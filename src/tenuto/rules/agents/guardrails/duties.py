@@ -5,11 +5,12 @@ from functools import partial
 from tenuto.model.codec import as_text
 from tenuto.model.records import Check, TaskRecord
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import errands, pauses
+from tenuto.rules.agents import errands
 from tenuto.rules.agents.agenda import Duty, do_next
 from tenuto.rules.agents.guardrails import judges, places
 from tenuto.rules.agents.guardrails.judges import Objection
 from tenuto.rules.agents.guardrails.places import Place, guardrail_of
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end
 

@@ -9,8 +9,8 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.rules.agents import errands
 from tenuto.rules.agents.agent import FIXED_TEMPERATURE
-from tenuto.rules.agents.briefing import function_arguments
-from tenuto.rules.agents.outcome import answer_as_json
+from tenuto.rules.agents.conversation.briefing import function_arguments
+from tenuto.rules.agents.ending.outcome import answer_as_json
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 

@@ -10,10 +10,11 @@ from tenuto.model.codec import parse
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.records import Check, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents import pauses, tools
 from tenuto.rules.agents.agenda import replan
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.guardrails import in_worker
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun, tool_result
 
 

@@ -10,7 +10,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.outcome import propose
+from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy

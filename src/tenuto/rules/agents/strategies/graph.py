@@ -13,16 +13,16 @@ from tenuto.model.tasks import HUMAN, SUB_WORKFLOW, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.children import fail_for_want_of
-from tenuto.rules.agents.controls import stop
+from tenuto.rules.agents.ending.outcome import STOPPED, conclude, propose
 from tenuto.rules.agents.errands import answer_of
 from tenuto.rules.agents.graphs.chart import Chart
 from tenuto.rules.agents.graphs.state import answer_in, first_state, written
 from tenuto.rules.agents.graphs.visits import DUTY_NAME, Visiting, place_of
-from tenuto.rules.agents.outcome import STOPPED, conclude, propose
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.steering.controls import stop
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import prompt_of
+from tenuto.rules.agents.teams.children import fail_for_want_of
 from tenuto.rules.tasks.lifecycle import end
 
 

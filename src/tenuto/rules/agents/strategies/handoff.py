@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from tenuto.model.chat import Message
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
-from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.outcome import propose
+from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.run import AgentRun, reply_of
 from tenuto.rules.agents.strategies import router, summing_up
 from tenuto.rules.agents.strategies.members import start_member, take_reply

@@ -3,8 +3,8 @@
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import pauses
 from tenuto.rules.agents.agenda import do_next
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.discussion import discussion, give_floor
 from tenuto.rules.agents.strategies.members import pass_on_signals

@@ -4,10 +4,10 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import Json
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.children import fail_for_want_of, start_child
-from tenuto.rules.agents.outcome import REJECTED, conclude
+from tenuto.rules.agents.ending.outcome import REJECTED, conclude
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.transcript import paragraphs
+from tenuto.rules.agents.teams.children import fail_for_want_of, start_child
 
 
 def member_ref(run: AgentRun, kind: str, name: str) -> str:

@@ -7,8 +7,8 @@ from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.outcome import propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import prompt_of

@@ -10,12 +10,12 @@ from tenuto.model.plans import Generate, Operation
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.agent import FIXED_TEMPERATURE
-from tenuto.rules.agents.calls import read_calls
+from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.calls import read_calls
+from tenuto.rules.agents.ending.outcome import REJECTED, conclude
 from tenuto.rules.agents.errands import answer_of, ask_model
-from tenuto.rules.agents.outcome import REJECTED, conclude
 from tenuto.rules.agents.plans.reading import object_in
 from tenuto.rules.agents.plans.references import resolved
 from tenuto.rules.agents.plans.rounds import PlanRun

@@ -5,8 +5,8 @@ An answer that is sent back goes to the stage that gave it.
 
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.agenda import Duty, replan
+from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.outcome import propose
 from tenuto.rules.agents.run import AgentRun, reply_of
 from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.outcome import MAX_TURNS, conclude
+from tenuto.rules.agents.ending.outcome import MAX_TURNS, conclude
 from tenuto.rules.agents.run import AgentRun
 
 

@@ -4,11 +4,11 @@ from msgspec import convert
 
 from tenuto.model.chat import Message
 from tenuto.model.records import TaskRecord
-from tenuto.rules.agents import condensing
 from tenuto.rules.agents.agenda import Duty, replan
+from tenuto.rules.agents.conversation import condensing
+from tenuto.rules.agents.ending.outcome import MAX_TURNS, propose
 from tenuto.rules.agents.errands import answer_of, ask_model
 from tenuto.rules.agents.model_turn import GO_ON, MOST_CONTINUATIONS
-from tenuto.rules.agents.outcome import MAX_TURNS, propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.strategy import give_up
 from tenuto.rules.agents.strategies.transcript import blocks, paragraphs, transcript

@@ -17,8 +17,8 @@ from tenuto.rules.agents.strategies.members import member_ref, start_member, tak
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.summing_up import SUMMING_UP, out_of_turns
 from tenuto.rules.agents.strategies.transcript import transcript
-from tenuto.rules.agents.swarm_config import handoff_check_worker, may_pass
-from tenuto.rules.agents.yielding import TRANSFER_TO
+from tenuto.rules.agents.teams.swarm_config import handoff_check_worker, may_pass
+from tenuto.rules.agents.teams.yielding import TRANSFER_TO
 
 
 def _begin(run: AgentRun) -> None:

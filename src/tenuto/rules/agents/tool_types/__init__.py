@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from tenuto.rules.agents import pauses
-from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.calling.calls import Call
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.teams.transfer_tools import TRANSFER
 from tenuto.rules.agents.tool_types import agent_tool, files, http, mcp, messages, transfer, worker
-from tenuto.rules.agents.transfer_tools import TRANSFER
 
 TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
     "worker": worker.start,

@@ -1,7 +1,7 @@
 """A tool that an MCP server listed. As with `http`, its task holds only the arguments."""
 
 from tenuto.model.tasks import CALL_MCP_TOOL
-from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.calling.calls import Call
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 

@@ -8,8 +8,8 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.records import Doer
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.model.wire import convert
-from tenuto.rules.agents import pauses
-from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.calling.calls import Call
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.lifecycle import finish, new_task

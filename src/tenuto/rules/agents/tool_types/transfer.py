@@ -2,7 +2,7 @@
 
 from tenuto.model.records import Doer
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.calling.calls import Call
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import finish, new_task
 

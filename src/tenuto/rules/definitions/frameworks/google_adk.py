@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from tenuto.model.agent_controls import Position
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
-from tenuto.rules.agents.placeholders import names_in
+from tenuto.rules.agents.conversation.placeholders import names_in
 from tenuto.rules.definitions.frameworks import parts
 from tenuto.rules.definitions.frameworks.dump import Dump
 from tenuto.rules.definitions.frameworks.translation import Translation

@@ -5,7 +5,7 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.records import Doer, Steering
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.signals import has_turn_left
+from tenuto.rules.agents.steering.signals import has_turn_left
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.sleep import wake_all
 from tenuto.rules.tasks.terminate import terminate

@@ -10,8 +10,8 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LIST_API_TOOLS, LIST_MCP_TOOLS, TaskStatus
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling.found_tools import Source, sources_of, with_found_tools
 from tenuto.rules.agents.errands import answer_of, ask_model
-from tenuto.rules.agents.found_tools import Source, sources_of, with_found_tools
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 

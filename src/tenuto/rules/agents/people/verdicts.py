@@ -4,11 +4,11 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import do_next
-from tenuto.rules.agents.call_checks import misfit
+from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.call_checks import misfit
+from tenuto.rules.agents.calling.http_tool import path_problem
 from tenuto.rules.agents.guardrails.duties import ON_ARGUMENTS
-from tenuto.rules.agents.http_tool import path_problem
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 

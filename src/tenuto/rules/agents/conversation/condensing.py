@@ -3,7 +3,7 @@
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import encode
 from tenuto.model.records import TaskRecord
-from tenuto.rules.agents.abridging import Conversation, size_of
+from tenuto.rules.agents.conversation.abridging import Conversation, size_of
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import next_attempt
@@ -31,10 +31,15 @@ def fit(run: AgentRun, task: TaskRecord) -> None:
 
 
 def _is_long(conversation: Conversation) -> bool:
-    """Every turn asks this, so nothing is encoded."""
-    said = sum(len(message.message) for message in conversation.messages)
-    asked = sum(len(call.arguments) for m in conversation.messages for call in m.tool_calls or ())
-    return said + asked > _SHORT_CHARS
+    """Every turn asks this, so nothing is encoded, and the count stops once it knows."""
+    chars = 0
+    for message in conversation.messages:
+        chars += len(message.message)
+        for call in message.tool_calls or ():
+            chars += len(call.arguments)
+        if chars > _SHORT_CHARS:
+            return True
+    return False
 
 
 def _tool_bytes(run: AgentRun) -> int:

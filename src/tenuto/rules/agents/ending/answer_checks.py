@@ -9,7 +9,7 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, do_next
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.outcome import answer_as_json, withdraw
+from tenuto.rules.agents.ending.outcome import answer_as_json, withdraw
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks.lifecycle import end

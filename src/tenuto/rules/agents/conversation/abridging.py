@@ -64,7 +64,7 @@ class Conversation(NamedTuple):
 
 
 def size_of(messages: Iterable[Message]) -> int:
-    return sum(len(encode(message)) for message in messages)
+    return sum(map(len, map(encode, messages)))
 
 
 def _share_of_each_result(exchange: list[Message], room: int) -> int:

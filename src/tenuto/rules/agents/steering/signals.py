@@ -1,8 +1,8 @@
 """A signal that comes while an answer is under review gets a turn of its own."""
 
 from tenuto.model.plans import PLAN_STEPS
-from tenuto.rules.agents import outcome
 from tenuto.rules.agents.agenda import Duty, Phase
+from tenuto.rules.agents.ending import outcome
 from tenuto.rules.agents.run import AgentRun
 
 

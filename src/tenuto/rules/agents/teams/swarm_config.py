@@ -9,7 +9,7 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import located
 from tenuto.model.teams import Member, ToolTrigger
 from tenuto.model.wire import convert
-from tenuto.rules.agents.transfer_tools import transfer_tool
+from tenuto.rules.agents.teams.transfer_tools import transfer_tool
 
 # These govern the swarm as a whole. The parent's other settings shape its own turns.
 _OF_THE_WHOLE = frozenset({

@@ -2,7 +2,7 @@
 
 from tenuto.model.agents import ToolConfig
 from tenuto.model.codec import Json, as_text
-from tenuto.rules.agents.http_tool import headers_with_secrets
+from tenuto.rules.agents.calling.http_tool import headers_with_secrets
 from tenuto.rules.tasks.run import Secrets
 
 

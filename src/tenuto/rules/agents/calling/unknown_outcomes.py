@@ -4,8 +4,9 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import pauses, tools
 from tenuto.rules.agents.agenda import Duty
+from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun, tool_arguments
 from tenuto.rules.tasks.children import UNKNOWN_CALL
 from tenuto.rules.tasks.lifecycle import end, schedule

@@ -8,7 +8,7 @@ from tenuto.model.chat import ChatReply, ToolCall
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.errors import InvalidError
 from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.http_tool import path_problem
+from tenuto.rules.agents.calling.http_tool import path_problem
 
 _CUT_OFF = "The call was cut off by the length limit. Make it again, with shorter arguments."
 _QUOTED_CHARS = 200

@@ -9,13 +9,13 @@ from tenuto.model.records import Draft, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.teams import TransferConfig
 from tenuto.model.wire import convert
-from tenuto.rules.agents import tools
 from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.guardrails.duties import ON_ANSWER
 from tenuto.rules.agents.run import AgentRun, tool_result
 from tenuto.rules.agents.strategies.transcript import paragraphs
-from tenuto.rules.agents.transfer_tools import TRANSFER
+from tenuto.rules.agents.teams.transfer_tools import TRANSFER
 
 TRANSFERRED = "TRANSFERRED"
 TRANSFER_TO = "transferTo"

@@ -4,7 +4,7 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.records import AgentProgress, Doer
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import pauses
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.lifecycle import schedule

@@ -2,7 +2,7 @@
 
 from tenuto.model.agents import ToolConfig
 from tenuto.model.codec import Json
-from tenuto.rules.agents.calls import Call
+from tenuto.rules.agents.calling.calls import Call
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 

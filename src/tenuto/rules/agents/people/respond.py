@@ -6,8 +6,8 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import LIMITS
 from tenuto.model.records import Pause
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
-from tenuto.rules.agents import pauses, verdicts
-from tenuto.rules.agents.pause_deadlines import refuse_if_late
+from tenuto.rules.agents.people import pauses, verdicts
+from tenuto.rules.agents.people.pause_deadlines import refuse_if_late
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import inbox

@@ -9,9 +9,9 @@ from tenuto.model.agents import AgentConfig
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text
 from tenuto.model.prompts import Memory
-from tenuto.rules.agents.memory import recall
-from tenuto.rules.agents.placeholders import fill
-from tenuto.rules.agents.system_prompt import system_prompt
+from tenuto.rules.agents.conversation.memory import recall
+from tenuto.rules.agents.conversation.placeholders import fill
+from tenuto.rules.agents.conversation.system_prompt import system_prompt
 
 
 class Preamble:

@@ -6,10 +6,10 @@ from tenuto.model.codec import as_text
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.chooser import chooser_name
 from tenuto.rules.agents.guardrails.duties import ON_ANSWER
 from tenuto.rules.agents.model_turn import joined
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.teams.chooser import chooser_name
 from tenuto.rules.tasks.run import Run
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
-from tenuto.rules.agents.calls import Call
-from tenuto.rules.agents.pause_deadlines import set_deadline
+from tenuto.rules.agents.calling.calls import Call
+from tenuto.rules.agents.people.pause_deadlines import set_deadline
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from tenuto.model.errors import ConflictError
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import children, controls
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.signals import has_turn_left
+from tenuto.rules.agents.steering import controls
+from tenuto.rules.agents.steering.signals import has_turn_left
+from tenuto.rules.agents.teams import children
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.sleep import wake_all

@@ -8,8 +8,8 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.records import Kind, Pause, TaskRecord
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskResult, TaskStatus
-from tenuto.rules.agents import pauses, verdicts
-from tenuto.rules.agents.respond import check_fit, respond
+from tenuto.rules.agents.people import pauses, verdicts
+from tenuto.rules.agents.people.respond import check_fit, respond
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import results

@@ -10,8 +10,8 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.chooser import chooser_name
 from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents.teams.chooser import chooser_name
 from tenuto.rules.tasks.children import UNKNOWN_CALL, child_id_of
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
 from tenuto.rules.tasks.run import Run

@@ -1,0 +1,1 @@
+"""Finding an agent's tools, judging the calls to them, and running a round of calls."""

@@ -1,0 +1,1 @@
+"""Whether a run may end, and what it then says."""

@@ -1,0 +1,1 @@
+"""Waiting for a person, and acting on the answer."""

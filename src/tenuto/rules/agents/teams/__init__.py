@@ -1,0 +1,1 @@
+"""An agent's children, and the parts that its `strategies` are made of."""
