@@ -16,8 +16,6 @@ from tenuto.model.addresses import without_password
 
 log = logging.getLogger(__name__)
 
-_ALLOCATIONS_PER_COLLECTION = 50_000
-
 
 def serve(
     host: str, port: int, db: str, workers: Workers, settings: app.Settings, json_logs: bool
@@ -35,7 +33,7 @@ async def _until_signalled(host: str, port: int, db: str, settings: app.Settings
         app.running(await app.open_store(db), settings) as running,
         app.listening(running, host, port) as port,
     ):
-        _collect_garbage_rarely()
+        gc.freeze()  # what start-up made lives for ever
         _announce(host, port, db)
         await stop.wait()
 
@@ -47,9 +45,3 @@ def _announce(host: str, port: int, db: str) -> None:
         port,
         without_password(db),
     )
-
-
-def _collect_garbage_rarely() -> None:
-    """What start-up made lives for ever, and a step leaves few cycles behind."""
-    gc.freeze()
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

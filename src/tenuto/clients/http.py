@@ -47,22 +47,27 @@ def open_session(public_only: bool = False) -> aiohttp.ClientSession:
     A request may raise `EgressRefusedError`, and reading its reply `TooLargeError`. Whoever
     streams from `response.content` must set a limit of their own.
     """
-    return _session(public_only, _CappedResponse)
+    failures = aiohttp.TraceConfig()
+    failures.on_request_exception.append(_refuse_other_schemes)
+    return _session(public_only, _CappedResponse, [failures])
 
 
 def open_operator_session() -> aiohttp.ClientSession:
-    """For addresses that the operator configured, which may always be private."""
-    return _session(False, aiohttp.ClientResponse)
+    """For addresses that the operator configured, which may always be private.
+
+    Its users follow no redirects, so it does without the trace, which slows every request.
+    """
+    return _session(False, aiohttp.ClientResponse, [])
 
 
-def _session(public_only: bool, replies: type[aiohttp.ClientResponse]) -> aiohttp.ClientSession:
+def _session(
+    public_only: bool, replies: type[aiohttp.ClientResponse], traces: list[aiohttp.TraceConfig]
+) -> aiohttp.ClientSession:
     """Runs share a session, so it keeps no cookies. Each request sets its own timeouts."""
-    failures = aiohttp.TraceConfig()
-    failures.on_request_exception.append(_refuse_other_schemes)
     return aiohttp.ClientSession(
         connector=GuardedConnector(public_only, MAX_CONNECTIONS),
         response_class=replies,
-        trace_configs=[failures],
+        trace_configs=traces,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
         trust_env=False,

@@ -87,7 +87,7 @@ class HttpCall:
         url, headers = _url(request.uri), _headers(request, idempotency_key)
         if "@" in url.raw_authority and "authorization" in headers:
             raise InvalidError("`uri` cannot hold a login when there is an Authorization header")
-        middlewares = [_keep_within(url.origin(), request.headers)]
+        middlewares = [_keep_within(url.origin(), request.headers)] if request.headers else []
         async with self._session.request(
             request.method,
             url,

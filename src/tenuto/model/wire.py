@@ -52,6 +52,8 @@ def _fields(struct: Any) -> dict[str, inspect.Type]:
 
 
 def _loosen(value: Any, shape: inspect.Type, path: str, unknown: list[str] | None) -> Any:
+    if isinstance(value, str):  # the commonest value, and no case below changes it
+        return value
     match shape:
         case inspect.UnionType(types=options):
             for option in options:

@@ -2,11 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from tenuto.model.codec import as_text
 from tenuto.model.workflows import LIVE
-from tenuto.store.postgres_link import Link
 from tenuto.store.writes import WRITES
+
+if TYPE_CHECKING:  # or a server on SQLite would import PostgreSQL's driver
+    from tenuto.store.postgres_link import Link
 
 # After a restart SQLite may give a deleted number to a new run, so no row may be left under it.
 _NUMBERED = {write.table: "execution" for write in WRITES.values()} | {
@@ -50,7 +53,7 @@ def from_sqlite(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[st
     return list(idle.values())
 
 
-async def from_postgres(link: Link, execution_ids: Sequence[str]) -> list[str]:
+async def from_postgres(link: "Link", execution_ids: Sequence[str]) -> list[str]:
     async with link.connection() as db, db.transaction():
         locked = [row[0] for row in await db.fetch(_POSTGRES_LOCK, execution_ids)]
         idle = _idle(map(tuple, await db.fetch(_POSTGRES_MEMBERS, locked)))

@@ -21,16 +21,23 @@ class Metered:
     def __init__(self, engine: Engine, model_call: Handler) -> None:
         self._engine = engine
         self._model_call = model_call
+        self._windows: dict[str, int | None] = {}  # by model
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         if needed := task.input_data.get(WINDOW_NEEDED):
-            window = await context_window_of(model_of(task.input_data))
+            window = await self._window_of(model_of(task.input_data))
             if window and window < needed:
                 output = {CONTEXT_TOO_LONG: True, CONTEXT_WINDOW: window}
                 return _unsent(task, f"Near the model's limit of {window} tokens", output)
         if task.budgets:
             return await self._within(task.budgets, task, context)
         return await self._model_call.run(task, context)
+
+    async def _window_of(self, model: str) -> int | None:
+        """A long conversation asks at every turn, and the table is a thread away."""
+        if model not in self._windows:
+            self._windows[model] = await context_window_of(model)
+        return self._windows[model]
 
     async def _within(self, keepers: list[str], task: Task, context: Context) -> TaskResult:
         engine, model = self._engine, model_of(task.input_data)
