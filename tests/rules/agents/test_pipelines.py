@@ -169,6 +169,7 @@ async def test_compile_shows_the_members_and_warns_of_idle_settings(server, capl
     [
         (team("parallel", "ann", "ann"), "two children are named 'ann'"),
         (team("relay", "ann"), "'relay' is not supported"),
+        (team("relay", "ann"), "use manual, handoff, parallel, plan_execute, random,"),
         (team("sequential"), "needs `agents`"),
         (team("sequential", {"name": "ann"}), "The child 'ann': `model` must be"),
         (team("sequential", child("ann", gate={}), "bob"), "either `text` or `taskName`"),

@@ -1,6 +1,4 @@
-"""An agent's config, compiled once: its tools by name, and what every model call has in common."""
-
-import re
+"""An agent's config, compiled once: its tools and children by name, and its strategy."""
 
 from tenuto.model.agents import (
     AgentConfig,
@@ -10,9 +8,8 @@ from tenuto.model.agents import (
     ToolConfig,
     ToolExtras,
 )
-from tenuto.model.chat import ToolSpec
 from tenuto.model.child_agents import AgentToolConfig, Child, child_from
-from tenuto.model.codec import Json, without_nulls
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG
@@ -22,18 +19,11 @@ from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.conversation.preamble import Preamble
 from tenuto.rules.agents.graphs.chart import Chart
+from tenuto.rules.agents.model_settings import model_settings
 from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.teams.chooser import chooser_name, chooser_of
 from tenuto.rules.agents.teams.swarm_config import spelled_out
 from tenuto.rules.agents.teams.transfer_tools import transfer_tool
-
-_QUESTION = {
-    "type": "object",
-    "properties": {"question": {"type": "string", "description": "What to ask the person."}},
-    "required": ["question"],
-}
-# OpenAI's reasoning models refuse any temperature but their own.
-FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]")
 
 
 class Agent:
@@ -50,44 +40,21 @@ class Agent:
         self.pause_deadline = config.pause_deadline or self.extras.pause_deadline
         self.max_turns = config.max_turns if config.max_turns > 0 else 25
         self.tools = {tool.name: tool for tool in config.tools}
-        self.http: dict[str, HttpToolConfig] = {}
-        for tool in config.tools:
-            if tool.tool_type == "http":
-                with located(f"The config of tool '{tool.name}'"):
-                    self.http[tool.name] = convert(tool.config, HttpToolConfig)
         self.workers = [tool.name for tool in config.tools if tool.tool_type in ("worker", "cli")]
-        self.preamble = Preamble(config, self.extras.placeholders)
+        self.http: dict[str, HttpToolConfig] = {}
         self.agent_tools: dict[str, AgentToolConfig] = {}
         self.children: dict[str, Child] = {}  # by the name of the tasks that run them
-        for tool in config.tools:
-            if tool.tool_type == "agent_tool":
-                with located(f"The config of tool '{tool.name}'"):
-                    self.agent_tools[tool.name] = convert(tool.config, AgentToolConfig)
-                    self.children[tool.name] = self.agent_tools[tool.name].child()
         self.members: dict[str, Member] = {}
-        for place, member in enumerate(config.agents):
-            with located(f"agents[{place}]"):
-                self._enlist(member)
-        self.strategy = config.strategy if config.agents else ""
-        if self.strategy == "sequential":  # only the tries at an answer count, not the stages
-            self.max_turns += len(self.members) * self.extras.passes - 1
         self.transfers: dict[str, str] = {}  # a `handoff` team's members, by their transfer tools
-        if self.strategy == "handoff" and (config.tools or self.extras.direct_handoff):
-            self._offer_transfers()
-        elif chooser := chooser_of(config, source):
-            self._adopt(chooser_name(config), chooser)
-        if config.strategy in (PLAN_EXECUTE, PLAN_STEPS):  # these have no `agents`
-            self.strategy = config.strategy
-        if self.strategy == PLAN_EXECUTE:
-            self.children |= cast.children_of(config, source)
+        self.strategy = config.strategy if config.agents else ""
         self.chart = Chart(config.graph) if config.graph else None
-        if self.chart:  # its one turn is the whole walk
-            self.strategy, self.max_turns = GRAPH, 1
-            self.children |= self.chart.subgraphs()
-        if config.metadata.get(PASSTHROUGH_FLAG):
-            self.strategy, self.max_turns = PASSTHROUGH, 1
+        self.preamble = Preamble(config, self.extras.placeholders)
         self.duties: dict[str, list[str]] = {}  # by phase, once a run has been through it
-        self.model_input = self._model_input()
+        self._read_tool_configs()
+        self._form_team()
+        self._take_memberless_strategy()
+        transfers = [self.tools[name] for name in self.transfers]
+        self.model_input = model_settings(config, transfers, self.address_of(config.model))
 
     def on_unknown_outcome(self, tool_name: str) -> OnUnknownOutcome:
         extras = self.extras.tools.get(tool_name) or ToolExtras()
@@ -96,6 +63,46 @@ class Agent:
     def own_pause_deadline(self, tool_name: str) -> PauseDeadline | None:
         extras = self.extras.tools.get(tool_name) or ToolExtras()
         return self.tools[tool_name].pause_deadline or extras.pause_deadline
+
+    def address_of(self, model: str) -> Json:
+        """The agent's `baseUrl` serves its own model. Any other is the server's to call."""
+        if not self.config.base_url or model != self.config.model:
+            return {}
+        return {"baseUrl": self.config.base_url, "apiKeySecret": self.extras.api_key_secret or None}
+
+    def _read_tool_configs(self) -> None:
+        for tool in self.config.tools:
+            with located(f"The config of tool '{tool.name}'"):
+                if tool.tool_type == "http":
+                    self.http[tool.name] = convert(tool.config, HttpToolConfig)
+                elif tool.tool_type == "agent_tool":
+                    self.agent_tools[tool.name] = convert(tool.config, AgentToolConfig)
+                    self.children[tool.name] = self.agent_tools[tool.name].child()
+
+    def _form_team(self) -> None:
+        config = self.config
+        for place, member in enumerate(config.agents):
+            with located(f"agents[{place}]"):
+                self._enlist(member)
+        if self.strategy == "sequential":  # only the tries at an answer count, not the stages
+            self.max_turns += len(self.members) * self.extras.passes - 1
+        if self.strategy == "handoff" and (config.tools or self.extras.direct_handoff):
+            self._offer_transfers()
+        elif chooser := chooser_of(config, self.source):
+            self._adopt(chooser_name(config), chooser)
+
+    def _take_memberless_strategy(self) -> None:
+        """Plans, graphs and passthrough agents have a strategy, but no `agents`."""
+        config = self.config
+        if config.strategy in (PLAN_EXECUTE, PLAN_STEPS):
+            self.strategy = config.strategy
+        if self.strategy == PLAN_EXECUTE:
+            self.children |= cast.children_of(config, self.source)
+        if self.chart:  # its one turn is the whole walk
+            self.strategy, self.max_turns = GRAPH, 1
+            self.children |= self.chart.subgraphs()
+        if config.metadata.get(PASSTHROUGH_FLAG):
+            self.strategy, self.max_turns = PASSTHROUGH, 1
 
     def _enlist(self, config: Json) -> None:
         member = convert(config, Member)
@@ -114,38 +121,3 @@ class Agent:
             if tool.name in self.tools:
                 raise InvalidError(f"Two tools are named '{tool.name}'")
             self.tools[tool.name], self.transfers[tool.name] = tool, member.name
-
-    def address_of(self, model: str) -> Json:
-        """The agent's `baseUrl` serves its own model. Any other is the server's to call."""
-        if not self.config.base_url or model != self.config.model:
-            return {}
-        return {"baseUrl": self.config.base_url, "apiKeySecret": self.extras.api_key_secret or None}
-
-    def _model_input(self) -> Json:
-        config = self.config
-        provider, _, model = config.model.partition("/")
-        temperature = config.temperature
-        thinking = config.thinking_config.budget if config.thinking_config else None
-        reasons = thinking or config.reasoning_effort or FIXED_TEMPERATURE.match(model)
-        if temperature is None and config.tools and not reasons:
-            temperature = 0
-        # JSON mode allows only an object, and keeps some models from calling tools.
-        wants_object = config.output_type and config.output_type.schema.get("type") == "object"
-        transfers = [self.tools[name] for name in self.transfers]
-        settings = {
-            "llmProvider": provider,
-            "model": model,
-            "tools": [_spec(tool) for tool in (*config.tools, *transfers)],
-            "temperature": temperature,
-            "maxTokens": config.max_tokens or None,
-            "reasoningEffort": config.reasoning_effort,
-            "thinkingTokenLimit": thinking,
-            **self.address_of(config.model),
-            "jsonOutput": True if wants_object and not self.tools else None,
-        }
-        return without_nulls(settings)
-
-
-def _spec(tool: ToolConfig) -> ToolSpec:
-    default = _QUESTION if tool.tool_type == "human" else {}
-    return ToolSpec(tool.name, tool.description, tool.input_schema or default)

@@ -13,10 +13,6 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.prompts import Memory
 from tenuto.model.records import AgentProgress, Doer, Event, Rows, StoredMessage, TaskRecord
 from tenuto.model.tasks import (
-    CALL_MCP_TOOL,
-    HTTP,
-    LIST_API_TOOLS,
-    LIST_MCP_TOOLS,
     LLM_CHAT_COMPLETE,
     SUB_WORKFLOW,
     TaskStatus,
@@ -24,20 +20,15 @@ from tenuto.model.tasks import (
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling.found_tools import with_found_tools
-from tenuto.rules.agents.calling.http_tool import headers_with_secrets, http_request
-from tenuto.rules.agents.calling.mcp_tool import mcp_request, mcp_result
+from tenuto.rules.agents.calling.outbound import OUTBOUND_TYPES, outbound_input
+from tenuto.rules.agents.calling.payloads import reply_of, tool_result
 from tenuto.rules.agents.conversation.abridging import Conversation
 from tenuto.rules.agents.conversation.memory import recall
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
 
-STATE_IN = "_agent_state"
-STATE_OUT = "_state_updates"
-ALLOWED_COMMANDS = "_allowed_commands"
-CHILD_ARGUMENTS = "arguments"
 TOKENS_SPENT = "_tokens_spent"  # in a child's output, for its team's budget
 
-_UNFINISHED_CHILD = ("result", "finishReason", "rejectionReason")
 _WORKER_POLICY = TaskDef(retry_count=2, retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
 
 
@@ -128,17 +119,8 @@ class AgentRun(Run):
         if task.type == LLM_CHAT_COMPLETE:  # an errand. Typed messages mark a call as an agent's
             messages = self.conversation(task).under(task.cut) if task.history else _written(task)
             return task.input | {"messages": messages}
-        if task.type == HTTP and task.duty:
-            headers = headers_with_secrets(task.input["headers"], secrets)
-            return {"http_request": task.input | {"headers": headers, "accept": "*/*"}}
-        if task.type == HTTP:
-            http, seconds = self.agent.http[task.name], self.agent.tools[task.name].timeout_seconds
-            request = http_request(http, task.input, secrets, seconds)
-            return {"http_request": request | {"sendOnce": True} if task.at_most_once else request}
-        if task.type == CALL_MCP_TOOL:
-            return mcp_request(self.agent.tools[task.name], task.input, secrets)
-        if task.type in (LIST_MCP_TOOLS, LIST_API_TOOLS):
-            return task.input | {"headers": headers_with_secrets(task.input["headers"], secrets)}
+        if task.type in OUTBOUND_TYPES:
+            return outbound_input(self.agent, task, secrets)
         if task.history:
             return task.input | {"messages": self.messages[: task.history]}
         return task.input
@@ -209,40 +191,3 @@ def timed(policy: TaskDef | None, seconds: int) -> TaskDef:
     """A call that runs out of time is not tried again, since it may yet have its effect."""
     policy = policy or TaskDef(retry_count=0, response_timeout_seconds=0)
     return replace(policy, timeout_seconds=seconds, timeout_policy="TIME_OUT_WF")
-
-
-def tool_result(task: TaskRecord) -> Json:
-    """What the model is told of a call."""
-    if task.overruled:
-        return task.output
-    if task.type == SUB_WORKFLOW and task.status is TaskStatus.COMPLETED:
-        return _child_result(task.output)
-    if task.status is TaskStatus.COMPLETED:
-        if task.type == CALL_MCP_TOOL:
-            return mcp_result(task.output)
-        return {key: value for key, value in task.output.items() if key != STATE_OUT}
-    error = {"error": task.reason or f"The call ended as {task.status}"}
-    return error | task.output if task.status is TaskStatus.SKIPPED else error
-
-
-def _child_result(output: Json) -> Json:
-    """A child that was rejected, stopped or capped says so. A workflow's output is all told."""
-    if "finishReason" not in output:
-        return {key: value for key, value in output.items() if key != "subWorkflowId"}
-    told = ("result",) if output["finishReason"] == "STOP" else _UNFINISHED_CHILD
-    return {key: output[key] for key in told if output.get(key) is not None}
-
-
-def reply_of(task: TaskRecord) -> str:
-    """A child's answer as text. A workflow that has no `result` answers with its whole output."""
-    if "finishReason" in task.output and "text" in task.output:  # `result` is an object
-        return str(task.output["text"])
-    answer = task.output.get("result", _child_result(task.output) or None)
-    return "" if answer is None else as_text(answer)
-
-
-def tool_arguments(task: TaskRecord) -> Json:
-    if task.type == SUB_WORKFLOW:
-        return dict(task.input.get(CHILD_ARGUMENTS, {}))
-    added = (STATE_IN, ALLOWED_COMMANDS)
-    return {key: value for key, value in task.input.items() if key not in added}

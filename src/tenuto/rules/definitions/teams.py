@@ -3,7 +3,9 @@
 from tenuto.model.agents import AgentConfig
 from tenuto.model.discovery import SOURCE_TYPES
 from tenuto.model.errors import InvalidError
-from tenuto.model.plans import PLAN_EXECUTE
+from tenuto.model.graphs import GRAPH
+from tenuto.model.passthrough import PASSTHROUGH
+from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
@@ -18,14 +20,16 @@ _MODEL_SETTINGS = (
 
 _PLAN_SETTINGS = ("planner", "plannerContext", "planSource", "fallback", "fallbackMaxTurns")
 
+# The server gives these to the configs that it writes, for another framework's agent or for a plan.
+_INTERNAL_STRATEGIES = (GRAPH, PASSTHROUGH, PLAN_STEPS)
+
 
 def check_team(agent: Agent) -> list[str]:
     """The settings that the agent's strategy, or its lack of one, has no use for."""
     named = agent.config.strategy
     if (agent.strategy or named != "handoff") and named not in STRATEGIES:
-        raise InvalidError(
-            f"The `strategy` {named!r} is not supported: use {', '.join(STRATEGIES)}"
-        )
+        offered = ", ".join(name for name in STRATEGIES if name not in _INTERNAL_STRATEGIES)
+        raise InvalidError(f"The `strategy` {named!r} is not supported: use {offered}")
     misplaced = [name for name in _PLAN_SETTINGS if agent.source.get(name)]
     if misplaced and named != PLAN_EXECUTE:
         raise InvalidError(f"`{misplaced[0]}` needs the `strategy` '{PLAN_EXECUTE}'")

@@ -8,9 +8,10 @@ from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
 from tenuto.model.transcripts import Decision, Entry, Note, Said, Step, Transcript, Writing
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import reply_of, tool_result
 from tenuto.rules.agents.conversation.current_text import current_text
 from tenuto.rules.agents.people import pauses, verdicts
-from tenuto.rules.agents.run import AgentRun, reply_of, tool_result
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.passthrough import SHOWN
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run

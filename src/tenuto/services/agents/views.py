@@ -5,8 +5,9 @@ from tenuto.model.codec import Json, as_text, iso_time, without_nulls
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Event, Rows
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
+from tenuto.rules.agents.calling.payloads import tool_arguments, tool_result
 from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun, tool_arguments, tool_result
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.workers import missing_workers
 from tenuto.rules.tasks.run import Run
 

@@ -21,7 +21,7 @@ from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
-from tenuto.rules.agents.run import CHILD_ARGUMENTS
+from tenuto.rules.agents.calling.payloads import CHILD_ARGUMENTS
 from tenuto.rules.agents.teams import children
 from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
 from tenuto.rules.tasks.run import Run

@@ -11,10 +11,11 @@ from tenuto.model.tasks import HTTP, RETRIABLE, TaskStatus
 from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.calling.call_checks import objection
 from tenuto.rules.agents.calling.calls import Call
+from tenuto.rules.agents.calling.payloads import STATE_IN, STATE_OUT
 from tenuto.rules.agents.ending.outcome import REJECTED, conclude
 from tenuto.rules.agents.guardrails import in_worker
 from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import STATE_IN, STATE_OUT, AgentRun, timed
+from tenuto.rules.agents.run import AgentRun, timed
 from tenuto.rules.agents.teams import children
 from tenuto.rules.agents.tool_types import TOOL_TYPES, agent_tool
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule

@@ -6,8 +6,9 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import tool_arguments
 from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun, tool_arguments
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.children import UNKNOWN_CALL
 from tenuto.rules.tasks.lifecycle import end, schedule
 from tenuto.rules.tasks.public import public_task

@@ -5,9 +5,10 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import STATE_IN
 from tenuto.rules.agents.conversation import placeholders
 from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import STATE_IN, AgentRun
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.transcript import prompt_of
 from tenuto.rules.tasks.lifecycle import end
 

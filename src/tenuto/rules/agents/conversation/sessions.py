@@ -10,8 +10,9 @@ from msgspec import to_builtins
 from tenuto.model.chat import Message, ToolCall
 from tenuto.model.codec import Json, as_text
 from tenuto.model.prompts import Memory, RememberedCall, RememberedMessage
+from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.conversation.memory import recall
-from tenuto.rules.agents.run import AgentRun, tool_result
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.run import Run
 
 _MARK = "sessionId"

@@ -3,11 +3,12 @@
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.agenda import Duty
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.ending.outcome import conclude, propose
 from tenuto.rules.agents.ending.termination import Finding, SoFar, evaluate
 from tenuto.rules.agents.errands import answer_of, ask_worker
 from tenuto.rules.agents.model_turn import joined
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.table import STRATEGIES
 from tenuto.rules.agents.workers import termination_worker
 from tenuto.rules.tasks.lifecycle import finish, new_task

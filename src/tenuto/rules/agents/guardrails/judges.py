@@ -8,9 +8,9 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.rules.agents import errands
-from tenuto.rules.agents.agent import FIXED_TEMPERATURE
 from tenuto.rules.agents.conversation.briefing import function_arguments
 from tenuto.rules.agents.ending.outcome import answer_as_json
+from tenuto.rules.agents.model_settings import lowest_temperature
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 
@@ -45,7 +45,7 @@ def ask(run: AgentRun, duty: str, ref: str, guardrail: Guardrail, text: str, ret
         errands.ask_worker(run, duty, guardrail.worker, ref, given)
     elif guardrail.guardrail_type == "llm":
         messages = [Message("system", _BRIEF + guardrail.policy), Message("user", text or '""')]
-        temperature = None if FIXED_TEMPERATURE.match(guardrail.model.partition("/")[2]) else 0
+        temperature = lowest_temperature(guardrail.model)
         most = guardrail.max_tokens or None
         errands.ask_model(run, duty, ref, messages, guardrail.model, most, temperature)
     else:

@@ -13,9 +13,10 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.agenda import replan
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.guardrails import in_worker
 from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun, tool_result
+from tenuto.rules.agents.run import AgentRun
 
 
 class Place(ABC):

@@ -10,10 +10,11 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.plans import Operation, ToolPlan, Validation
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
+from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.calling.tools import task_of
 from tenuto.rules.agents.plans.conditions import parse_condition
 from tenuto.rules.agents.plans.reading import read_plan
-from tenuto.rules.agents.run import AgentRun, tool_result
+from tenuto.rules.agents.run import AgentRun
 
 
 class Round(NamedTuple):

@@ -12,8 +12,9 @@ from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.ending.outcome import propose
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies import router, summing_up
 from tenuto.rules.agents.strategies.members import start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy, give_up

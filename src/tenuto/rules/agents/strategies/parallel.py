@@ -3,8 +3,9 @@
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.agenda import Duty, do_next, replan
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.ending.outcome import propose
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import blocks, prompt_of

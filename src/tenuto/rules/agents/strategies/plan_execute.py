@@ -11,10 +11,11 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, do_next
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.plans import brief, cast
 from tenuto.rules.agents.plans.reading import object_in, read_plan
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.members import pass_on_signals, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import paragraphs, prompt_of

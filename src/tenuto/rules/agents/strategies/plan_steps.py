@@ -11,15 +11,16 @@ from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, Phase, replan
-from tenuto.rules.agents.agent import FIXED_TEMPERATURE
 from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.calling.calls import read_calls
+from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.ending.outcome import REJECTED, conclude
 from tenuto.rules.agents.errands import answer_of, ask_model
+from tenuto.rules.agents.model_settings import lowest_temperature
 from tenuto.rules.agents.plans.reading import object_in
 from tenuto.rules.agents.plans.references import resolved
 from tenuto.rules.agents.plans.rounds import PlanRun
-from tenuto.rules.agents.run import AgentRun, tool_result
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import paragraphs
 from tenuto.rules.tasks.lifecycle import end
@@ -57,8 +58,8 @@ def _generate(run: AgentRun, course: PlanRun, place: int, tool: str, how: Genera
         how.instructions, "" if context is None else f"Context:\n{as_text(context)}"
     )
     model, temperature = how.model or run.agent.config.model, how.temperature
-    if temperature is None and not FIXED_TEMPERATURE.match(model.partition("/")[2]):
-        temperature = 0
+    if temperature is None:
+        temperature = lowest_temperature(model)
     messages = [Message("system", brief), Message("user", request)]
     ref = _generation_ref(run, place)
     ask_model(run, ROUND.name, ref, messages, model, how.max_tokens or None, temperature)

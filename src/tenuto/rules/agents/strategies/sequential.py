@@ -5,9 +5,10 @@ An answer that is sent back goes to the stage that gave it.
 
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.agenda import Duty, replan
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.ending.outcome import propose
 from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.transcript import paragraphs, prompt_of

@@ -11,8 +11,9 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.teams import HandoffRule
 from tenuto.rules.agents.agenda import Duty, do_next, replan
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.calling.payloads import reply_of
 from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
 from tenuto.rules.agents.strategies.strategy import Strategy
 from tenuto.rules.agents.strategies.summing_up import SUMMING_UP, out_of_turns

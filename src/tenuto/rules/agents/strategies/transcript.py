@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from tenuto.model.records import TaskRecord
-from tenuto.rules.agents.run import AgentRun, reply_of
+from tenuto.rules.agents.calling.payloads import reply_of
+from tenuto.rules.agents.run import AgentRun
 
 
 def prompt_of(run: AgentRun) -> str:

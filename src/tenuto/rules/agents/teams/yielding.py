@@ -12,8 +12,9 @@ from tenuto.model.wire import convert
 from tenuto.rules.agents.agenda import Duty, Phase, replan
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling import tools
+from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.guardrails.duties import ON_ANSWER
-from tenuto.rules.agents.run import AgentRun, tool_result
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.strategies.transcript import paragraphs
 from tenuto.rules.agents.teams.transfer_tools import TRANSFER
 

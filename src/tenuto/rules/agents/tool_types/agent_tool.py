@@ -4,7 +4,8 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.rules.agents.calling.calls import Call
-from tenuto.rules.agents.run import CHILD_ARGUMENTS, AgentRun
+from tenuto.rules.agents.calling.payloads import CHILD_ARGUMENTS
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.teams.children import start_child
 
 _PROMPT_ARGUMENTS = ("request", "prompt", "message", "input", "query")

@@ -1,7 +1,8 @@
 """Tools that a worker does: `worker`, and `cli`, which also says which commands are allowed."""
 
 from tenuto.rules.agents.calling.calls import Call
-from tenuto.rules.agents.run import ALLOWED_COMMANDS, STATE_IN, AgentRun
+from tenuto.rules.agents.calling.payloads import ALLOWED_COMMANDS, STATE_IN
+from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 
 
