@@ -1,5 +1,10 @@
 """Execute, signal and test: calls that wait for a run."""
 
+import asyncio
+
+import pytest
+
+from tenuto.services.workflows import blocking
 from tests.support.api import by_ref, task
 from tests.support.children import named, register, sub
 
@@ -22,6 +27,23 @@ async def test_execute_and_signal_stop_at_each_wait_at_any_depth(server):
     assert (last["status"], last["output"]["n"]) == ("COMPLETED", 3)
     assert (await server.send("POST", signal, {})).status == 200
     assert (await server.send("POST", f"{signal}/sync", {})).status == 404
+
+
+@pytest.mark.parametrize(
+    ("rest", "query", "status"),
+    [
+        ([], "", "COMPLETED"),
+        ([task("w", "WAIT")], "", "RUNNING"),
+        ([sub("s", task("w", "WAIT"))], "", "RUNNING"),
+        ([task("b")], "&waitUntilTaskRef=a", "RUNNING"),
+    ],
+)
+async def test_execute_is_told_of_what_it_waits_for(server, monkeypatch, rest, query, status):
+    monkeypatch.setattr(blocking, "_RECHECK_SECONDS", 600)
+    await register(server, "w", task("a"), *rest)
+    reply = asyncio.create_task(server.post(f"/workflow/execute/w/1?waitForSeconds=60{query}", {}))
+    await server.report(await server.poll("a"))
+    assert (await asyncio.wait_for(reply, 15))["targetWorkflowStatus"] == status
 
 
 async def test_mocks_stand_in_for_tasks_attempts_and_childrens_tasks(server):

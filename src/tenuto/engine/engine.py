@@ -25,10 +25,11 @@ from tenuto.model.handlers import Handler
 from tenuto.model.limits import LIMITS, MB
 from tenuto.model.logs import about
 from tenuto.model.records import Rows, TaskRecord
-from tenuto.model.tasks import queue_name
+from tenuto.model.tasks import SUB_WORKFLOW, queue_name
 from tenuto.model.traces import trace_for
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
+from tenuto.rules.workflows.plan import WAIT
 from tenuto.store import exchanges
 from tenuto.store.protocol import Change, Store
 
@@ -175,6 +176,8 @@ class Engine:
             topics.append(hints.PAUSES)
         if changes.pauses or not run.is_live:
             topics.append(hints.state_changed(run.id))
+        if not run.is_live or any(t.type in (WAIT, SUB_WORKFLOW) for t in changes.tasks.values()):
+            topics.append(hints.may_be_held_up(run.id))
         if (root_id := run.execution.root_id) != run.id:  # which shows its tree's news as its own
             topics += [hints.stepped(root_id)] if changes.events else []
             topics += [hints.state_changed(root_id)] if changes.pauses else []

@@ -19,6 +19,11 @@ def state_changed(execution_id: str) -> str:
     return f"state {execution_id}"
 
 
+def may_be_held_up(execution_id: str) -> str:
+    """It ended, or one of its WAIT tasks or sub-workflows changed."""
+    return f"held {execution_id}"
+
+
 def outrun(execution_id: str) -> str:
     """Another node keeps losing the race to commit a step of it."""
     return f"outrun {execution_id}"

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import stepped
+from tenuto.engine.hints import may_be_held_up, stepped
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.mocks import WorkflowTestRequest
@@ -18,7 +18,7 @@ from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.tasks.results import from_outside
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.mocks import lacks_mock
-from tenuto.rules.workflows.plan import Plan
+from tenuto.rules.workflows.plan import WAIT, Plan
 from tenuto.services.views import workflow_view
 from tenuto.services.workflows.launch import prepare
 from tenuto.services.workflows.workflows import Workflows
@@ -89,7 +89,7 @@ class Blocking:
         execution_id = self._engine.node.new_id()
         await launch.create(execution_id, under_test)
         try:
-            await self._wait(execution_id, _holds_up_test, stuck, _TEST_SECONDS)
+            await self._wait(execution_id, _holds_up_test, stuck, stepped, _TEST_SECONDS)
             return await self._workflows.get(execution_id)
         finally:
             with suppress(ConflictError):
@@ -108,7 +108,8 @@ class Blocking:
             survey.found += await read(execution_id, ended_task)
             return bool(survey.found)
 
-        survey = await self._wait(execution_id, _is_untimed_wait, held_up, seconds)
+        news = stepped if refs else may_be_held_up  # a look at every step is dear
+        survey = await self._wait(execution_id, _is_untimed_wait, held_up, news, seconds)
         view = target = await read(execution_id, _run_view)
         if survey.found and strategy != "TARGET_WORKFLOW":
             run_id, task_id = survey.found[0]
@@ -126,12 +127,13 @@ class Blocking:
         execution_id: str,
         wanted: Wanted,
         enough: Callable[[Survey], Awaitable[bool]],
+        news: Callable[[str], str],
         seconds: float,
     ) -> Survey:
         loop = asyncio.get_running_loop()
         deadline, watched = loop.time() + seconds, {execution_id}
         while True:
-            with self._engine.hints.watch(*map(stepped, watched)) as watch:
+            with self._engine.hints.watch(*map(news, watched)) as watch:
                 survey = await self._survey(execution_id, wanted)
                 left = deadline - loop.time()
                 if await enough(survey) or not survey.live or left <= 0:
@@ -161,7 +163,7 @@ class Blocking:
 
 
 def _is_wait(_: Run, task: TaskRecord) -> bool:
-    return task.type == "WAIT"
+    return task.type == WAIT
 
 
 def _is_untimed_wait(run: Run, task: TaskRecord) -> bool:
