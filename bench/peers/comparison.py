@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.peers.protocol import Peer
 from bench.peers.report import Results
 from bench.peers.rows import Figures, Row
-from bench.peers.trial import python_of, trial_of
+from bench.peers.trial import Trial, python_of, trial_of
 
 
 async def compare(peers: list[Peer], rows: list[Row], record: Path) -> Results:
@@ -42,16 +42,23 @@ async def _outcomes(peer: Peer, rows: list[Row]) -> AsyncIterator[tuple[Row, Fig
                 if not trial:
                     _prepare(peer)
                     trial = await stack.enter_async_context(trial_of(peer))
-                async with asyncio.timeout(row.seconds):
-                    found = await row.measure(trial)
-            except TimeoutError:
-                found = f"timed out: not done in {row.seconds:.0f} s"
+                found = await _in_time(row, trial)
             except Exception as error:
                 found = f"failed: {' '.join((str(error) or repr(error)).split())[:300]}"
             yield row, found
             if isinstance(found, str):
                 trial = None
                 await stack.aclose()
+
+
+async def _in_time(row: Row, trial: Trial) -> Figures | str:
+    try:
+        async with asyncio.timeout(row.seconds) as limit:
+            return await row.measure(trial)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        return f"timed out: not done in {row.seconds:.0f} s"
 
 
 def _prepare(peer: Peer) -> None:

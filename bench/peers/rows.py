@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from bench import streaming, waiting
 from bench.peers.polled import polled
 from bench.peers.trial import AT_ONCE, TOOL_CALLS, Trial, new_ids, trial_of
 
@@ -13,6 +14,7 @@ Figures = dict[str, float]
 
 LONG_TURNS = 200
 KILLED_RUNS, KILLED_TURNS, KILLED_AFTER = 20, 5, 2
+AS_QUICK = 1.25  # times as long, to leave room for noise
 
 BEST, BEST_RESUMING = "the best peer", "the best peer that resumes by itself"
 
@@ -126,5 +128,25 @@ ROWS = {
             [Target("200 steps, s", 1 / 3, BEST), Target("200 steps, MB stored", 1, BEST)],
         ),
         Row("restart", restart, [Target("Restart to 20 runs finished, s", 1 / 2, BEST_RESUMING)]),
+        # These two start servers of their own.
+        Row(
+            "waiting",
+            lambda _: waiting.waiting_for_people(),
+            [
+                Target(waiting.CPU, 1),
+                Target(waiting.MEMORY, 150),
+                Target(waiting.START, AS_QUICK),
+                Target(waiting.ANSWER, AS_QUICK),
+            ],
+            only=("tenuto",),
+            seconds=900,
+        ),
+        Row(
+            "streaming",
+            lambda _: streaming.waiting_on_a_model(),
+            [Target(streaming.MEMORY, 1000), Target(streaming.READS, 100)],
+            only=("tenuto",),
+            seconds=240,
+        ),
     )
 }

@@ -16,7 +16,8 @@ from bench.peers.protocol import Client, Stage
 @asynccontextmanager
 async def connect(stage: Stage) -> AsyncIterator[Client]:
     database = stage.server_url or f"sqlite:///{stage.folder}/dbos.db"
-    DBOS(config={"name": "bench", "system_database_url": database, "enable_otlp": False})
+    quiet = {"enable_otlp": False, "log_level": "WARNING"}
+    DBOS(config={"name": "bench", "system_database_url": database, **quiet})
     async with doubler(stage.model_url) as double:
         provider = OpenAIProvider(base_url=f"{stage.model_url}/v1", api_key="bench")
         agent = Agent(
