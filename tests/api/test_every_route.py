@@ -19,7 +19,7 @@ ALLOWED = [
     (r"(PUT|DELETE) /api/secrets/.*|\w+ /api/keys.*", {"admin"}),
     (r"\w+ /api/(secrets|environment|scheduler/admin).*", OPERATORS),
     (r"POST (/api)?/inbox/{id}/answer", {*OPERATORS, "approver"}),
-    (r"POST /api/agent/{id}/respond", {*OPERATORS, "approver", "worker"}),
+    (r"POST /api/agent/{id}/respond", {*OPERATORS, "approver"}),
     (
         r"GET /api/tasks/poll/.*"
         r"|POST /api/tasks(/update-v2|/{id}/log|/{id}/{ref}/{status}(/sync)?)?"

@@ -17,8 +17,7 @@ class Role(StrEnum):
 class Need(StrEnum):
     NOTHING = "nothing"  # public, or guarded by a token of its own
     READ = "read"
-    ANSWER = "answer"  # a pause, in the inbox or through its task
-    RESPOND = "respond"  # to an agent, which an AGENT task does for the person that it asked
+    ANSWER = "answer"  # a pause, in the inbox or through its run or task
     WORK = "work"  # take and finish tasks, and start and end the agents that they call
     OPERATE = "operate"
     ADMINISTER = "administer"
@@ -32,7 +31,6 @@ _ROLES = {
     Need.NOTHING: tuple(Role),
     Need.READ: tuple(Role),
     Need.ANSWER: (Role.ADMIN, Role.OPERATOR, Role.APPROVER),
-    Need.RESPOND: (Role.ADMIN, Role.OPERATOR, Role.WORKER, Role.APPROVER),
     Need.WORK: (Role.ADMIN, Role.OPERATOR, Role.WORKER),
     Need.OPERATE: (Role.ADMIN, Role.OPERATOR),
     Need.ADMINISTER: (Role.ADMIN,),

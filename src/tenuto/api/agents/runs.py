@@ -101,7 +101,7 @@ async def status(call: Call, id: str) -> AgentStatus:
     return await _agents(call).status(id)
 
 
-@route("POST", "/{id}/respond", needs=Need.RESPOND)
+@route("POST", "/{id}/respond", needs=Need.ANSWER)
 async def respond(call: Call, body: Json, id: str) -> web.Response:
     key = _header(call, KEY_HEADER)
     answered = await _agents(call).respond(id, body, key=key, owner=_owner(call))
