@@ -10,7 +10,7 @@ from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, 
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.conversation.sessions import shown_variables
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.definitions.describe import describe
+from tenuto.rules.descriptions.describe import describe
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run, Secrets
 from tenuto.rules.workflows.run import WorkflowRun

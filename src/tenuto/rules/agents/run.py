@@ -12,11 +12,7 @@ from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.prompts import Memory
 from tenuto.model.records import AgentProgress, Doer, Event, Rows, StoredMessage, TaskRecord
-from tenuto.model.tasks import (
-    LLM_CHAT_COMPLETE,
-    SUB_WORKFLOW,
-    TaskStatus,
-)
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling.found_tools import with_found_tools

@@ -10,7 +10,7 @@ from tenuto.model.records import Kind
 from tenuto.model.tasks import SUB_WORKFLOW
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.definitions.describe import capabilities, describe
+from tenuto.rules.descriptions.describe import capabilities, describe
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.agents import find_agent
 from tenuto.services.agents.views import as_agent, usage_view

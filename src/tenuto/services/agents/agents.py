@@ -33,9 +33,9 @@ from tenuto.rules.agents.people.respond import respond
 from tenuto.rules.agents.steering import controls
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
-from tenuto.rules.definitions.describe import describe
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
-from tenuto.rules.definitions.plans import inspect_plan
+from tenuto.rules.descriptions.describe import describe
+from tenuto.rules.descriptions.plans import inspect_plan
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.agents import search, stream, tree
 from tenuto.services.agents.media import Media

@@ -19,7 +19,7 @@ _REQUEST = (
 )
 
 
-def sum_up(run: AgentRun) -> None:
+def _sum_up(run: AgentRun) -> None:
     """Propose the team's answer. Without `synthesize` that is the transcript itself."""
     if run.progress.stopping:
         replan(run)
@@ -74,4 +74,4 @@ def _finish_reason(run: AgentRun, own: str) -> str:
     return MAX_TURNS if run.progress.turn > run.agent.max_turns else own
 
 
-SUMMING_UP = Duty("summing_up", sum_up, _answered)
+SUMMING_UP = Duty("summing_up", _sum_up, _answered)

@@ -16,8 +16,8 @@ from tenuto.rules.agents.agenda import Phase
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.phases import duties_in
-from tenuto.rules.definitions.duty_tasks import SIMPLE, task, tasks_of
-from tenuto.rules.definitions.team_tasks import TEAM_TASKS
+from tenuto.rules.descriptions.duty_tasks import SIMPLE, task, tasks_of
+from tenuto.rules.descriptions.team_tasks import TEAM_TASKS
 
 _TASK_TYPES = {
     "agent_tool": SUB_WORKFLOW,

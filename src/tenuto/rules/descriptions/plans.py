@@ -9,8 +9,8 @@ from tenuto.model.tasks import LLM_CHAT_COMPLETE
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.plans.reading import operations_of, read_plan
 from tenuto.rules.agents.plans.rounds import rounds_of
-from tenuto.rules.definitions.describe import describe_call
-from tenuto.rules.definitions.duty_tasks import task
+from tenuto.rules.descriptions.describe import describe_call
+from tenuto.rules.descriptions.duty_tasks import task
 
 
 def inspect_plan(agent: Agent, source: Json) -> Json:

@@ -21,12 +21,12 @@ from tenuto.rules.agents.strategies import (
     swarm,
 )
 from tenuto.rules.agents.teams.swarm_config import handoff_check_worker, has_conditions
-from tenuto.rules.definitions import chooser_tasks
-from tenuto.rules.definitions.duty_tasks import SIMPLE, task
-from tenuto.rules.definitions.graphs import graph_tasks
+from tenuto.rules.descriptions import chooser_tasks
+from tenuto.rules.descriptions.duty_tasks import SIMPLE, task
+from tenuto.rules.descriptions.graph_tasks import graph_tasks
 
 
-def member_tasks(agent: Agent, kind: str) -> list[Json]:
+def _member_tasks(agent: Agent, kind: str) -> list[Json]:
     """`describe` adds each child's own definition."""
     return [
         task(f"{agent.config.name}_{kind}_{place}_{name}", SUB_WORKFLOW, name=name)
@@ -37,7 +37,7 @@ def member_tasks(agent: Agent, kind: str) -> list[Json]:
 def _stages(agent: Agent) -> list[Json]:
     """Each turn takes the next of these."""
     tasks = []
-    *stages, last = member_tasks(agent, "step")
+    *stages, last = _member_tasks(agent, "step")
     for stage in stages:
         tasks.append(stage)
         if gate := agent.members[stage["name"]].gate:
@@ -47,7 +47,7 @@ def _stages(agent: Agent) -> list[Json]:
 
 
 def _fork(agent: Agent) -> list[Json]:
-    name, members = agent.config.name, member_tasks(agent, "parallel")
+    name, members = agent.config.name, _member_tasks(agent, "parallel")
     return [
         task(f"{name}_fork", "FORK_JOIN") | {"forkTasks": [[member] for member in members]},
         task(f"{name}_join", "JOIN") | {"joinOn": [each["taskReferenceName"] for each in members]},
@@ -56,7 +56,7 @@ def _fork(agent: Agent) -> list[Json]:
 
 def _speaker(agent: Agent) -> list[Json]:
     given = {"strategy": agent.strategy, "allowedTransitions": agent.config.allowed_transitions}
-    cases = {each["name"]: [each] for each in member_tasks(agent, "agent")}
+    cases = {each["name"]: [each] for each in _member_tasks(agent, "agent")}
     switch = {"evaluatorType": "value-param", "expression": "speaker", "decisionCases": cases}
     return [task(f"{agent.config.name}_speaker", "SWITCH", given) | switch]
 
@@ -100,7 +100,7 @@ TEAM_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
     manual.STRATEGY.turn.name: _picked_speaker,
     handoff.ATTRIBUTION.name: lambda _: [],
     handoff.TRANSFER.name: chooser_tasks.transfers,
-    router.CHOOSE.name: lambda agent: chooser_tasks.choice(agent, member_tasks(agent, "handoff")),
+    router.CHOOSE.name: lambda agent: chooser_tasks.choice(agent, _member_tasks(agent, "handoff")),
     parallel.FORK.name: _fork,
     passthrough.TURN.name: lambda agent: [task(WORKER_REF, SIMPLE, name=w) for w in agent.workers],
     plan_execute.PLAN.name: _planning,

@@ -4,7 +4,7 @@ from tenuto.model.codec import Json
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUB_WORKFLOW
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.teams.chooser import chooser_name, router_worker
-from tenuto.rules.definitions.duty_tasks import SIMPLE, task
+from tenuto.rules.descriptions.duty_tasks import SIMPLE, task
 
 
 def choice(agent: Agent, members: list[Json]) -> list[Json]:
