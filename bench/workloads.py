@@ -78,7 +78,7 @@ async def idle(rig: Rig) -> Figures:
     await rig.deploy("worker")
     empty = rig.server.megabytes()
     await many(IDLE_RUNS, rig.call, "POST", "/workflow/bench", {"turns": "1"})
-    await asyncio.sleep(IDLE_SECONDS)  # the first tasks began before there was a crowd
+    await asyncio.sleep(IDLE_SECONDS)  # for the last tasks to fall asleep
     before = rig.server.cpu_seconds()
     await asyncio.sleep(IDLE_SECONDS)
     yield "% of a core", (rig.server.cpu_seconds() - before) / IDLE_SECONDS * 100
