@@ -29,7 +29,8 @@ def answer_after(turns: int) -> str:
 
 
 def _reply(body: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    turns = next(int(m["content"]) for m in body["messages"] if m["role"] == "user")
+    prompt = next(m["content"] for m in body["messages"] if m["role"] == "user")
+    turns = int(prompt.rpartition("\n")[2])  # Conductor puts recent tool results above it
     results = [json.loads(m["content"]) for m in body["messages"] if m["role"] == "tool"]
     if len(results) == turns:
         return {"content": f"Total: {sum(map(_doubled_in, results))}"}, "stop"

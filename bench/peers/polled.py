@@ -16,7 +16,8 @@ from bench.workloads import many
 NAME = "doubling"
 TASKS = 5
 POLLERS, POLL_BATCH = 10, 5
-WARM_UP_RUNS, RUNS = 1000, 1000  # a JVM needs that many to reach its speed
+WARM_UP_RUNS = 1000  # a JVM is slow to reach its speed
+RUNS = 500
 
 
 async def polled(trial: Trial) -> dict[str, float]:

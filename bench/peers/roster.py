@@ -35,7 +35,6 @@ _TEMPORAL = Peer(
     warm_up_runs=10,
     runs_together=100,
     runs_alone=10,
-    launches=1,
 )
 _CONDUCTOR = Peer(
     "conductor-sqlite",
@@ -43,11 +42,18 @@ _CONDUCTOR = Peer(
     server=conductor_server.on_sqlite,
     prepare=fetched_jar,
     agent_in_server=True,
-    warm_up_runs=50,
+    warm_up_runs=20,
     runs_together=50,
     runs_alone=5,
     launches=1,
-    left_out={"restart": "takes longer to launch than others to finish"},
+    left_out={"restart": "has no driver for this row"},
+)
+_CONDUCTOR_ON_POSTGRES = replace(
+    _CONDUCTOR,
+    name="conductor-postgres",
+    server=conductor_server.on_postgres,
+    warm_up_runs=50,
+    left_out=_CONDUCTOR.left_out | dict.fromkeys(["launch", "long"], "see conductor-sqlite"),
 )
 
 PEERS = {
@@ -61,6 +67,6 @@ PEERS = {
         replace(_DBOS, name="dbos-postgres", server=servers.postgres, launches=1),
         _TEMPORAL,
         _CONDUCTOR,
-        replace(_CONDUCTOR, name="conductor-postgres", server=conductor_server.on_postgres),
+        _CONDUCTOR_ON_POSTGRES,
     )
 }
