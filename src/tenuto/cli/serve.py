@@ -1,7 +1,6 @@
 """`tenuto serve`: the server's process, from start to signal."""
 
 import asyncio
-import gc
 import logging
 import signal
 from dataclasses import replace
@@ -33,7 +32,6 @@ async def _until_signalled(host: str, port: int, db: str, settings: app.Settings
         app.running(await app.open_store(db), settings) as running,
         app.listening(running, host, port) as port,
     ):
-        gc.freeze()  # what start-up made lives for ever
         _announce(host, port, db)
         await stop.wait()
 

@@ -3,14 +3,11 @@
 Each command imports its work only when it runs, so help is quick.
 """
 
-import gc
 from typing import Annotated
 
 from typer import Exit, Option, Typer, echo
 
 from tenuto.cli.commands import access, diagnosis, files, hosting, watching
-
-_ALLOCATIONS_PER_COLLECTION = 50_000
 
 main = Typer(
     help="A server for durable AI agents that runs Conductor workflows.",
@@ -39,5 +36,4 @@ def tenuto(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    # Imports make much that lasts, and a step leaves few cycles behind, so collect rarely.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    pass

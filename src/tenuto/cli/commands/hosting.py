@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tenuto.cli.commands import limits
+from tenuto.cli.commands.garbage import lasting_imports
 from tenuto.cli.commands.shared import WORKERS_HELP, PublicEgressOnly, Server, errors_in_one_line
 from tenuto.model.limits import MB, Limits, set_limits
 
@@ -85,8 +86,9 @@ def serve(
     agentspan_embedded: Annotated[bool, Option(envvar="AGENTSPAN_EMBEDDED", hidden=True)] = True,
 ) -> None:
     """Run the server."""
-    from tenuto.app import Settings
-    from tenuto.cli.serve import serve
+    with lasting_imports():
+        from tenuto.app import Settings
+        from tenuto.cli.serve import serve
 
     set_limits(
         Limits(
@@ -133,9 +135,10 @@ def worker(
     json_logs: JsonLogs = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
-    from tenuto.cli.worker import worker
-    from tenuto.loader import load_workers
-    from tenuto.remote.worker import WorkerSettings
+    with lasting_imports():
+        from tenuto.cli.worker import worker
+        from tenuto.loader import load_workers
+        from tenuto.remote.worker import WorkerSettings
 
     with errors_in_one_line():
         settings = WorkerSettings(
