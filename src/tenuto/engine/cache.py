@@ -17,6 +17,8 @@ from tenuto.store.protocol import Change
 # Roughly what Python's objects add to the encoded size.
 _RUN_OVERHEAD = 4000
 _TASK_OVERHEAD = 1200
+# The size leaves room for a wide fork. A crowd of small runs that only wait need not fill it.
+_MOST_IDLE = 1000
 
 
 class Cached:
@@ -146,5 +148,5 @@ class Cache:
             return
         self._idle[run.id] = cached
         self._bytes += cached.weight
-        while self._bytes > self._limit and len(self._idle) > 1:
+        while len(self._idle) > (1 if self._bytes > self._limit else _MOST_IDLE):
             self._bytes -= self._idle.popitem(last=False)[1].weight

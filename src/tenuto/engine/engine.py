@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 Observer = Callable[[Run, Iterable[TaskRecord]], None]
 
-CACHE_BYTES = 24 * MB
+CACHE_BYTES = 48 * MB
 GRACE_SECONDS = 2.0
 
 
