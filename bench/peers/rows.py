@@ -113,6 +113,7 @@ ROWS = {
                 Target("Runs a second, 50 at once", 10, BEST, more_is_better=True),
                 Target("CPU ms a run", 4, "bare-loop"),
             ],
+            seconds=180,
         ),
         Row("alone", alone, [Target("One run alone, median ms", 1 / 3, BEST)]),
         Row(
