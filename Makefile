@@ -33,6 +33,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(BIN)/python -m compileall -q src  # as an installed package is, so that a launch is not timed compiling
 	$(BIN)/python -m bench $(ARGS)
 
 upgrade-fixture: .venv/.dev
