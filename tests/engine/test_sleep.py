@@ -1,11 +1,14 @@
 """A task that watches a run at rest holds no claim, and still misses nothing."""
 
+import asyncio
+
 import pytest
 
 from tenuto.engine import effects, sleepers
-from tenuto.rules.tasks.sleep import is_asleep
+from tenuto.rules.agents.steering import controls
+from tenuto.rules.tasks.sleep import fall_asleep, is_asleep
 from tests.handlers.agent.scenes import HELPER, TERMINAL, never, starting, under_way
-from tests.support.agents import worker
+from tests.support.agents import ended, start, worker
 from tests.support.api import by_ref, eventually
 from tests.support.faults import FOR_EVER, cache_of
 from tests.support.mock import calls
@@ -89,3 +92,24 @@ async def test_a_wake_climbs_through_a_team(server):
     await server.report(await server.poll("work"))
 
     assert (await server.ended(workflow_id))["output"]["text"] == "Done"
+
+
+async def test_a_stop_reaches_a_child_whose_task_was_just_falling_asleep(server, monkeypatch):
+    dozing, stopped, deliver = asyncio.Event(), asyncio.Event(), effects.deliver
+
+    async def deliver_late(mailboxes, run_id, command):
+        if command.func is fall_asleep:
+            dozing.set()
+            await stopped.wait()
+        await deliver(mailboxes, run_id, command)
+
+    monkeypatch.setattr(effects, "deliver", deliver_late)
+    team = {"name": "team", "strategy": "sequential", "agents": [child("member", worker("work"))]}
+    run_id = await start(server, team)
+    await dozing.wait()
+
+    # The root's commit alone, as a crash before the stop is passed down would leave it.
+    await server.app.engine.apply(run_id, lambda run: controls.stop(run, "test"))
+    stopped.set()
+
+    assert (await ended(server, run_id))["output"]["finishReason"] == "STOPPED"

@@ -6,16 +6,20 @@ lost hint can leave one asleep.
 """
 
 from tenuto.model.records import Doer, Sleeper, TaskRecord
-from tenuto.model.tasks import TaskResult, TaskStatus
+from tenuto.model.tasks import SUB_WORKFLOW, TaskResult, TaskStatus
 from tenuto.rules.tasks.claims import Claim, held, offer_again
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 
 
 def may_sleep(run: Run, sleeper: Sleeper) -> bool:
-    """It wakes under a new claim, which would cost these their slot or their one attempt."""
     task = run.by_id.get(sleeper.task_id)
-    return task is not None and not (limits_of(task) or task.at_most_once)
+    return task is not None and _can_be_reclaimed(task)
+
+
+def _can_be_reclaimed(task: TaskRecord) -> bool:
+    """A task wakes under a new claim, which would cost these their slot or their one attempt."""
+    return not (limits_of(task) or task.at_most_once)
 
 
 def is_asleep(task: TaskRecord) -> bool:
@@ -57,8 +61,15 @@ def wake(run: Run, sleeper: Sleeper) -> None:
 
 def wake_all(run: Run) -> None:
     """The run has orders for its children, which their tasks pass on even after a crash."""
-    for task in list(filter(is_asleep, run.unfinished.values())):
-        offer_again(run, task)
+    for task in list(run.unfinished.values()):
+        if is_asleep(task) or _may_be_dozing_off(task):
+            offer_again(run, task)
+
+
+def _may_be_dozing_off(task: TaskRecord) -> bool:
+    """Its last look may have come just before the orders."""
+    watching = task.type == SUB_WORKFLOW and task.node and task.sub_workflow_id
+    return bool(watching) and _can_be_reclaimed(task)
 
 
 def note_woken(watched: Run, woken: list[Sleeper]) -> None:
