@@ -21,7 +21,10 @@ def serve(
 ) -> None:
     start_logging(json_logs)  # first, since a module may log as it is imported
     allow_many_connections()
-    uvloop.run(_until_signalled(host, port, db, replace(settings, functions=load_workers(workers))))
+    functions = load_workers(workers)
+    environ = dict(settings.environ)  # each model call reads it, and `os.environ` is slow to miss
+    settings = replace(settings, functions=functions, environ=environ)
+    uvloop.run(_until_signalled(host, port, db, settings))
 
 
 async def _until_signalled(host: str, port: int, db: str, settings: app.Settings) -> None:

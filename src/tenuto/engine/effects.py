@@ -48,7 +48,8 @@ class Effects:
         self._hints = hints
         self._live_text = live_text
         self._background = Background()
-        self._running: dict[str, tuple[Claim, asyncio.Task[object]]] = {}  # by task id
+        # By task id. An effect that is only recording its result has nothing left to cancel.
+        self._running: dict[str, tuple[Claim, asyncio.Task[object] | None]] = {}
         self._tasks_of: dict[str, set[str]] = {}  # by execution id
         self.calls = 0  # in flight, which a task that only watches another run mostly is not
 
@@ -74,7 +75,8 @@ class Effects:
                 self._stop(execution_id, task_id)
 
     def _stop(self, execution_id: str, task_id: str) -> None:
-        self._running.pop(task_id)[1].cancel()
+        if effect := self._running.pop(task_id)[1]:
+            effect.cancel()
         self._tasks_of[execution_id].remove(task_id)
         if not self._tasks_of[execution_id]:
             del self._tasks_of[execution_id]
@@ -119,7 +121,7 @@ class Effects:
             else:
                 await self._run(task, claim, root_id, given)
         except (Exception, asyncio.CancelledError) as error:
-            if (effect := asyncio.current_task()) and effect.cancelling():
+            if _is_being_cancelled():
                 raise
             await self._fail(task.workflow_instance_id, task.task_id, claim, error)
 
@@ -168,6 +170,8 @@ class Effects:
                         doze = partial(sleep.fall_asleep, claim=claim, result=result)
                         await deliver(self._mailboxes, task.workflow_instance_id, doze)
                         return
+        if self._running.get(task.task_id) == (claim, asyncio.current_task()):
+            self._running[task.task_id] = claim, None
         await self._report(claim, result)
 
     async def _invoke(self, handler: Handler, task: Task, context: TaskContext) -> TaskResult:
@@ -228,6 +232,12 @@ class Effects:
             await asyncio.sleep(backoff_seconds(attempt, 60))
         done = partial(claims.discharge, claim=claim)
         await deliver(self._mailboxes, task.workflow_instance_id, done)
+
+
+def _is_being_cancelled() -> bool:
+    """Apart, since an effect that held its own task would leave a cycle for the collector."""
+    effect = asyncio.current_task()
+    return effect is not None and effect.cancelling() > 0
 
 
 def _is_idle(result: TaskResult, watched: str) -> bool:
