@@ -41,6 +41,7 @@ class Simulation(Api):
         self.commits = []  # every change that a node tried to write
         self.executions = {}  # their ids, in order of appearance
         self.leapt_ms = 0
+        self._expected = Counter()  # strikes, by fault
         self._keys = itertools.count()
         self._rebooting = asyncio.Lock()
 
@@ -64,7 +65,11 @@ class Simulation(Api):
     def strikes(self, fault):
         if fault.startswith("crash") and self.crashes >= MOST_CRASHES:
             return False
-        struck = self.chance.random() < getattr(self.weather, fault)
+        chance = getattr(self.weather, fault)
+        self._expected[fault] += chance
+        # Luck must not spare a scenario the very fault that it is about.
+        overdue = chance > 0 and not self.struck[fault] and self._expected[fault] >= 1
+        struck = self.chance.random() < chance or overdue
         self.struck[fault] += struck
         return struck
 
