@@ -77,6 +77,9 @@ async def test_a_long_poll_whose_client_has_gone_costs_no_timeout(simulate):
 
         await sim.each(4, leave)
         await sim.clear_up()
+        with suppress(ConnectionResetError):  # by chance, all may have left before their claims
+            async with sim.any_node().app.services.tasks.poll("work", 2, 15, "gone"):
+                raise ConnectionResetError
         given = [await sim.poll("work") for _ in ids]
         assert {(t["workflowInstanceId"], t["retryCount"]) for t in given} == {(i, 0) for i in ids}
         assert any(t["pollCount"] > 1 for t in given)
