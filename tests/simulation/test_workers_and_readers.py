@@ -75,11 +75,16 @@ async def test_a_long_poll_whose_client_has_gone_costs_no_timeout(simulate):
                     async with asyncio.timeout(3 * sim.moment()), poll:
                         await asyncio.Future()
 
+        async def leave_with_a_claim():
+            claimed = []
+            with suppress(ConnectionResetError, UnavailableError):
+                async with sim.any_node().app.services.tasks.poll("work", 2, 5, "gone") as claimed:
+                    raise ConnectionResetError
+            return claimed
+
         await sim.each(4, leave)
         await sim.clear_up()
-        with suppress(ConnectionResetError):  # by chance, all may have left before their claims
-            async with sim.any_node().app.services.tasks.poll("work", 2, 15, "gone"):
-                raise ConnectionResetError
+        await eventually(leave_with_a_claim)  # by chance, all the others may have left too soon
         given = [await sim.poll("work") for _ in ids]
         assert {(t["workflowInstanceId"], t["retryCount"]) for t in given} == {(i, 0) for i in ids}
         assert any(t["pollCount"] > 1 for t in given)
