@@ -15,7 +15,7 @@ async def stocked(any_db):
         tasks = [task("pack"), task("ask", "HUMAN")]
         definitions = [{"name": "order_1", "tasks": tasks[:1]}, {"name": "orderX1", "tasks": tasks}]
         await server.call("PUT", "/metadata/workflow", definitions)
-        done = await start(server, "order_1", "a AND b", who="Ada")
+        done = await start(server, "order_1", "a AND b", who="Zoe")
         await server.report(await server.poll("pack"), output={"box": "Blue"})
         failed = await start(server, "order_1", "it's")
         await server.report(await server.poll("pack"), "FAILED_WITH_TERMINAL_ERROR")
@@ -47,7 +47,7 @@ async def test_workflows_are_found_by_each_field(stocked):
         "classifier=agent": [],
     }.items():
         assert await found(server, query=query) == expected, query
-    assert await found(server, freeText="aDa", topLevelOnly="true") == [done]
+    assert await found(server, freeText="zOe", topLevelOnly="true") == [done]
     assert await found(server, classifier="agent") == []
     assert await found(server, sort="workflowType:ASC|status:ASC", query="endTime>0") == [
         done,
@@ -57,7 +57,7 @@ async def test_workflows_are_found_by_each_field(stocked):
     assert page["totalHits"] == (await server.get("/workflow/search", start=9))["totalHits"] == 3
     (summary,) = page["results"]
     assert (summary["workflowId"], summary["failedReferenceTaskNames"]) == (failed, "pack")
-    assert await found(server, "/workflow/search-v2", "input", freeText="ada") == [{"who": "Ada"}]
+    assert await found(server, "/workflow/search-v2", "input", freeText="zoe") == [{"who": "Zoe"}]
 
 
 async def test_tasks_and_listings(stocked):
