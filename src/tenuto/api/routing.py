@@ -8,7 +8,6 @@ A parameter or field that the route has no place for is named in a warning.
 A route says what it `needs` of a key. One that does not is for admins alone.
 """
 
-import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -23,7 +22,7 @@ from tenuto.gate import declared, key_of
 from tenuto.model.codec import encode, parse, storable
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Key, Need
-from tenuto.model.wire import convert
+from tenuto.model.wire import convert, parameters_of
 from tenuto.services.services import Services
 
 Route = Callable[..., Awaitable[Any]]
@@ -84,14 +83,7 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 def address_of(route: Route) -> type[msgspec.Struct]:
     """What a route takes from its path and query."""
-    hints = get_type_hints(route, include_extras=True)
-    _, *parameters = inspect.signature(route).parameters.values()
-    fields = [
-        (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
-        for p in parameters
-        if p.name != "body"
-    ]
-    return msgspec.defstruct(route.__name__, fields, rename="camel", kw_only=True)
+    return parameters_of(route, without="body", rename="camel")
 
 
 def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:

@@ -12,7 +12,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -27,7 +27,7 @@ from tenuto.model.codec import storable, whole_characters
 from tenuto.model.errors import InvalidError, TenutoError, UnauthorizedError, located
 from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Key, Need
-from tenuto.model.wire import convert
+from tenuto.model.wire import convert, parameters_of
 from tenuto.services.services import Services
 
 log = logging.getLogger(__name__)
@@ -108,15 +108,8 @@ def _refuse(request: web.Request, error: TenutoError) -> web.Response:
 class _Handler:
     def __init__(self, route: Route) -> None:
         self._route = route
-        hints = get_type_hints(route, include_extras=True)
-        _, *parameters = inspect.signature(route).parameters.values()
-        fields = [
-            (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
-            for p in parameters
-            if p.name != "form"
-        ]
-        self._address = msgspec.defstruct(route.__name__, fields, kw_only=True)
-        self._takes_form = "form" in hints
+        self._address = parameters_of(route, without="form")
+        self._takes_form = "form" in inspect.signature(route).parameters
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         site = request.app[SITE]

@@ -25,7 +25,7 @@ from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
 from tenuto.model.logs import about, current_ids
 from tenuto.model.records import Doer, Sleeper, TaskRecord
-from tenuto.model.tasks import LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE, Task, TaskResult, TaskStatus
+from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results, sleep
 from tenuto.rules.tasks.claims import Claim
@@ -146,8 +146,7 @@ class Effects:
         attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
         offer_text = partial(self._live_text.offer, root_id, attempt)
         # A provider's settings, such as its region, are not to be masked in a model's answer.
-        is_model_call = task.task_type in (LLM_CHAT_COMPLETE, LLM_TEXT_COMPLETE)
-        secrets = self._node.secret if is_model_call else given.secret
+        secrets = self._node.secret if task.task_type in MODEL_TYPES else given.secret
         context = TaskContext(task.identity, secrets, save, offer_text)
         with self._hints.watch(nudged(task.task_id)) as early:
             result = given.masked(await self._invoke(handler, task, context))

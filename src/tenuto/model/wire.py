@@ -5,7 +5,8 @@ Those clients send null for "not set" and numbers where text is meant, and add f
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, Any, TypeVar, overload
+from inspect import signature
+from typing import Annotated, Any, Literal, TypeVar, get_type_hints, overload
 
 import msgspec
 from msgspec import Meta, inspect
@@ -42,6 +43,20 @@ def convert(value: Any, kind: Any, unknown: list[str] | None = None) -> Any:
         return msgspec.convert(_loosen(value, _shape(kind), "$", unknown), kind, strict=False)
     except msgspec.ValidationError as error:
         raise InvalidError(str(error)) from error
+
+
+def parameters_of(
+    route: Callable[..., Any], without: str, rename: Literal["camel"] | None = None
+) -> type[msgspec.Struct]:
+    """A route's parameters after the first, as a record to `convert` into."""
+    hints = get_type_hints(route, include_extras=True)
+    _, *parameters = signature(route).parameters.values()
+    fields = [
+        (p.name, hints[p.name], msgspec.NODEFAULT if p.default is p.empty else p.default)
+        for p in parameters
+        if p.name != without
+    ]
+    return msgspec.defstruct(route.__name__, fields, rename=rename, kw_only=True)
 
 
 @cache

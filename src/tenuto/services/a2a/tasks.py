@@ -11,6 +11,7 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, Unav
 from tenuto.model.records import Kind
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.people.respond import respond
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.results import from_outside
@@ -126,7 +127,7 @@ def _answer(run: Run, message: Incoming, actor: str) -> None:
         return
     if not run.is_live:
         raise ConflictError(f"Task {run.id} is {views.state_of(run)}, and takes no more messages")
-    pause = views.current_pause(run)
+    pause = pauses.current(run)
     if pause is None:
         raise RpcError(Code.UNSUPPORTED_OPERATION, f"Task {run.id} is not waiting for input")
     if isinstance(run, AgentRun):

@@ -45,17 +45,13 @@ def state_of(run: Run) -> State:
     return end_state(run.execution) or (State.INPUT_REQUIRED if run.open_pauses else State.WORKING)
 
 
-def current_pause(run: Run) -> Pause | None:
-    return next(iter(run.open_pauses.values()), None)
-
-
 def task_view(run: Run) -> Json:
     execution, state = run.execution, state_of(run)
     status: Json = {"state": state.value, "timestamp": iso_time(execution.updated)}
     if state in (State.FAILED, State.CANCELED):
         reason = execution.reason or f"The run is {execution.status}"
         status["message"] = _message(run, "agent", f"{run.id}-end", reason, {})
-    elif run.is_live and (pause := current_pause(run)):
+    elif run.is_live and (pause := pauses.current(run)):
         status["message"] = _question(run, pause)
     task = {
         "kind": "task",

@@ -10,6 +10,7 @@ from tenuto.rules.agents.calling.calls import Call
 from tenuto.rules.agents.people.pause_deadlines import set_deadline
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, open_pause, schedule
+from tenuto.rules.tasks.run import Run
 
 _APPROVAL_SCHEMA = {
     "type": "object",
@@ -121,7 +122,7 @@ def _open(
         announce(run)
 
 
-def current(run: AgentRun) -> Pause | None:
+def current(run: Run) -> Pause | None:
     """Questions are put to people one at a time, in the order in which they were asked."""
     return next(iter(run.open_pauses.values()), None)
 
