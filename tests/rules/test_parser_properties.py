@@ -41,6 +41,9 @@ class Input:
     def names(self):
         return ["x"]
 
+    def note_operations(self, count):
+        pass
+
 
 def evaluated(source, value):
     return Template(source).evaluate(Input(value))[0]

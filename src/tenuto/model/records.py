@@ -209,6 +209,7 @@ class Redo(Record):
     rerun: bool = False  # the new task replaces the old, where a retry would follow it
     input: Json | None = None
     new_key: bool = False
+    new_workflow_input: bool = False  # so the task's own is worked out again
 
 
 class TaskRecord(Record):
@@ -225,10 +226,11 @@ class TaskRecord(Record):
     input: Json = {}
     output: Json = {}
     secrets: list[SecretSlot] = []
+    correction: Json | None = None  # an operator's input, which replaces the definition's
     policy: TaskDef | None = None
     reason: str = ""
     iteration: int = 0
-    epoch: int = 0  # the run's, when the first attempt was made
+    epoch: int = 0  # the run's, when the first attempt with this input was made
     domain: str = ""
     worker_id: str = ""
     sub_workflow_id: str = ""
@@ -248,7 +250,7 @@ class TaskRecord(Record):
     node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results
     claims_lost: int = 0
     at_most_once: bool = False  # it is never handed out again on a guess
-    outcome_unknown: bool = False  # such a task was handed out, and no answer came
+    outcome_unknown: bool = False  # it was handed out, and no answer came
     # Aftermath.
     fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end

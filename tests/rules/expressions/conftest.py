@@ -30,6 +30,9 @@ class Library:
     def env(self, name):
         return self.settings.get(name)
 
+    def note_operations(self, count):
+        self.operations = count
+
 
 @pytest.fixture(scope="session")
 def library():

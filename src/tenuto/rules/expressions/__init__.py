@@ -1,6 +1,6 @@
 """Conductor's `${...}` expressions: compiled once from a definition, evaluated for each task."""
 
-from tenuto.rules.expressions.paths import Scope
+from tenuto.rules.expressions.evaluation import Scope
 from tenuto.rules.expressions.patterns import UnsupportedError
 from tenuto.rules.expressions.template import Template, reveal
 

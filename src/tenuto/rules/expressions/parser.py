@@ -8,7 +8,9 @@ from typing import Any
 from tenuto.model.codec import whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions import paths
-from tenuto.rules.expressions.paths import COMPARISONS, FUNCTIONS, MISSING, Path, Scope, Step
+from tenuto.rules.expressions.comparisons import COMPARISONS
+from tenuto.rules.expressions.evaluation import Evaluation
+from tenuto.rules.expressions.paths import FUNCTIONS, MISSING, Path, Step
 from tenuto.rules.expressions.patterns import UnsupportedError, matcher
 
 STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -20,7 +22,7 @@ _INDEX = r"-?[0-9]{1,18}"
 _SCALAR = r"true|false|null|-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _ESCAPES = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 
-Term = Callable[[Any, Scope], Any]  # a part of a filter, given the item that `@` stands for
+Term = Callable[[Any, Evaluation], Any]  # a part of a filter, given the item that `@` stands for
 
 
 def parse(text: str) -> tuple[Path, set[str]]:
@@ -128,16 +130,23 @@ class _Parser:
 
     def either(self) -> Term:
         tests = self.several(self.both, r"\|\|")
-        return lambda item, scope: any(test(item, scope) for test in tests)
+        if len(tests) == 1:
+            return tests[0]
+        return lambda item, evaluation: any(test(item, evaluation) for test in tests)
 
     def both(self) -> Term:
         tests = self.several(self.test, "&&")
-        return lambda item, scope: all(test(item, scope) for test in tests)
+
+        def passes_all(item: Any, evaluation: Evaluation) -> bool:
+            evaluation.charge(len(tests))
+            return all(test(item, evaluation) for test in tests)
+
+        return passes_all
 
     def test(self) -> Term:
         if self.token("!"):
             negated = self.test()
-            return lambda item, scope: not negated(item, scope)
+            return lambda item, evaluation: not negated(item, evaluation)
         if self.token(r"\("):
             group = self.either()
             self.expect(r"\)", "`)`")
@@ -145,23 +154,25 @@ class _Parser:
         left = self.operand()
         if pattern := self.token(PATTERN):
             matches = matcher(*pattern.groups())
-            return lambda item, scope: matches(_or_null(left(item, scope)))
+            return lambda item, evaluation: matches(_or_null(left(item, evaluation)), evaluation)
         if not (operator := self.token(r"[=!<>]+|[a-zA-Z]+")):
-            return lambda item, scope: left(item, scope) is not MISSING
+            return lambda item, evaluation: left(item, evaluation) is not MISSING
         if not (compare := COMPARISONS.get(operator[0].lower())):
             raise InvalidError(f"there is no operator `{operator[0]}`")
         right = self.operand()
-        return lambda item, scope: compare(
-            _or_null(left(item, scope)), _or_null(right(item, scope))
+        return lambda item, evaluation: compare(
+            _or_null(left(item, evaluation)), _or_null(right(item, evaluation)), evaluation
         )
 
     def operand(self) -> Term:
         if self.token("@"):
             relative = self.path(_NAME_IN_FILTER)
-            return lambda item, scope: relative.follow(item, scope, MISSING)
+            return lambda item, evaluation: relative.follow(item, evaluation, MISSING)
         if self.token(r"\$"):
             absolute = self.rooted_path(_NAME_IN_FILTER)
-            return lambda _, scope: absolute.read(scope, MISSING)
+            return lambda _, evaluation: evaluation.once(
+                absolute, lambda: absolute.read(evaluation, MISSING)
+            )
         constant = self.literal()
         return lambda *_: constant
 

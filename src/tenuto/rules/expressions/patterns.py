@@ -6,9 +6,11 @@ from typing import Any
 
 from tenuto.model.codec import as_text, whole_characters
 from tenuto.model.errors import InvalidError
+from tenuto.rules.expressions.evaluation import Evaluation
 
 # A match costs at worst the text's length times the size of the pattern's program.
 MOST_INSTRUCTIONS = 2000
+_INSTRUCTIONS_PER_OPERATION = 200
 _JAVA_ESCAPE = re.compile(r"\\[pPhHRXGkec]")  # valid in Conductor, though not in Python
 
 
@@ -16,12 +18,19 @@ class UnsupportedError(InvalidError):
     """Conductor would register this expression, but we cannot evaluate it."""
 
 
-def matcher(pattern: str, flags: str) -> Callable[[Any], bool]:
+def matcher(pattern: str, flags: str) -> Callable[[Any, Evaluation], bool]:
     """A test of whether a value, or any item of a list, matches as a whole."""
     compiled = compile_pattern(pattern, flags)
-    return lambda value: any(
-        isinstance(item, str | int | float) and compiled.fullmatch(as_text(item).encode())
-        for item in (value if isinstance(value, list) else [value])
+
+    def matches(item: Any, evaluation: Evaluation) -> bool:
+        text = as_text(item).encode() if isinstance(item, str | int | float) else None
+        evaluation.charge(
+            2 + len(text or b"") * compiled.programsize // _INSTRUCTIONS_PER_OPERATION
+        )
+        return text is not None and bool(compiled.fullmatch(text))
+
+    return lambda value, evaluation: any(
+        matches(item, evaluation) for item in (value if isinstance(value, list) else [value])
     )
 
 

@@ -12,13 +12,15 @@ from tenuto.model import codec
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import SecretSlot
+from tenuto.rules.expressions.evaluation import Evaluation, Scope
 from tenuto.rules.expressions.parser import PATTERN, STRING, parse
-from tenuto.rules.expressions.paths import Path, Scope
+from tenuto.rules.expressions.paths import Path
 from tenuto.rules.expressions.patterns import UnsupportedError
 
 Place = tuple[str | int, ...]
-Builder = Callable[[Scope, list[SecretSlot]], Any]
+Builder = Callable[[Evaluation, list[SecretSlot]], Any]
 
+_OPERATIONS_TO_PARSE_A_CHARACTER = 4
 _SETTING = re.compile(r"(?:\$\.)?workflow\.(env|secrets)\.")
 _QUOTED = re.compile(f"{STRING}|{PATTERN}", re.DOTALL)
 _MORE_THAN_A_NAME = re.compile(r"""[\s()'"*?|&=<>!]|\.\.|^[@$]""")
@@ -39,7 +41,13 @@ class Template:
     def evaluate(self, scope: Scope) -> tuple[Any, list[SecretSlot]]:
         """The value, which shares parts with the source and the scope, and where secrets go."""
         slots: list[SecretSlot] = []
-        return self._build(scope, slots) if self._build else self._source, slots
+        if not self._build:
+            return self._source, slots
+        evaluation = Evaluation(scope)
+        try:
+            return self._build(evaluation, slots), slots
+        finally:
+            scope.note_operations(evaluation.operations)
 
     def _compile(self, source: Any, place: Place) -> Builder | None:
         """None for a value without expressions."""
@@ -52,10 +60,10 @@ class Template:
             key: builder for key, item in members if (builder := self._compile(item, (*place, key)))
         }
 
-        def build(scope: Scope, slots: list[SecretSlot]) -> Any:
+        def build(evaluation: Evaluation, slots: list[SecretSlot]) -> Any:
             value = source.copy()
             for key, builder in builders.items():
-                value[key] = builder(scope, slots)
+                value[key] = builder(evaluation, slots)
             return value
 
         return build if builders else None
@@ -65,15 +73,15 @@ class Template:
         expressions = [self._expression(body, place) for body in bodies]
         self.roots = self.roots.union(*(expression.roots for expression in expressions))
         if texts == ["", ""] and not expressions[0].secret:
-            return lambda scope, _: expressions[0].value(scope)
+            return lambda evaluation, _: expressions[0].value(evaluation)
 
-        def build(scope: Scope, slots: list[SecretSlot]) -> str:
+        def build(evaluation: Evaluation, slots: list[SecretSlot]) -> str:
             parts = [texts[0]]
             for expression, text in zip(expressions, texts[1:], strict=True):
                 if isinstance(expression, _Expression) and expression.secret:
-                    parts += [expression.path_text(scope), text]
+                    parts += [expression.path_text(evaluation), text]
                 else:
-                    parts[-1] += as_text(expression.value(scope)) + text
+                    parts[-1] += as_text(expression.value(evaluation)) + text
             if len(parts) > 1:
                 slots.append(SecretSlot(list(place), parts))
             return _concealed(parts)
@@ -100,7 +108,7 @@ class _Faulty:
     roots: frozenset[str] = frozenset()
     secret: bool = False
 
-    def value(self, scope: Scope) -> Any:
+    def value(self, evaluation: Evaluation) -> Any:
         if isinstance(self.fault, UnsupportedError):
             raise UnsupportedError(str(self.fault))
         return None if self.body.strip() else ""
@@ -136,17 +144,23 @@ class _Expression:
         holes = [len("0".join(self._texts[: n + 1])) for n in range(len(self._inner))]
         self._in_quotes = [any(hole in quote for quote in quotes) for hole in holes]
 
-    def value(self, scope: Scope) -> Any:
-        path = self._path or _path_or_none(self.path_text(scope))
+    def value(self, evaluation: Evaluation) -> Any:
+        path = self._path
+        if path is None:
+            text = self.path_text(evaluation)
+            evaluation.charge(len(text) * _OPERATIONS_TO_PARSE_A_CHARACTER)
+            path = _path_or_none(text)
         if path is None or self._padded:  # Conductor finds nothing for `${ a.b }`
             return None
-        return _setting(path, scope.env) if self.env else path.read(scope)
+        value = _setting(path, evaluation.scope.env) if self.env else path.read(evaluation)
+        evaluation.measure(value if path.plural and value else [value])
+        return value
 
-    def path_text(self, scope: Scope) -> str:
+    def path_text(self, evaluation: Evaluation) -> str:
         """The path with its inner values, or "" if one of them would act as a query."""
         path = self._texts[0]
         for inner, quoted, text in zip(self._inner, self._in_quotes, self._texts[1:], strict=True):
-            value = inner.value(scope)
+            value = inner.value(evaluation)
             if quoted:
                 value = re.sub(r"[^\w\x80-\U0010ffff]", r"\\\g<0>", as_text(value))
             elif isinstance(value, str) and _MORE_THAN_A_NAME.search(value):
@@ -221,9 +235,10 @@ def _setting(path: Path, look_up: Callable[[str], str | None]) -> Any:
     if len(path.steps) == 1:
         return text
     try:
-        return path.read(_Document({name: codec.parse(text)}))
+        document = _Document({name: codec.parse(text)})
     except InvalidError:
         return None
+    return path.read(Evaluation(document))
 
 
 @dataclass
@@ -240,3 +255,6 @@ class _Document:
 
     def env(self, name: str) -> None:
         return None
+
+    def note_operations(self, count: int) -> None:
+        pass

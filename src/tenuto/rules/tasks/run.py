@@ -67,6 +67,7 @@ class Run(ABC):
         self.input = rows.input
         self.surroundings = surroundings
         self.now = 0
+        self.expression_operations = 0  # since the interpreter began its present turn
         self.changes = Changes()
 
         self.tasks: dict[int, TaskRecord] = {}

@@ -56,6 +56,7 @@ OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
 
 # After this many moves a run commits and lets others have a turn. Its timer brings it back.
 MOVES_PER_TURN = 100
+OPERATIONS_PER_TURN = 100_000  # or sooner, if its expressions are slow
 
 _ENDS_AS = {
     TaskStatus.TIMED_OUT: WorkflowStatus.TIMED_OUT,
@@ -65,8 +66,11 @@ _ENDS_AS = {
 
 def decide(run: WorkflowRun) -> None:
     """A paused run keeps its ended tasks unhandled, so nothing new starts."""
+    run.expression_operations = 0
     for _ in range(MOVES_PER_TURN):
         if run.execution.status is not WorkflowStatus.RUNNING or not _move(run):
+            break
+        if run.expression_operations > OPERATIONS_PER_TURN:
             break
 
 
@@ -144,22 +148,18 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
 
 
 def _redo(run: WorkflowRun, node: Node, task: TaskRecord, redo: Redo) -> None:
-    task.redo = None
+    run.redoing = task
     if redo.rerun:
         run.drop(task)
-        run.given_inputs = {} if redo.input is None else {node.ref: redo.input}
-        _start(run, node)
-        run.given_inputs = {}
-        return
-    if node.task.type in OPERATORS:
+    if redo.rerun or node.task.type in OPERATORS:
         _start(run, node)
     else:
         with _failing_on_bad_input(run, node):
             work.retry(run, node, task, 0)
-    if (attempt := run.latest[task.ref]) is not task:
+    run.redoing = task.redo = None
+    if not redo.rerun and (attempt := run.latest[task.ref]) is not task:
         task.retried, attempt.followed = True, task.followed
         attempt.retry_of, attempt.retry_count = task.seq, task.retry_count + 1
-        attempt.epoch = run.execution.epoch if redo.new_key else task.epoch
         attempt.first_scheduled = 0  # `totalTimeoutSeconds` counts anew
         run.touch(attempt)
 

@@ -34,6 +34,9 @@ class RunScope:
     def env(self, name: str) -> str | None:
         return self.run.surroundings.env(name)
 
+    def note_operations(self, count: int) -> None:
+        self.run.expression_operations += count
+
     def _workflow(self) -> Json:
         execution = self.run.execution
         return {
