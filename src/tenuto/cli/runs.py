@@ -105,6 +105,13 @@ def _describe(server: str, run: Json) -> None:
 
 
 def _spent(usage: Json) -> str:
+    if unknown := usage["callsWithoutUsage"]:
+        calls = f"{unknown} of {usage['modelCalls']} model calls"
+        return f"usage not known for {calls}; an estimated {_amount(usage['estimate'])}"
+    return _amount(usage)
+
+
+def _amount(usage: Json) -> str:
     if not usage["totalTokens"]:
         return ""
     cost = "cost unknown" if usage["cost"] is None else f"${usage['cost']:.4f}"

@@ -92,15 +92,6 @@ def request_for(chat: ChatTask) -> ChatRequest:
     )
 
 
-def usage_of(reply: ChatReply) -> Json:
-    return {
-        "finishReason": reply.finish_reason,
-        "promptTokens": reply.prompt_tokens,
-        "completionTokens": reply.completion_tokens,
-        "tokenUsed": reply.prompt_tokens + reply.completion_tokens,
-    }
-
-
 def answer_of(chat: ChatTask, reply: ChatReply) -> Json:
     """Raises `ModelError` for a reply that the task cannot use. Another try may do better."""
     text, calls = reply.message.message, reply.message.tool_calls

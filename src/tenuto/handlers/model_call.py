@@ -5,11 +5,14 @@ import msgspec
 from tenuto.clients.models import ContextTooLongError, ModelError, Models
 from tenuto.handlers import chat_task
 from tenuto.handlers.attachments import attach
+from tenuto.handlers.deadline import MODEL_CALL_SECONDS, within_deadline
 from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
 from tenuto.model.media import ReadFile
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.usage import unanswered
 
 
 class ModelCall:
@@ -20,17 +23,20 @@ class ModelCall:
     async def run(self, task: Task, context: Context) -> TaskResult:
         ask = self._for_agent if _is_agent_turn(task) else self._for_workflow
         try:
-            return await ask(task, context)
+            result = await within_deadline(task, ask(task, context), MODEL_CALL_SECONDS)
+            if result.status is TaskStatus.TIMED_OUT:
+                result.output_data = unanswered(task.input_data).as_output()
+            return result
         except (msgspec.ValidationError, InvalidError) as error:
             reason = f"Invalid model request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
         except ContextTooLongError as error:
-            output = {CONTEXT_TOO_LONG: True}
+            output: Json = {CONTEXT_TOO_LONG: True}
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, output, error.message)
         except ModelError as error:
-            if not error.retry:
-                return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=error.message)
-            result = task.result(TaskStatus.FAILED, reason=error.message)
+            status = TaskStatus.FAILED if error.retry else TaskStatus.FAILED_WITH_TERMINAL_ERROR
+            output = {} if error.tokens is None else error.tokens.as_output()
+            result = task.result(status, output, error.message)
             result.callback_after_seconds = error.retry_after
             return result
 
@@ -45,7 +51,7 @@ class ModelCall:
         chat = chat_task.read_task(task.input_data)
         request = await attach(chat_task.request_for(chat), self._read_file)
         reply = await self._models.complete(request, context.idempotency_key, context.secret)
-        usage = chat_task.usage_of(reply)
+        usage = reply.usage_output()
         try:
             return task.result(TaskStatus.COMPLETED, chat_task.answer_of(chat, reply) | usage)
         except ModelError as error:  # it was paid for all the same

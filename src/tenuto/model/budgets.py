@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from tenuto.model.codec import Json
+from tenuto.model.usage import Tokens
 from tenuto.model.wire import Wire
 
 HELD_BY = "heldByBudgetOf"  # in the output of a model call that has had to wait for a top-up
+NOT_SENT = "refusedByBudget"  # true in the output of a task that no worker was allowed to have
 
 Dollars = Annotated[float, Meta(ge=0, le=1e12)]
 Amount = Annotated[int, Meta(ge=0, le=10**15)]
@@ -38,6 +40,17 @@ class Price(Wire):
 
     input: Dollars
     output: Dollars
+    cache_read: Dollars | None = None  # these two are as `input` unless they are given
+    cache_write: Dollars | None = None
+
+    def of(self, tokens: Tokens) -> float:
+        read, written = tokens.cache_read_tokens, tokens.cache_write_tokens
+        return (
+            max(tokens.prompt_tokens - read - written, 0) * self.input
+            + read * (self.input if self.cache_read is None else self.cache_read)
+            + written * (self.input if self.cache_write is None else self.cache_write)
+            + tokens.completion_tokens * self.output
+        ) / 1_000_000
 
 
 Prices = dict[str, Price]  # by provider/name

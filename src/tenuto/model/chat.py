@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Literal
 
+from msgspec.structs import asdict, replace
+
 from tenuto.model.codec import Json
+from tenuto.model.usage import Tokens
 from tenuto.model.wire import Wire
 
 CONTEXT_TOO_LONG = "contextTooLong"  # true in the output of a model task that failed for it
@@ -74,5 +77,20 @@ class ChatReply(Wire):
 
     message: Message
     finish_reason: str  # upper case: STOP, TOOL_CALLS, LENGTH, CONTENT_FILTER or the provider's own
+    # The fields of `Tokens`, which stored replies have at this level.
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    estimated: bool = False
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*(getattr(self, field) for field in Tokens.__struct_fields__))
+
+    def using(self, tokens: Tokens) -> "ChatReply":
+        return replace(self, **asdict(tokens))
+
+    def usage_output(self) -> Json:
+        return {"finishReason": self.finish_reason} | self.tokens.as_output()

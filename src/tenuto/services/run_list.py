@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution, Kind
-from tenuto.model.workflows import WorkflowStatus
+from tenuto.model.workflows import LIVE, WorkflowStatus
 from tenuto.services.search.grammar import WORKFLOW_FIELDS, clause
 from tenuto.services.spending.usage import Usage
 from tenuto.store import pauses
@@ -30,7 +30,7 @@ class RunFilter:
 class ListedRun:
     execution: Execution
     duration_ms: int
-    cost: float | None  # None if it called no model, or one with no known price
+    cost: float | None  # None if it called no model, or if a price or a usage is not known
     waits_for_person: bool
 
 
@@ -67,15 +67,17 @@ class RunList:
         return (self._store.now() - run.created) // 1000 * 1000
 
     async def _cost(self, run: Execution) -> float | None:
-        """Pricing reads a whole run, so it is done once for a run that has ended."""
+        """Pricing reads a whole run, so it is done once when it and those below have ended."""
         key = run.id, run.ended
         if key in self._final_costs:
             return self._final_costs[key]
         cost: float | None = None
+        is_final = bool(run.ended)
         with suppress(NotFoundError):  # removed since it was found
             report = await self._usage.report(run.id)
             cost = report["cost"] if report["modelCalls"] else None
-        if run.ended:
+            is_final &= not any(each["status"] in LIVE for each in report["runs"])
+        if is_final:
             if len(self._final_costs) >= _COSTS_KEPT:
                 self._final_costs.clear()
             self._final_costs[key] = cost

@@ -10,6 +10,7 @@ from tenuto.clients.models import openai, scripted
 from tenuto.clients.models.endpoint import Secrets, agents_endpoint, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.providers import SCRIPTED, provider_named
+from tenuto.clients.models.usage import with_prompt_estimated
 from tenuto.model.chat import ChatReply, ChatRequest, OfferText, offer_to_nobody
 
 __all__ = ["ContextTooLongError", "ModelError", "Models"]
@@ -34,6 +35,17 @@ class Models:
         offer_text: OfferText = offer_to_nobody,
     ) -> ChatReply:
         """Ask once, or raise `ModelError`. Retries are left to the caller, who can store them."""
+        try:
+            reply = await self._ask(request, idempotency_key, secrets, offer_text)
+        except ModelError as error:
+            if error.tokens is not None:
+                error.tokens = with_prompt_estimated(error.tokens, request)
+            raise
+        return reply.using(with_prompt_estimated(reply.tokens, request))
+
+    async def _ask(
+        self, request: ChatRequest, idempotency_key: str, secrets: Secrets, offer_text: OfferText
+    ) -> ChatReply:
         if request.llm_provider.lower() == SCRIPTED:
             return await scripted.complete(request, idempotency_key)
         provider = provider_named(request.llm_provider)

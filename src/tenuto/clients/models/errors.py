@@ -1,14 +1,22 @@
 """How a call to any provider fails."""
 
+from tenuto.model.usage import Tokens
+
 
 class ModelError(Exception):
-    """With `retry`, the same request may succeed once `retry_after` seconds have passed."""
+    """With `retry`, the same request may succeed once `retry_after` seconds have passed.
 
-    def __init__(self, message: str, retry: bool = False, retry_after: int = 0) -> None:
+    It has `tokens` if the model had begun its work, which is paid for all the same.
+    """
+
+    def __init__(
+        self, message: str, retry: bool = False, retry_after: int = 0, tokens: Tokens | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.retry = retry
         self.retry_after = retry_after
+        self.tokens = tokens
 
 
 class ContextTooLongError(ModelError):

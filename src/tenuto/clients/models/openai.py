@@ -15,7 +15,14 @@ from tenuto.clients.models import dialects
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.openai_preview import Preview
-from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain, read_stream
+from tenuto.clients.models.openai_reply import (
+    BadReplyError,
+    error_text,
+    read_plain,
+    read_stream,
+    tokens_in_part,
+)
+from tenuto.clients.progress import Progress
 from tenuto.model.chat import (
     OUTLINE,
     ChatReply,
@@ -27,10 +34,12 @@ from tenuto.model.chat import (
 )
 from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
+from tenuto.model.usage import Tokens
 
 OWN_HOST = "api.openai.com"
 TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=600)
 
+CALL_FAULTS = (EgressRefusedError, TooLargeError, aiohttp.ClientError, TimeoutError)
 PASSING_REFUSALS = frozenset({408, 409, 429})
 LONGEST_WAIT = 2**31 - 1  # the most seconds that a task result can ask for
 _CONTEXT_TOO_LONG = re.compile(
@@ -52,10 +61,10 @@ async def complete(
         raise _refusal(response, body, endpoint.key)
     read = read_stream if response.content_type == "text/event-stream" else read_plain
     try:
-        return read(body)
+        return read(body, endpoint.provider.name)
     except BadReplyError as error:
         problem = excerpt(str(error), [endpoint.key])
-        raise ModelError(problem, retry=True, retry_after=_retry_after(response)) from None
+        raise ModelError(problem, True, _retry_after(response), error.tokens) from None
 
 
 async def _post(
@@ -65,7 +74,7 @@ async def _post(
     idempotency_key: str,
     received: list[bytes],
 ) -> tuple[aiohttp.ClientResponse, bytes]:
-    url = _url(endpoint.base_url)
+    url, accepted = _url(endpoint.base_url), False
     try:
         async with session.post(
             url,
@@ -74,13 +83,23 @@ async def _post(
             timeout=TIMEOUT,
             allow_redirects=False,
         ) as response:
+            accepted = response.status < 300
             _avoid_dead_connection(response)
-            return response, await read_capped(response, MAX_BODY_BYTES, received)
-    except (EgressRefusedError, TooLargeError) as error:
-        raise ModelError(str(error)) from error
-    except (aiohttp.ClientError, TimeoutError) as error:
-        problem = f"The call to the model provider failed: {describe_failure(error)}"
-        raise ModelError(problem, retry=True) from error
+            return response, await read_capped(response, MAX_BODY_BYTES, received, Progress().note)
+    except CALL_FAULTS as error:
+        failure = failure_of(error)
+        if accepted:
+            failure.tokens = tokens_in_part(b"".join(received), endpoint.provider.name)
+        raise failure from error
+
+
+def failure_of(error: Exception) -> ModelError:
+    """For one of `CALL_FAULTS`. A model that we tired of waiting for was presumably at work."""
+    if isinstance(error, EgressRefusedError | TooLargeError):
+        return ModelError(str(error))
+    problem = f"The call to the model provider failed: {describe_failure(error)}"
+    sent = isinstance(error, TimeoutError) and not isinstance(error, aiohttp.ConnectionTimeoutError)
+    return ModelError(problem, retry=True, tokens=Tokens(estimated=True) if sent else None)
 
 
 @lru_cache(maxsize=64)

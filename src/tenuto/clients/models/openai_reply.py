@@ -13,9 +13,11 @@ from typing import Any
 
 import msgspec
 
+from tenuto.clients.models.usage import reported_in, with_reply_estimated
 from tenuto.model.chat import ChatReply, Message, ToolCall
 from tenuto.model.codec import Json, parse, storable, whole_characters
 from tenuto.model.errors import InvalidError
+from tenuto.model.usage import Tokens
 
 _MESSAGE_FIELDS = frozenset({"role", "content", "refusal", "tool_calls"})
 _CALL_FIELDS = frozenset({"index", "id", "type", "function"})
@@ -25,6 +27,8 @@ _GAVE_UP = frozenset({"ERROR", "ABORT", "ABORTED", "INSUFFICIENT_SYSTEM_RESOURCE
 
 class BadReplyError(Exception):
     """The provider answered 200 with something that is not a whole reply."""
+
+    tokens: Tokens | None = None  # if the model had begun its work
 
 
 class _Choice(msgspec.Struct, gc=False):
@@ -43,12 +47,20 @@ class _Chunk(msgspec.Struct, gc=False):
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
 
-def read_stream(body: bytes) -> ChatReply:
-    return _assemble(map(_chunk, _events(body)), streamed=True)
+def read_stream(body: bytes, provider: str = "") -> ChatReply:
+    return _Reading(provider, streamed=True).reply(_events(body))
 
 
-def read_plain(body: bytes) -> ChatReply:
-    return _assemble([_chunk(body)], streamed=False)
+def read_plain(body: bytes, provider: str = "") -> ChatReply:
+    return _Reading(provider, streamed=False).reply([body])
+
+
+def tokens_in_part(events: bytes, provider: str) -> Tokens:
+    """The usage of a stream that broke off."""
+    reading = _Reading(provider, streamed=True)
+    with suppress(BadReplyError):
+        reading.reply(_events(events))
+    return reading.tokens()
 
 
 def text_in(events: bytes) -> str:
@@ -102,42 +114,58 @@ def _chunk(data: bytes) -> _Chunk:
         raise BadReplyError(f"The model's reply is not a chat completion: {text}") from error
 
 
-def _assemble(chunks: Iterable[_Chunk], streamed: bool) -> ChatReply:
-    draft = _Draft(streamed)
-    usage: Json = {}
-    finish_reason = None
-    has_choices = False
-    for chunk in chunks:
-        choice = chunk.choices[0] if chunk.choices else None
-        if error := chunk.error or (choice and choice.error):
-            raise BadReplyError(f"The model provider reported an error: {_complaint(error)}")
-        if chunk.usage and isinstance(chunk.usage, dict):
-            usage = chunk.usage
-        if choice:
-            has_choices = True
-            finish_reason = choice.finish_reason or finish_reason
-            # Some providers repeat the whole message beside the last, empty delta.
-            is_delta = streamed and choice.delta is not None
-            draft.add((choice.delta if is_delta else choice.message) or {})
-    if not has_choices:
-        raise BadReplyError("The model's reply has no choices")
-    if not finish_reason:
-        raise BadReplyError("The model's reply was cut short: it has no finish_reason")
-    finish_reason = whole_characters(finish_reason).upper()
-    if finish_reason in _GAVE_UP:
-        raise BadReplyError(
-            f"The model provider reported an error in the middle of its reply: {finish_reason}"
-        )
-    try:
-        message = draft.message()
-    except InvalidError as error:
-        raise BadReplyError(f"The model's reply cannot be stored: {error}") from error
-    return ChatReply(
-        message,
-        "LENGTH" if finish_reason == "MAX_TOKENS" else finish_reason,
-        _count(usage.get("prompt_tokens")),
-        _count(usage.get("completion_tokens")),
-    )
+class _Reading:
+    """A reply, and what is known of its usage however far it gets."""
+
+    def __init__(self, provider: str, streamed: bool) -> None:
+        self._provider = provider
+        self._streamed = streamed
+        self._draft = _Draft(streamed)
+        self._usage: Json = {}
+        self._has_choices = False
+
+    def reply(self, events: Iterable[bytes]) -> ChatReply:
+        try:
+            finish_reason = self._read(map(_chunk, events))
+            try:
+                message = self._draft.message()
+            except InvalidError as error:
+                raise BadReplyError(f"The model's reply cannot be stored: {error}") from error
+        except BadReplyError as error:
+            if self._has_choices or not reported_in(self._usage, self._provider).estimated:
+                error.tokens = self.tokens()
+            raise
+        return ChatReply(message, finish_reason).using(self.tokens())
+
+    def tokens(self) -> Tokens:
+        tokens = reported_in(self._usage, self._provider)
+        return with_reply_estimated(tokens, self._draft.written()) if tokens.estimated else tokens
+
+    def _read(self, chunks: Iterable[_Chunk]) -> str:
+        """Returns the finish reason."""
+        finish_reason = None
+        for chunk in chunks:
+            if chunk.usage and isinstance(chunk.usage, dict):
+                self._usage = chunk.usage
+            choice = chunk.choices[0] if chunk.choices else None
+            if error := chunk.error or (choice and choice.error):
+                raise BadReplyError(f"The model provider reported an error: {_complaint(error)}")
+            if choice:
+                self._has_choices = True
+                finish_reason = choice.finish_reason or finish_reason
+                # Some providers repeat the whole message beside the last, empty delta.
+                is_delta = self._streamed and choice.delta is not None
+                self._draft.add((choice.delta if is_delta else choice.message) or {})
+        if not self._has_choices:
+            raise BadReplyError("The model's reply has no choices")
+        if not finish_reason:
+            raise BadReplyError("The model's reply was cut short: it has no finish_reason")
+        finish_reason = whole_characters(finish_reason).upper()
+        if finish_reason in _GAVE_UP:
+            raise BadReplyError(
+                f"The model provider reported an error in the middle of its reply: {finish_reason}"
+            )
+        return "LENGTH" if finish_reason == "MAX_TOKENS" else finish_reason
 
 
 class _Call:
@@ -215,6 +243,12 @@ class _Draft:
     def text(self) -> str:
         return "".join(self._text)
 
+    def written(self) -> str:
+        """All that the model wrote, with its calls and its reasoning."""
+        calls = (piece for call in self._calls for piece in (call.name, *call.arguments))
+        rest = (piece for each in self._extra.values() for piece in each if isinstance(piece, str))
+        return whole_characters("".join((*self._text, *calls, *rest)))
+
     def message(self) -> Message:
         extra = {field: _joined(pieces) for field, pieces in self._extra.items()}
         return Message(
@@ -277,7 +311,3 @@ def _is_json(text: str) -> bool:
     except InvalidError:
         return False
     return True
-
-
-def _count(tokens: Any) -> int:
-    return int(tokens) if isinstance(tokens, int | float) and 0 <= tokens < 2**31 else 0

@@ -1,10 +1,11 @@
 """A budget's ledger. The run that was given the budget keeps it, for all the runs below.
 
-A call is entered before it is made and charged before its result is recorded, so a crash can hide
-only the tokens of a call in flight. Both commands bear repeating.
+A call is entered with an estimate before it is made, and charged before its result is recorded. If
+it is cut off in between, the estimate is charged. Every command bears repeating.
 """
 
 from enum import Enum, auto
+from typing import NamedTuple, TypeVar
 
 from tenuto.model.records import Ledger, TaskRecord
 from tenuto.model.tasks import TaskStatus
@@ -17,6 +18,15 @@ from tenuto.rules.tasks.run import Run
 
 _COST_DIGITS = 10  # or ten calls at 0.1 would leave a budget of 1 unspent
 
+T = TypeVar("T")
+Amounts = dict[str, float]  # by the name of the limit that each counts against
+
+
+class Request(NamedTuple):
+    task_id: str
+    attempt: int  # the task's poll count
+    retry_of: str = ""  # the id of the task that this one follows
+
 
 class Admission(Enum):
     GRANTED = auto()
@@ -24,34 +34,55 @@ class Admission(Enum):
     REFUSED = auto()
 
 
-def admit(run: Run, task_id: str, attempt: int) -> Admission:
+def admit(run: Run, request: Request, estimate: Amounts) -> Admission:
+    """A run that was started from below may outlast the keeper, and can spend what is left."""
     assert isinstance(run, AgentRun)
     ledger = _ledger(run)
-    if ledger.in_flight.get(task_id) == attempt:
+    if _is_entered(run, request):
         return Admission.GRANTED
-    if not run.is_live:
-        return Admission.REFUSED
+    for earlier in (request.task_id, request.retry_of):
+        _charge_estimate(run, earlier)
     if not _used_up(ledger):
-        ledger.in_flight = ledger.in_flight | {task_id: attempt}
-        ledger.spent = _added(ledger.spent, {"maxModelCalls": 1})
-        run.changes.execution = True
+        ledger.in_flight = ledger.in_flight | {request.task_id: request.attempt}
+        ledger.estimates = ledger.estimates | {request.task_id: estimate}
+        _spend(run, {"maxModelCalls": 1})
         return Admission.GRANTED
-    if run.progress.stopping:
+    if not run.is_live or run.progress.stopping:
         return Admission.REFUSED
     if ledger.budget.on_limit == "fail":
         end(run, WorkflowStatus.FAILED, _complaint(run))
         return Admission.REFUSED
-    if not any(task.duty == TOP_UP.name for task in (*run.unfinished.values(), *run.unhandled)):
+    if not awaits_top_up(run):
         _ask(run)
     return Admission.HELD
 
 
-def charge(run: Run, task_id: str, attempt: int, tokens: int, cost: float) -> None:
+def awaits_top_up(run: Run) -> bool:
+    if not run.is_live or (isinstance(run, AgentRun) and run.progress.stopping):
+        return False
+    return any(task.duty == TOP_UP.name for task in (*run.unfinished.values(), *run.unhandled))
+
+
+def charge(run: Run, request: Request, amounts: Amounts) -> None:
     ledger = _ledger(run)
-    if ledger.in_flight.get(task_id) == attempt:
-        ledger.in_flight = {key: each for key, each in ledger.in_flight.items() if key != task_id}
-        ledger.spent = _added(ledger.spent, {"maxTokens": tokens, "maxCost": cost})
-        run.changes.execution = True
+    if _is_entered(run, request) and request.task_id in ledger.estimates:
+        ledger.in_flight = _without(ledger.in_flight, request.task_id)
+        ledger.estimates = _without(ledger.estimates, request.task_id)
+        _spend(run, amounts)
+
+
+def withdraw(run: Run, request: Request) -> None:
+    charge(run, request, {"maxModelCalls": -1})
+
+
+def give_up(run: Run, request: Request) -> None:
+    if _is_entered(run, request):
+        _charge_estimate(run, request.task_id)
+
+
+def unanswered_calls(run: Run) -> set[str]:
+    """The tasks that were let through, and of which no reply has been heard."""
+    return set(_ledger(run).in_flight)
 
 
 def limits_money(run: Run) -> bool:
@@ -69,7 +100,28 @@ def _ledger(run: Run) -> Ledger:
     return run.execution.ledger
 
 
-def _added(amounts: dict[str, float], more: dict[str, float]) -> dict[str, float]:
+def _is_entered(run: Run, request: Request) -> bool:
+    return _ledger(run).in_flight.get(request.task_id) == request.attempt
+
+
+def _charge_estimate(run: Run, task_id: str) -> None:
+    ledger = _ledger(run)
+    if (estimate := ledger.estimates.get(task_id)) is not None:
+        ledger.estimates = _without(ledger.estimates, task_id)
+        _spend(run, estimate)
+
+
+def _spend(run: Run, amounts: Amounts) -> None:
+    ledger = _ledger(run)
+    ledger.spent = _added(ledger.spent, amounts)
+    run.changes.execution = True
+
+
+def _without(by_task: dict[str, T], task_id: str) -> dict[str, T]:
+    return {key: value for key, value in by_task.items() if key != task_id}
+
+
+def _added(amounts: Amounts, more: Amounts) -> Amounts:
     return amounts | {n: round(amounts.get(n, 0) + more[n], _COST_DIGITS) for n in more}
 
 

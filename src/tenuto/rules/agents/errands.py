@@ -5,8 +5,9 @@ The duty's `ended` passes each such task to `answer_of`, which deals with every 
 
 import msgspec
 
-from tenuto.model.chat import ChatReply, Message
+from tenuto.model.chat import Message
 from tenuto.model.codec import Json, without_nulls
+from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -60,11 +61,11 @@ def answer_of(run: AgentRun, task: TaskRecord) -> Json | None:
 
     None leaves the duty nothing to do: the task is being tried again, or the run is ending.
     """
+    if task.duty == PASSTHROUGH:
+        model_turn.count_usage(run, task)
+    elif task.type == LLM_CHAT_COMPLETE and (reply := model_turn.take_reply(run, task)):
+        task.output = task.output | {"result": reply.message.message}
     if task.status is TaskStatus.COMPLETED:
-        if task.type == LLM_CHAT_COMPLETE:
-            reply = msgspec.convert(task.output["reply"], ChatReply)
-            model_turn.count_usage(run, task, reply)
-            task.output = task.output | {"result": reply.message.message}
         return task.output
     if run.progress.stopping:
         drop_unchecked_work(run)

@@ -1,10 +1,13 @@
 """One model call, and what to make of its reply or its failure."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from tenuto.model.chat import ChatReply, Message
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
+from tenuto.model.usage import tokens_in
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.agenda import Duty, replan
 from tenuto.rules.agents.calling import tools
@@ -13,11 +16,12 @@ from tenuto.rules.agents.conversation import condensing
 from tenuto.rules.agents.ending.outcome import conclude, propose
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
-from tenuto.rules.tasks.retries import jitter, next_attempt
+from tenuto.rules.tasks.retries import jitter, next_attempt, retry_delay_ms
 
 LONGEST_BACKOFF_SECONDS = 60
 MOST_CONTINUATIONS = 4
 MOST_EMPTY_CUT_OFFS = 2
+MOST_DISCARDED_REPLIES = 5
 
 GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
 _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
@@ -37,12 +41,14 @@ def begin(run: AgentRun) -> None:
 
 
 def ended(run: AgentRun, task: TaskRecord) -> None:
-    if task.status is TaskStatus.COMPLETED:
-        _read_reply(run, task, msgspec.convert(task.output["reply"], ChatReply))
+    if (reply := take_reply(run, task)) is not None:
+        _read_reply(run, task, reply)
     elif run.progress.stopping:
         return
     elif task.status is TaskStatus.FAILED:
         back_off(run, task)
+    elif (delay_ms := retry_delay_ms(run, task)) is not None:  # it timed out
+        schedule(run, next_attempt(run, task, delay_ms))
     elif not condensing.retry_shorter(run, task):
         end(run, WorkflowStatus.FAILED, task.reason)
 
@@ -50,24 +56,30 @@ def ended(run: AgentRun, task: TaskRecord) -> None:
 def back_off(run: AgentRun, task: TaskRecord) -> None:
     """Ride out a provider's outage. The waits are rows, so they outlast a restart."""
     seconds = max(min(1 << task.retry_count, LONGEST_BACKOFF_SECONDS), task.callback_seconds)
-    outage_ms = run.now + seconds * 1000 - _first_attempt(run, task).ended
+    attempts = list(_attempts(run, task))
+    outage_ms = run.now + seconds * 1000 - attempts[-1].ended
     limit = run.agent.extras.max_outage_seconds
-    if outage_ms > limit * 1000:
+    # A model that writes what cannot be used is not down, and each further try is paid for.
+    discarded = sum(bool(attempt.output.get("tokenUsed")) for attempt in attempts)
+    if discarded >= MOST_DISCARDED_REPLIES:
+        reason = f"{discarded} replies were paid for, and none could be used: {task.reason}"
+        end(run, WorkflowStatus.FAILED, reason)
+    elif outage_ms > limit * 1000:
         reason = f"The model did not recover within {limit} s (maxOutageSeconds): {task.reason}"
         end(run, WorkflowStatus.FAILED, reason)
     else:
         schedule(run, next_attempt(run, task, seconds * 1000 + jitter(task, 250)))
 
 
-def _first_attempt(run: AgentRun, task: TaskRecord) -> TaskRecord:
-    """An operator's retry gives the provider its whole allowance again."""
+def _attempts(run: AgentRun, task: TaskRecord) -> Iterator[TaskRecord]:
+    """The latest first. An operator's retry gives the provider its whole allowance again."""
+    yield task
     while task.retry_of and task.scheduled > run.execution.reopened:
         task = run.tasks[task.retry_of]
-    return task
+        yield task
 
 
 def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
-    count_usage(run, task, reply)
     progress, message = run.progress, reply.message
     if message.tool_calls:
         calls = read_calls(run.agent, progress.turn, reply)
@@ -115,16 +127,28 @@ def joined(run: AgentRun, positions: list[int]) -> str:
     return "".join(run.messages[position].message for position in positions)
 
 
-def count_usage(run: AgentRun, task: TaskRecord, reply: ChatReply) -> None:
-    task.output = {
-        "finishReason": reply.finish_reason,
-        "promptTokens": reply.prompt_tokens,
-        "completionTokens": reply.completion_tokens,
-        "tokenUsed": reply.prompt_tokens + reply.completion_tokens,
-    }
-    for totals in (run.progress, run.changes):
-        totals.prompt_tokens += reply.prompt_tokens
-        totals.completion_tokens += reply.completion_tokens
+def take_reply(run: AgentRun, task: TaskRecord) -> ChatReply | None:
+    """Count an ended model task's usage, and take the reply, if it has one, out of its output."""
+    reply = None
+    if task.status is TaskStatus.COMPLETED:
+        reply = msgspec.convert(task.output["reply"], ChatReply)
+        task.output = reply.usage_output()
+    count_usage(run, task)
+    return reply
+
+
+def count_usage(run: AgentRun, task: TaskRecord) -> None:
+    if (tokens := tokens_in(task.output)) is None:
+        return
+    if tokens.estimated:
+        before = run.progress.estimated_tokens
+        more = {"prompt": tokens.prompt_tokens, "completion": tokens.completion_tokens}
+        run.progress.estimated_tokens = {kind: before.get(kind, 0) + more[kind] for kind in more}
+    else:
+        for totals in (run.progress, run.changes):
+            totals.prompt_tokens += tokens.prompt_tokens
+            totals.completion_tokens += tokens.completion_tokens
+    run.changes.execution = True
 
 
 DUTY = Duty("model", begin)

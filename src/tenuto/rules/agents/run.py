@@ -83,11 +83,11 @@ class AgentRun(Run):
         ]
 
     def tokens_spent(self) -> dict[str, int]:
-        """By the agent and by the members of its team."""
+        """By the agent and by the members of its team. An estimate stands for unknown usage."""
         own = {"prompt": self.progress.prompt_tokens, "completion": self.progress.completion_tokens}
         turns = self.member_turns() if self.agent.members else []
-        theirs = [turn.output.get(TOKENS_SPENT, {}) for turn in turns]
-        return {kind: own[kind] + sum(each.get(kind, 0) for each in theirs) for kind in own}
+        rest = [self.progress.estimated_tokens, *(t.output.get(TOKENS_SPENT, {}) for t in turns)]
+        return {kind: own[kind] + sum(each.get(kind, 0) for each in rest) for kind in own}
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         source = "" if self.id == self.execution.root_id else self.id
@@ -185,5 +185,9 @@ def _written(errand: TaskRecord) -> list[Message]:
 
 def timed(policy: TaskDef | None, seconds: int) -> TaskDef:
     """A call that runs out of time is not tried again, since it may yet have its effect."""
-    policy = policy or TaskDef(retry_count=0, response_timeout_seconds=0)
+    policy = policy or TaskDef(retry_count=0)
+    if policy.response_timeout_seconds == TaskDef().response_timeout_seconds < seconds:
+        policy = replace(
+            policy, response_timeout_seconds=seconds
+        )  # a default must not cut it short
     return replace(policy, timeout_seconds=seconds, timeout_policy="TIME_OUT_WF")

@@ -9,6 +9,7 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask
 from tenuto.model.records import Doer, Execution, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.model.usage import Tokens, tokens_in
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import budgets
 from tenuto.rules.agents.calling.unknown_outcomes import was_in_doubt
@@ -142,6 +143,4 @@ def _reply(run: AgentRun, task: TaskRecord) -> ChatReply:
     else:
         message = run.messages[task.reply]
         message = replace(message, tool_calls=task.faulty_calls or message.tool_calls)
-    return ChatReply(
-        message, output["finishReason"], output["promptTokens"], output["completionTokens"]
-    )
+    return ChatReply(message, output["finishReason"]).using(tokens_in(output) or Tokens())

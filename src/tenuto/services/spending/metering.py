@@ -1,18 +1,19 @@
 """What stands before a model call: the model's context window, and the budgets over its run."""
 
-from functools import partial
+import asyncio
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import stepped
+from tenuto.engine.hints import DRAINING, stepped
 from tenuto.model.budgets import HELD_BY
-from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED, ChatReply
+from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import Json
 from tenuto.model.handlers import Context, Handler, invoke
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.usage import Tokens, tokens_in
 from tenuto.rules.agents import budgets
-from tenuto.rules.agents.budgets import Admission
-from tenuto.services.spending.model_table import context_window_of, cost_of
-from tenuto.services.spending.usage import model_of, unpriced
+from tenuto.services.spending.bills import Bill, RefusedError
+from tenuto.services.spending.model_table import context_window_of
+from tenuto.services.spending.usage import model_of
 
 _LOOK_SECONDS = 30  # a hint tells of a top-up. This only bounds the wait if it is lost
 
@@ -30,7 +31,7 @@ class Metered:
                 output = {CONTEXT_TOO_LONG: True, CONTEXT_WINDOW: window}
                 return _unsent(task, f"Near the model's limit of {window} tokens", output)
         if task.budgets:
-            return await self._within(task.budgets, task, context)
+            return await self._within_budgets(task, context)
         return await self._model_call.run(task, context)
 
     async def _window_of(self, model: str) -> int | None:
@@ -39,51 +40,42 @@ class Metered:
             self._windows[model] = await context_window_of(model)
         return self._windows[model]
 
-    async def _within(self, keepers: list[str], task: Task, context: Context) -> TaskResult:
-        engine, model = self._engine, model_of(task.input_data)
+    async def _within_budgets(self, task: Task, context: Context) -> TaskResult:
+        engine = self._engine
         prices = await engine.deliver(task.workflow_instance_id, lambda run: run.execution.prices)
-        cost = partial(cost_of, model, prices or {}, at_ms=engine.store.now())
-        priced = any([await engine.deliver(keeper, budgets.limits_money) for keeper in keepers])
-        if priced and await cost(0, 0) is None:
-            return _unsent(task, unpriced(model))
-        for keeper in keepers:
-            admission = await self._admission(keeper, task, context)
-            if admission is Admission.HELD:  # the server is closing, and the claim will pass on
+        bill = Bill(engine, task, model_of(task.input_data), prices or {})
+        if_cut_off = bill.withdraw
+        try:
+            if not await self._enter(bill, task, context):  # the claim will pass on
                 return task.result(TaskStatus.IN_PROGRESS, task.output_data)
-            if admission is not Admission.GRANTED:
-                return _unsent(task, f"The budget of run {keeper} allows no more model calls")
-
-        result = await invoke(self._model_call, task, context)
-        tokens = _tokens_in(result.output_data)
-        charge = partial(
-            budgets.charge,
-            task_id=task.task_id,
-            attempt=task.poll_count,
-            tokens=sum(tokens),
-            cost=(await cost(*tokens) or 0) if priced else 0,
-        )
-        for keeper in keepers:
-            await engine.deliver(keeper, charge)
+            if_cut_off = bill.give_up
+            result = await invoke(self._model_call, task, context)
+            await bill.charge(tokens_in(result.output_data) or Tokens())
+        except RefusedError as refusal:
+            return _unsent(task, str(refusal))
+        except asyncio.CancelledError:
+            if not engine.hints.closing:  # or else whoever takes the task over charges it
+                await if_cut_off()
+            raise
         return result
 
-    async def _admission(self, keeper: str, task: Task, context: Context) -> Admission | None:
-        admit = partial(budgets.admit, task_id=task.task_id, attempt=task.poll_count)
-        held = {HELD_BY: keeper}
-        with self._engine.hints.watch(stepped(keeper)) as watch:
-            while (admission := await self._engine.deliver(keeper, admit)) is Admission.HELD:
-                if task.output_data != held:
-                    await context.checkpoint(held)
-                if not await watch.wait(_LOOK_SECONDS):
-                    break
-        return admission
+    async def _enter(self, bill: Bill, task: Task, context: Context) -> bool:
+        """Wait until every budget allows the call. False if the server stops first.
+
+        A call that is marked as held gives up its slot of a limit, and queues for one as the mark
+        comes off.
+        """
+        while True:
+            if task.output_data:
+                await context.checkpoint({})
+            if (holder := await bill.enter()) is None:
+                return True
+            await context.checkpoint({HELD_BY: holder})
+            with self._engine.hints.watch(stepped(holder), DRAINING) as watch:
+                while await self._engine.deliver(holder, budgets.awaits_top_up):
+                    if not await watch.wait(_LOOK_SECONDS):
+                        return False
 
 
 def _unsent(task: Task, reason: str, output: Json | None = None) -> TaskResult:
     return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, output or {}, reason)
-
-
-def _tokens_in(output: Json) -> tuple[int, int]:
-    """An agent's call gives its whole reply, and a workflow's the counts."""
-    if isinstance(reply := output.get("reply"), ChatReply):
-        return reply.prompt_tokens, reply.completion_tokens
-    return output.get("promptTokens", 0), output.get("completionTokens", 0)

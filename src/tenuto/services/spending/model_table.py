@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tenuto.model.budgets import Prices
+from tenuto.model.usage import Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -34,22 +35,28 @@ async def context_window_of(model: str) -> int | None:
     return listed.context_window if listed else None
 
 
-async def cost_of(
-    model: str, prices: Prices, prompt_tokens: int, completion_tokens: int, at_ms: int
-) -> float | None:
+async def cost_of(model: str, prices: Prices, tokens: Tokens, at_ms: int) -> float | None:
     """In dollars, or None if the model has no known price. One of `prices` beats the table."""
     if price := prices.get(model):
-        return (prompt_tokens * price.input + completion_tokens * price.output) / 1_000_000
-    return await asyncio.to_thread(_listed_cost, model, prompt_tokens, completion_tokens, at_ms)
+        return price.of(tokens)
+    return await asyncio.to_thread(_listed_cost, model, tokens, at_ms)
 
 
-def _listed_cost(model: str, prompt_tokens: int, completion_tokens: int, at: int) -> float | None:
+def _listed_cost(model: str, tokens: Tokens, at: int) -> float | None:
     if (listed := _listing(model)) is None:
         return None
     from genai_prices import Usage
 
     price = listed.get_prices(datetime.fromtimestamp(at / 1000, UTC))
-    usage = Usage(input_tokens=prompt_tokens, output_tokens=completion_tokens)
+    # The library refuses a part that is larger than its whole, which a provider may yet report.
+    read = min(tokens.cache_read_tokens, tokens.prompt_tokens)
+    usage = Usage(
+        input_tokens=tokens.prompt_tokens,
+        cache_read_tokens=read,
+        cache_write_tokens=min(tokens.cache_write_tokens, tokens.prompt_tokens - read),
+        output_tokens=tokens.completion_tokens,
+        output_reasoning_tokens=min(tokens.reasoning_tokens, tokens.completion_tokens),
+    )
     return float(price.calc_price(usage)["total_price"])
 
 

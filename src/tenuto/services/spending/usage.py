@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from tenuto.engine.engine import Engine
-from tenuto.model.budgets import Budget, Prices
+from tenuto.model.budgets import NOT_SENT, Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
-from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import MODEL_TYPES
+from tenuto.model.passthrough import PASSTHROUGH
+from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.tasks import MODEL_TYPES, START_WORKFLOW, UNFINISHED, TaskStatus
+from tenuto.model.usage import Tokens, tokens_in, unanswered
 from tenuto.rules.agents import budgets
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.run import AgentRun
@@ -18,13 +21,15 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import usage_view
 from tenuto.services.spending.model_table import cost_of
 
+_COUNTS = (*usage_view(0, 0), "cacheReadTokens", "cacheWriteTokens", "reasoningTokens")
+
 
 class _Call(NamedTuple):
     task: Json
     model: str
-    prompt_tokens: int
-    completion_tokens: int
+    tokens: Tokens
     ended: int
+    cut_off: bool = False  # its task was ended for it, perhaps before a budget had let it through
 
 
 class _Account(NamedTuple):
@@ -32,6 +37,7 @@ class _Account(NamedTuple):
     prices: Prices
     calls: list[_Call]
     below: list[str]
+    budgets: list[str]
 
 
 class Usage:
@@ -50,9 +56,30 @@ class Usage:
                         accounts.append(await self._engine.read(child_id, _account))
         runs = []
         for account in accounts:
-            tasks = [await _priced(call, account.prices) for call in account.calls]
+            tasks = [await _priced(call, account.prices) for call in await self._made(account)]
             runs.append(account.run | _total(tasks) | {"tasks": tasks})
         return _total([task for run in runs for task in run["tasks"]]) | {"runs": runs}
+
+    async def _made(self, account: _Account) -> list[_Call]:
+        """Without the calls that a budget held to the end. The outermost has the last word."""
+        if account.budgets and any(call.cut_off for call in account.calls):
+            with suppress(NotFoundError):
+                sent = await self._engine.read(account.budgets[-1], budgets.unanswered_calls)
+                return [c for c in account.calls if not c.cut_off or c.task["taskId"] in sent]
+        return account.calls
+
+
+def calls_a_model(task: TaskRecord) -> bool:
+    """All that a passthrough agent's worker does counts as one call."""
+    return task.type in MODEL_TYPES or (task.duty == PASSTHROUGH and task.doer is Doer.WORKER)
+
+
+def model_behind(run: Run, task: TaskRecord) -> str:
+    if isinstance(run, AgentRun) and task.duty == PASSTHROUGH:
+        return run.agent.config.model or f"{PASSTHROUGH}/{run.agent.config.name}"
+    if isinstance(run, AgentRun) and not task.duty:  # a turn's input is not stored
+        return run.agent.config.model
+    return model_of(task.input)
 
 
 def model_of(given: Json) -> str:
@@ -66,7 +93,7 @@ def unpriced(model: str) -> str:
 async def require_prices(agent: Agent, budget: Budget | None, now: int) -> None:
     """Before a start, so that nothing is paid for on the way to a model that cannot be priced."""
     for model, prices in _under_money_limits(agent, budget or agent.budget, {}):
-        if await cost_of(model, prices, 0, 0, now) is None:
+        if await cost_of(model, prices, Tokens(), now) is None:
             raise InvalidError(unpriced(model))
 
 
@@ -86,32 +113,54 @@ def _under_money_limits(
 
 def _account(run: Run) -> _Account:
     execution, tasks = run.execution, run.tasks.values()
-    about: Json = {"executionId": run.id, "name": execution.name}
+    about: Json = {"executionId": run.id, "name": execution.name, "status": execution.status}
     if execution.ledger:
         about["budget"] = budgets.standing(execution.ledger)
-    model_tasks = (t for t in tasks if t.type in MODEL_TYPES)
-    calls = [_call(run, task) for task in model_tasks if "promptTokens" in task.output]
-    started = [task.sub_workflow_id for task in tasks if task.sub_workflow_id]
-    return _Account(about, execution.prices, calls, children.ids_of(run) + started)
+    calls = [call for task in tasks if calls_a_model(task) for call in _calls(run, task)]
+    below = children.ids_of(run) + [task.sub_workflow_id for task in tasks if task.sub_workflow_id]
+    if execution.budgets or execution.root_id != run.id:
+        starts = (task for task in tasks if task.type == START_WORKFLOW)
+        below += [str(task.output["workflowId"]) for task in starts if "workflowId" in task.output]
+    return _Account(about, execution.prices, calls, below, execution.budgets)
 
 
-def _call(run: Run, task: TaskRecord) -> _Call:
-    model = model_of(task.input)
-    if isinstance(run, AgentRun) and not task.duty:  # a turn's input is not stored
-        model = run.agent.config.model
-    tokens = task.output["promptTokens"], task.output.get("completionTokens", 0)
-    return _Call({"taskId": task.id, "referenceTaskName": task.ref}, model, *tokens, task.ended)
+def _calls(run: Run, task: TaskRecord) -> Iterator[_Call]:
+    """A task has made one call for each server that died with it, and then its last."""
+    about = {"taskId": task.id, "referenceTaskName": task.ref}
+    call = partial(_Call, about, model_behind(run, task), ended=task.ended or task.updated)
+    if task.claims_lost and task.doer is Doer.HANDLER:
+        yield from [call(unanswered(run.task_input(task)))] * task.claims_lost
+    if (tokens := tokens_in(task.output)) is not None:
+        yield call(tokens)
+    elif task.poll_count and task.status not in UNFINISHED and NOT_SENT not in task.output:
+        cut_off = task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT)
+        if cut_off or task.doer is Doer.WORKER:
+            yield call(unanswered(run.task_input(task)), cut_off=cut_off)
 
 
 async def _priced(call: _Call, prices: Prices) -> Json:
-    tokens = call.prompt_tokens, call.completion_tokens
-    cost = await cost_of(call.model, prices, *tokens, call.ended)
-    return call.task | {"model": call.model, **usage_view(*tokens), "cost": cost}
+    tokens = call.tokens
+    counts = {
+        **usage_view(tokens.prompt_tokens, tokens.completion_tokens),
+        "cacheReadTokens": tokens.cache_read_tokens,
+        "cacheWriteTokens": tokens.cache_write_tokens,
+        "reasoningTokens": tokens.reasoning_tokens,
+        "cost": await cost_of(call.model, prices, tokens, call.ended),
+    }
+    shown = dict.fromkeys(counts) | {"estimate": counts} if tokens.estimated else counts
+    return call.task | {"model": call.model} | shown
 
 
 def _total(tasks: list[Json]) -> Json:
-    """The cost is unknown if that of any call is."""
-    tokens = (sum(task[kind] for task in tasks) for kind in ("promptTokens", "completionTokens"))
-    costs = [task["cost"] for task in tasks]
-    cost = None if None in costs else round(sum(costs), 10)
-    return usage_view(*tokens) | {"modelCalls": len(tasks), "cost": cost}
+    """The tokens are those that are known. The cost is unknown if that of any call is."""
+    unknown = sum("estimate" in task for task in tasks)
+    total = _sum(tasks) | {"modelCalls": len(tasks), "callsWithoutUsage": unknown}
+    if unknown:
+        total["estimate"] = _sum([task.get("estimate", task) for task in tasks])
+    return total
+
+
+def _sum(calls: list[Json]) -> Json:
+    costs = [call["cost"] for call in calls]
+    counts = {kind: sum(call[kind] or 0 for call in calls) for kind in _COUNTS}
+    return counts | {"cost": None if None in costs else round(sum(costs), 10)}

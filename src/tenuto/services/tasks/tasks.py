@@ -1,7 +1,8 @@
 """What workers and people do with tasks: poll, read and update."""
 
 import hmac
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 
 from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
@@ -11,10 +12,21 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Doer
 from tenuto.model.roles import Key, Need
-from tenuto.model.tasks import AGENT, UNFINISHED, Task, TaskResult, TaskStatus, queue_name
+from tenuto.model.tasks import (
+    AGENT,
+    REPORTABLE,
+    UNFINISHED,
+    Task,
+    TaskResult,
+    TaskStatus,
+    queue_name,
+)
+from tenuto.model.usage import tokens_in
 from tenuto.rules.agents.people.answers import check_update
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
+from tenuto.services.spending.bills import Bill, RefusedError
+from tenuto.services.spending.worker_calls import bill_for, within_budgets
 from tenuto.services.tasks.logs import TaskLogs
 from tenuto.services.views import task_view
 
@@ -28,7 +40,8 @@ class Tasks:
     ) -> AbstractAsyncContextManager[list[Task]]:
         """Send the tasks on inside the block. If it raises, they go back into the queue."""
         view = partial(task_view, secrets=self._engine.node.secret)
-        return self._engine.queues.poll(queue, count, seconds, worker_id, view)
+        poll = self._engine.queues.poll(queue, count, seconds, worker_id, view)
+        return within_budgets(self._engine, poll)
 
     async def get(self, task_id: str) -> Task:
         execution_id = await self._execution_of(task_id)
@@ -53,16 +66,7 @@ class Tasks:
                 "`externalOutputPayloadStoragePath` is not supported: send `outputData`"
             )
 
-        def update(run: Run) -> tuple[str | None, TaskResult]:
-            said = self._disclosure(run, result.task_id).masked(result)
-            task = run.by_id.get(result.task_id)
-            was_open = task is not None and task.status in UNFINISHED
-            _check(run, said, key)
-            task = results.from_outside(run, said, actor)
-            freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
-            return queue_name(task.type, task.domain) if freed else None, said
-
-        queue, said = await self._engine.apply(result.workflow_instance_id, update)
+        said, queue = await self._record(result.workflow_instance_id, lambda _: result, actor, key)
         await TaskLogs(self._engine.store).add(result.task_id, said.logs)
         return queue
 
@@ -81,13 +85,38 @@ class Tasks:
         actor: str,
         key: Key | None = None,
     ) -> str:
-        def update(run: Run) -> str:
-            result = results.by_reference(run, ref, status, output, worker_id)
-            result = self._disclosure(run, result.task_id).masked(result)
-            _check(run, result, key)
-            return results.from_outside(run, result, actor).id
+        def result_in(run: Run) -> TaskResult:
+            return results.by_reference(run, ref, status, output, worker_id)
 
-        return await self._engine.apply(execution_id, update)
+        said, _ = await self._record(execution_id, result_in, actor, key)
+        return said.task_id
+
+    async def _record(
+        self, execution_id: str, result_in: Callable[[Run], TaskResult], actor: str, key: Key | None
+    ) -> tuple[TaskResult, str | None]:
+        """The result as it was stored, and the queue of the task if it has freed a worker."""
+        charged = False
+
+        def update(run: Run) -> tuple[TaskResult, Bill | str | None]:
+            result = result_in(run)
+            said = self._disclosure(run, result.task_id).masked(result)
+            task = run.by_id.get(said.task_id)
+            was_open = task is not None and task.status in UNFINISHED
+            _check(run, said, key)
+            ends = said.status in REPORTABLE and said.status not in UNFINISHED
+            if ends and not charged and (bill := bill_for(self._engine, said.task_id, run)):
+                return said, bill  # first, so that the call that follows sees this one's cost
+            task = results.from_outside(run, said, actor)
+            freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
+            return said, queue_name(task.type, task.domain) if freed else None
+
+        while True:
+            said, outcome = await self._engine.apply(execution_id, update)
+            if not isinstance(outcome, Bill):
+                return said, outcome
+            with suppress(RefusedError):  # it has no price, so it was never handed out
+                await outcome.charge(tokens_in(said.output_data) or outcome.estimate)
+            charged = True
 
     async def _execution_of(self, task_id: str) -> str:
         execution_id = await self._engine.store.execution_of_task(task_id)

@@ -149,9 +149,10 @@ class StartWorkflow:
         starter, _ = await self._engine.read(task.workflow_instance_id, partial(_origin, task))
         request.correlation_id = request.correlation_id or starter.correlation_id
         request.task_to_domain = request.task_to_domain or starter.task_to_domain
+        launch = (await prepare(self._engine, request)).under_budgets_of(starter)
         if request.idempotency_key:
-            return await Workflows(self._engine).start(request, starter=child_id(task))
-        await (await prepare(self._engine, request)).create(child_id(task))
+            return await Workflows(self._engine).start_once(launch, request, child_id(task))
+        await launch.create(child_id(task))
         return child_id(task)
 
 

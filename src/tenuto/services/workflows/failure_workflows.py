@@ -3,6 +3,8 @@
 import logging
 from functools import partial
 
+from msgspec.structs import replace
+
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, from_python, within_limits
 from tenuto.model.errors import InvalidError, NotFoundError
@@ -23,12 +25,13 @@ log = logging.getLogger(__name__)
 async def start_failure_workflow(engine: Engine, failed_id: str, failure_id: str) -> None:
     """Bears repeating, since the new run's id was chosen beforehand."""
     try:
-        request, depth = await engine.read(failed_id, _request)
+        request, depth, failed = await engine.read(failed_id, _request)
 
         def count(execution: Execution) -> None:
             execution.depth = depth  # or one that names itself would fail for ever
 
-        await (await prepare(engine, request)).create(failure_id, count)
+        launch = await prepare(engine, request)
+        await launch.under_budgets_of(failed).create(failure_id, count)
     except (InvalidError, NotFoundError) as error:
         log.warning(
             "The failureWorkflow of %s could not start: %s",
@@ -40,7 +43,7 @@ async def start_failure_workflow(engine: Engine, failed_id: str, failure_id: str
         await engine.apply(failed_id, note)
 
 
-def _request(run: Run) -> tuple[StartWorkflowRequest, int]:
+def _request(run: Run) -> tuple[StartWorkflowRequest, int, Execution]:
     assert isinstance(run, WorkflowRun)
     execution, definition = run.execution, run.plan.definition
     request = StartWorkflowRequest(
@@ -50,7 +53,7 @@ def _request(run: Run) -> tuple[StartWorkflowRequest, int]:
         execution.correlation_id,
         task_to_domain=execution.task_to_domain,
     )
-    return request, depth_below(execution)
+    return request, depth_below(execution), replace(execution)
 
 
 def _input(run: Run) -> Json:

@@ -1,7 +1,7 @@
 """From a request to start a workflow to a run that is ready to be created, of either kind."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tenuto.engine.catalog import Pinned, inline
 from tenuto.engine.engine import Engine
@@ -18,6 +18,7 @@ from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents.agents import Agents
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import with_past
+from tenuto.services.spending.inheritance import inherit_budgets
 from tenuto.services.workflows.metadata import compile_workflow, find_workflow
 
 
@@ -29,6 +30,14 @@ class Launch:
     first_rows: Callable[[str], Rows]
     in_session: bool = False
     media: list[str] = field(default_factory=list)
+
+    def under_budgets_of(self, starter: Execution) -> "Launch":
+        def rows(execution_id: str) -> Rows:
+            first = self.first_rows(execution_id)
+            inherit_budgets(first.execution, starter)
+            return first
+
+        return replace(self, first_rows=rows)
 
     async def create(
         self, execution_id: str, adjust: Callable[[Execution], None] | None = None

@@ -30,12 +30,8 @@ class Workflows:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    async def start(
-        self, request: StartWorkflowRequest, awaited_refs: Iterable[str] = (), starter: str = ""
-    ) -> str:
-        """A `starter` that repeats its start is never refused for its own idempotency key."""
-        if not starter:
-            self._engine.check_room()
+    async def start(self, request: StartWorkflowRequest, awaited_refs: Iterable[str] = ()) -> str:
+        self._engine.check_room()
         launch = await prepare(self._engine, request)
         plan = launch.pinned.program
         known = plan.nodes if isinstance(plan, Plan) else ()
@@ -43,7 +39,7 @@ class Workflows:
         if unknown := [ref for ref in unknown if ref.rpartition("__")[0] not in known]:
             raise InvalidError(f"`waitUntilTaskRef` names '{unknown[0]}', which is not a task")
         if request.idempotency_key:
-            return await self._start_once(launch, request, starter)
+            return await self.start_once(launch, request)
         execution_id = self._engine.node.new_id()
         await launch.create(execution_id)
         return execution_id
@@ -82,8 +78,13 @@ class Workflows:
             execution_id = await message_reader(self._engine, execution_id)
         return await self._engine.apply(execution_id, post)
 
-    async def _start_once(self, launch: Launch, request: StartWorkflowRequest, starter: str) -> str:
-        """The id comes from the key, so of many racing starts the primary key lets one through."""
+    async def start_once(
+        self, launch: Launch, request: StartWorkflowRequest, starter: str = ""
+    ) -> str:
+        """The id comes from the key, so of many racing starts the primary key lets one through.
+
+        A `starter` that repeats its start is never refused for its own idempotency key.
+        """
         name, key, read = launch.name, request.idempotency_key, self._engine.read
 
         def sign(execution: Execution) -> None:

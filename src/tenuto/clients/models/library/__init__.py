@@ -16,7 +16,7 @@ from tenuto.clients.http import excerpt, header_safe
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.library.failures import sorted_failure
-from tenuto.clients.models.library.messages import history, reply_of
+from tenuto.clients.models.library.messages import history, reply_of, tokens_of
 from tenuto.clients.models.library.settings import parameters_of, settings_of
 from tenuto.clients.models.library.vendors import Target, model_at
 from tenuto.model.chat import ChatReply, ChatRequest, OfferText
@@ -46,6 +46,7 @@ async def complete(
         settings["extra_headers"] = settings.get("extra_headers", {}) | once
     written: list[str] = []
     offer_text(lambda: "".join(written))
+    stream = None
     try:
         async with model_request_stream(
             model,
@@ -57,7 +58,10 @@ async def complete(
             async for event in stream:
                 written.append(_text_in(event))
     except Exception as error:  # given a garbled reply, an SDK may raise anything
-        raise sorted_failure(error, [endpoint.key]) from None
+        failure = sorted_failure(error, [endpoint.key])
+        if stream is not None:
+            failure.tokens = tokens_of(stream.get())
+        raise failure from None
     return reply_of(stream.get(), wire)
 
 

@@ -25,7 +25,7 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
     cause: BaseException | None = error
     while cause:  # SDKs wrap what our transport raises
         if isinstance(cause, ModelError):
-            return ModelError(cause.message, cause.retry)
+            return ModelError(cause.message, cause.retry, tokens=cause.tokens)
         cause = cause.__cause__
     if isinstance(error, ModelHTTPError):
         said = excerpt(_reason(error.body), secrets) or "no reason given"

@@ -25,8 +25,10 @@ from pydantic_ai.messages import (
 from pydantic_core import to_jsonable_python
 
 from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.usage import with_reply_estimated
 from tenuto.model.chat import OUTLINE, ChatReply, Message, ToolCall
 from tenuto.model.codec import Json, storable, whole_characters
+from tenuto.model.usage import Tokens
 
 _FINISH_REASONS = {"length": "LENGTH", "content_filter": "CONTENT_FILTER"}
 _CALL_ID_CHARS = 9  # Mistral takes no other length
@@ -104,7 +106,8 @@ def _said(message: Message, outline: list[Json], calls: _Calls) -> Iterator[Mode
 def reply_of(response: ModelResponse, wire: str) -> ChatReply:
     if response.finish_reason in (None, "error"):
         reason = (response.provider_details or {}).get("finish_reason", "it has no finish reason")
-        raise ModelError(f"The model's reply was cut short: {reason}", retry=True)
+        problem = f"The model's reply was cut short: {reason}"
+        raise ModelError(problem, retry=True, tokens=tokens_of(response))
     text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
     calls = [_call(part) for part in response.tool_calls]
     outline = {"provider": response.provider_name, "parts": list(_outline(response))}
@@ -112,9 +115,24 @@ def reply_of(response: ModelResponse, wire: str) -> ChatReply:
     return ChatReply(
         Message("assistant", whole_characters(text), calls or None, extra=extra),
         _FINISH_REASONS.get(response.finish_reason or "", "TOOL_CALLS" if calls else "STOP"),
-        response.usage.input_tokens,
-        response.usage.output_tokens,
+    ).using(tokens_of(response))
+
+
+def tokens_of(response: ModelResponse) -> Tokens:
+    """A stream's last event has the count of its output, so one that broke off has too few."""
+    usage = response.usage
+    tokens = Tokens(
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+        usage.output_reasoning_tokens,
     )
+    if usage.input_tokens and response.finish_reason:
+        return tokens
+    texts = [part.content for part in response.parts if isinstance(part, TextPart | ThinkingPart)]
+    calls = [_call(part).arguments for part in response.tool_calls]
+    return with_reply_estimated(tokens, whole_characters("".join(texts + calls)))
 
 
 def _call(part: ToolCallPart) -> ToolCall:

@@ -8,10 +8,10 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from tenuto.clients.guard import EgressRefusedError
-from tenuto.clients.http import TooLargeError, describe_failure
+from tenuto.clients.http import TooLargeError
 from tenuto.clients.models.errors import ModelError
-from tenuto.clients.models.openai import TIMEOUT
+from tenuto.clients.models.openai import CALL_FAULTS, TIMEOUT, failure_of
+from tenuto.clients.progress import Progress
 from tenuto.model.limits import MAX_BODY_BYTES
 
 # aiohttp frames and decompresses a body, so these are for it alone to write and to read.
@@ -50,12 +50,13 @@ class _Body(httpx2.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        size, progress = 0, Progress()
         with _as_model_errors():
             async for part in self._response.content.iter_any():
                 size += len(part)
                 if size > MAX_BODY_BYTES:
                     raise TooLargeError(size, MAX_BODY_BYTES)
+                progress.note(part)
                 yield part
 
     async def aclose(self) -> None:
@@ -79,8 +80,5 @@ def _without_ambient(headers: list[tuple[str, str]]) -> list[tuple[str, str]]:
 def _as_model_errors() -> Iterator[None]:
     try:
         yield
-    except (EgressRefusedError, TooLargeError) as error:
-        raise ModelError(str(error)) from error
-    except (aiohttp.ClientError, TimeoutError) as error:
-        problem = f"The call to the model provider failed: {describe_failure(error)}"
-        raise ModelError(problem, retry=True) from error
+    except CALL_FAULTS as error:
+        raise failure_of(error) from error
