@@ -108,16 +108,16 @@ async def test_a_conversation_stays_while_a_run_of_it_is_live(server, mock):
 
 
 async def test_only_definitions_with_no_name_and_no_run_go(server):
-    await server.call("PUT", "/metadata/workflow", [{"name": "named", "tasks": [PASS]}])
+    for tasks in ([task("replaced", "NOOP")], [PASS]):
+        await server.call("PUT", "/metadata/workflow", [{"name": "named", "tasks": tasks}])
     waiting = await server.start([task("work")])
-    for name in ("once", "again"):
-        await server.start([PASS], name=name)
+    await server.start([PASS], name="once")
     await sweep(server, days=2)
-    await server.start([PASS], name="again")
+    assert await count(server, "definitions") == 3  # the replaced one has only now been noticed
 
     await sweep(server, days=4)
 
-    assert await count(server, "definitions") == 3
+    assert await count(server, "definitions") == 2
     await server.restart()
     await server.report(await server.poll("work"))
     assert (await server.ended(waiting))["status"] == "COMPLETED"

@@ -10,8 +10,9 @@ from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.conversation.sessions import exchange_of
 from tenuto.rules.tasks.claims import queue_of
-from tenuto.rules.tasks.limits import limits_of
+from tenuto.rules.tasks.limits import lends_slot, limits_of
 from tenuto.rules.tasks.run import Changes, Run
+from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.store.protocol import Change
 
 # Roughly what Python's objects add to the encoded size.
@@ -22,12 +23,23 @@ _MOST_IDLE = 1000
 
 
 class Cached:
-    __slots__ = ("_bytes", "_due", "_holders", "_queued", "definition", "nodes", "revision", "run")
+    __slots__ = (
+        "_bytes",
+        "_due",
+        "_hash",
+        "_holders",
+        "_queued",
+        "definition",
+        "nodes",
+        "revision",
+        "run",
+    )
 
     def __init__(self, run: Run, rows: Rows, definition: bytes | None = None) -> None:
         self.run = run
         self.revision = rows.revision
         self.definition = definition
+        self._hash = rows.execution.definition
         self._bytes = rows.size
         self._due = rows.due
         self._queued = {task.seq for task in rows.tasks if queue_of(task)}
@@ -53,6 +65,9 @@ class Cached:
             self._bytes += len(change.input)
         elif changes.input:
             change.input = _row(run.input)
+        if run.execution.definition != self._hash:  # a restart has moved it to a newer version
+            assert isinstance(run, WorkflowRun)
+            self._hash, change.definition = run.execution.definition, encode(run.plan.source)
         change.forgot_messages = changes.forgot_messages
         if changes.exchange and (said := exchange_of(run)):
             change.exchange = encode(said)  # no limit: a run must be able to end
@@ -106,7 +121,7 @@ class Cached:
 def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> None:
     change.limited[task.seq] = task.name
     in_progress = task.status is TaskStatus.IN_PROGRESS
-    if permit or not in_progress:
+    if permit or not in_progress or lends_slot(task):
         change.vacated.append((task.id, CONCURRENCY))
     for limit, place in permit:
         if limit.window_ms or in_progress:

@@ -32,7 +32,7 @@ _MOST_PROGRAMS = 512
 class Pinned:
     hash: str
     program: Program
-    body: bytes | None = None  # set when the definition was given inline, and may not be stored
+    body: bytes  # stored again with each new run, since a removal may have taken it meanwhile
 
 
 def content_hash(source: Json) -> str:
@@ -82,9 +82,10 @@ class Catalog:
 
     async def pinned(self, kind: Kind, definition_hash: str) -> Pinned:
         key = kind, definition_hash
-        pinned = self._programs.pop(key, None) or Pinned(
-            definition_hash, compile_program(kind, await self.source(definition_hash))
-        )
+        if (pinned := self._programs.pop(key, None)) is None:
+            body = await self._store.definition(definition_hash)
+            program = compile_program(kind, msgspec.json.decode(body, type=Json))
+            pinned = Pinned(definition_hash, program, body)
         self._programs[key] = pinned
         if len(self._programs) > _MOST_PROGRAMS:
             self._programs.popitem(last=False)

@@ -104,6 +104,7 @@ class AgentProgress(Record):
     has_found_tools: bool = False  # its `mcp` and `api` tools are listed and picked
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    estimated_tokens: dict[str, int] = {}  # prompt and completion, of calls with no known usage
     owner: Owner | None = None
     stream_after: int = 0  # the last event from before a restart
     start_model: str = ""  # the `model` that its start gave in place of the config's
@@ -122,7 +123,8 @@ class Ledger(Record):
     budget: Budget
     spent: dict[str, float] = {}
     top_ups: dict[str, float] = {}
-    in_flight: dict[str, int] = {}  # by task id, the poll count of a call that is yet to be charged
+    in_flight: dict[str, int] = {}  # by task id, the poll count of a call that has had no reply
+    estimates: dict[str, dict[str, float]] = {}  # by task id, the charge if that reply never comes
 
 
 class Trace(Record):

@@ -46,7 +46,7 @@ class Retention:
     async def _remove_leftovers(self, now: int) -> None:
         before = now - max(self._runs_ms, _GRACE_MS)
         await expiry.delete_firings(self._store, before)
-        await unused_definitions.delete(self._store, before, _GRACE_MS)
+        await unused_definitions.delete(self._store, before)
         await unused_definitions.mark(self._store, now)
         if self._store.peers:
             await self._engine.forget_removed()  # then no copy is left for the notes to guard

@@ -59,7 +59,7 @@ class Services:
         self.ids = Ids(engine.store)
         self.inbox = Inbox(engine)
         self.keys = Keys(engine.store)
-        self.sessions = Sessions(engine.store)
+        self.sessions = Sessions(engine)
         self.skills = Skills(engine.store)
         self.media = Media(engine)
         self.streams = Streams(self.keys)

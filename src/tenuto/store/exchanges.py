@@ -59,9 +59,3 @@ async def summaries(store: Store, agent: str, start: int, size: int) -> tuple[in
         ORDER BY max(number) DESC LIMIT {size:d} OFFSET {start:d}"""
     [(total,)] = await store.select(f"SELECT count(*) FROM (SELECT 1 {groups}) found", agent)
     return total, [Summary(*row) for row in await store.select(page, agent)]
-
-
-async def delete(store: Store, session_id: str, agent: str) -> bool:
-    """False if there was nothing to delete."""
-    statement = f"DELETE FROM exchanges WHERE {_OF_SESSION} RETURNING number"
-    return bool(await store.modify(statement, session_id, agent))

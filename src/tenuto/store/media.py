@@ -18,8 +18,8 @@ _USE = "INSERT INTO media_uses (hash, run_id) VALUES ($1, $2) ON CONFLICT DO NOT
 async def save(store: Store, file: File, run_id: str) -> str:
     """Returns the file's hash."""
     content_hash = sha256(file.body).hexdigest()
+    await store.modify(_USE, content_hash, run_id)  # first, so that no removal takes the file
     await store.modify(_SAVE, content_hash, file.type, store.now(), file.body)
-    await store.modify(_USE, content_hash, run_id)
     return content_hash
 
 

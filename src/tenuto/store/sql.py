@@ -35,6 +35,8 @@ DEFINITION = "SELECT body FROM definitions WHERE hash = $1"
 INSERT_DEFINITION = """
     INSERT INTO definitions (hash, body) VALUES ($1, $2)
     ON CONFLICT (hash) DO UPDATE SET marked = 0 WHERE definitions.marked != 0"""
+# PostgreSQL's advisory lock on `hash`. Whoever stores a definition shares it, and a removal waits.
+LOCK_DEFINITION = "2, hashtext(hash)"
 UNREGISTER = "DELETE FROM catalog WHERE kind = $1 AND name = $2 AND version = $3"
 REGISTER_IF_NEW = "INSERT INTO catalog VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING"
 REGISTER = """

@@ -21,7 +21,7 @@ from tenuto.model.records import Event, Rows
 from tenuto.store import removal, sql
 from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.queries import SQLITE, Finder
-from tenuto.store.rows import Row, decode_event, decode_rows
+from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
 from tenuto.store.sqlite_commit import Batches
 from tenuto.store.sqlite_file import connect, open_for_writing
 
@@ -57,7 +57,11 @@ class SqliteStore:
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         async with self._transaction() as db:
-            return removal.from_sqlite(db, execution_ids)
+            return removal.runs_from_sqlite(db, execution_ids)
+
+    async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
+        async with self._transaction() as db:
+            return removal.conversation_from_sqlite(db, session_id, agent)
 
     async def load(self, execution_id: str) -> Rows | None:
         for number, *head in self._read(sql.HEAD, execution_id):
@@ -102,7 +106,7 @@ class SqliteStore:
         return [CatalogEntry(*row) for row in self._read(sql.CATALOG)]
 
     async def definition(self, content_hash: str) -> bytes:
-        return bytes(self._read(sql.DEFINITION, content_hash)[0][0])
+        return decode_definition(self._read(sql.DEFINITION, content_hash))
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         async with self._transaction() as db:

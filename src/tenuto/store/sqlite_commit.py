@@ -40,8 +40,8 @@ _STATEMENTS = {
     "update_execution": f"UPDATE executions SET {' = ?, '.join(PLAIN_STATE)} = ? WHERE number = ?",
     # Apart, because SQLite rewrites a column's indexes even when it is set to what it was.
     "update_indexed": f"""
-        UPDATE executions SET ({", ".join(INDEXED_STATE)}) = (?1, ?2, ?3)
-        WHERE number = ?4 AND ({", ".join(INDEXED_STATE)}) IS NOT (?1, ?2, ?3)""",
+        UPDATE executions SET ({", ".join(INDEXED_STATE)}) = (?1, ?2, ?3, ?4)
+        WHERE number = ?5 AND ({", ".join(INDEXED_STATE)}) IS NOT (?1, ?2, ?3, ?4)""",
     **{name: _statement(write) for name, write in WRITES.items()},
     "insert_tree": "INSERT INTO trees VALUES (?, 0, 0, 0)",
     "insert_event": "INSERT INTO events VALUES (?, ?, ?)",

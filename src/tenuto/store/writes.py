@@ -60,7 +60,7 @@ WRITES = {
 # The columns of `executions`: those set once, and those that a step sets. Few steps change the
 # indexed ones.
 IDENTITY = ["id", "root_id", "kind", "name", "parent_id", "session_id", "start_key", "created"]
-INDEXED_STATE = ["status", "ended", "correlation_id"]
+INDEXED_STATE = ["status", "ended", "correlation_id", "definition"]
 PLAIN_STATE = ["revision", "version", "updated", "body"]
 STATE = INDEXED_STATE + PLAIN_STATE
 
@@ -73,7 +73,7 @@ def identity_of(change: Change) -> Row:
 
 def state_of(change: Change) -> Row:
     run = change.execution
-    indexed = (run.status.value, run.ended, run.correlation_id or None)
+    indexed = (run.status.value, run.ended, run.correlation_id or None, run.definition)
     return (*indexed, change.revision + 1, run.version, run.updated, change.body)
 
 

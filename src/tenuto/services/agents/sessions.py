@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Rows
@@ -26,8 +27,8 @@ async def with_past(store: Store, first_rows: Callable[[], Rows]) -> Callable[[]
 
 
 class Sessions:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._store = engine, engine.store
 
     async def search(self, agent: str, start: int, size: int) -> Json:
         total, page = await exchanges.summaries(self._store, agent, start, size)
@@ -60,7 +61,7 @@ class Sessions:
         return {"sessionId": session_id, "runs": runs}
 
     async def delete(self, session_id: str, agent: str) -> None:
-        if not await exchanges.delete(self._store, session_id, agent):
+        if not await self._engine.remove_conversation(session_id, agent):
             raise _unknown(session_id)
 
 

@@ -1,0 +1,16 @@
+-- Removing a run also removes the definition and the files that nothing else uses.
+
+ALTER TABLE executions ADD COLUMN definition TEXT;
+-- By pattern, since PostgreSQL will not read JSON that holds a NUL.
+UPDATE executions
+SET definition = substring(convert_from(body, 'UTF8') FROM '"definition": ?"([0-9a-f]+)"');
+ALTER TABLE executions ALTER COLUMN definition SET NOT NULL;
+CREATE INDEX executions_by_definition ON executions (definition);
+CREATE INDEX media_uses_by_run ON media_uses (run_id);
+
+-- What earlier removals left behind.
+DELETE FROM definitions WHERE hash NOT IN (SELECT hash FROM catalog)
+    AND NOT EXISTS (SELECT 1 FROM executions WHERE definition = definitions.hash);
+DELETE FROM media_uses WHERE NOT EXISTS (SELECT 1 FROM executions WHERE id = media_uses.run_id)
+    AND NOT EXISTS (SELECT 1 FROM exchanges WHERE run_id = media_uses.run_id);
+DELETE FROM media WHERE NOT EXISTS (SELECT 1 FROM media_uses WHERE hash = media.hash)
