@@ -143,6 +143,13 @@ class Sleeper(Record):
     fence: int  # its poll count, so that a late wake leaves a later claim alone
 
 
+class Settlement(Record):
+    """How an agent's pause was closed, for the workflow that asks the same question."""
+
+    output: Json  # for a HUMAN task that relays the pause
+    answered_by: str
+
+
 class Execution(Record):
     id: str
     kind: Kind
@@ -181,8 +188,11 @@ class Execution(Record):
     prices: Prices = {}
     trace: Trace | None = None  # if traces were on when it started
     inbox: list[Json] = []  # posted messages that no task has taken yet
+    message_keys: dict[str, str] = {}  # the latest messages' ids, by idempotency key
     sleepers: list[Sleeper] = []
     to_wake: list[Sleeper] = []  # those for whom it has moved
+    to_report: list[str] = []  # closed pauses that the workflow which owns it has yet to hear of
+    settlements: dict[str, Settlement] = {}  # of its agents' pauses, by id, until it resumes them
 
 
 class Doer(StrEnum):
@@ -313,6 +323,7 @@ class Pause(Record):
     closed: int = 0
     answer_key: str = ""
     answered_by: str = ""
+    unseen: bool = False  # an answer to another pause could land on it, and no caller has seen it
     default: Json | None = None  # the answer, if its task's time runs out
     review: bool = False  # of a text that a guardrail objects to
     choices: list[str] = []  # the members of a team, of whom one is to speak next

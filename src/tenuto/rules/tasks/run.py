@@ -145,7 +145,7 @@ class Run(ABC):
 
     def due(self) -> int:
         """When the run must next be looked at, or 0 if only news from outside can move it."""
-        if self.execution.to_wake:
+        if self.execution.to_wake or self.execution.to_report:
             return self.execution.updated
         if not self.is_live:
             return 0
