@@ -39,8 +39,6 @@ async def test_retry_goes_on_from_the_step_that_failed(server, mock, asked_of):
 
     await server.post(f"/workflow/{id if asked_of == 'run' else owner}/retry")
     assert await final_events(server, id) == ["done"]
-    if asked_of == "run":
-        await server.post(f"/workflow/{owner}/retry")
     output = by_ref(await server.ended(owner))["agent"]["outputData"]
     assert (output["executionId"], output["text"]) == (id, "Done")
     assert output["agentStartTime"] >= failed["endTime"]

@@ -163,6 +163,7 @@ async def test_reopening_a_child_reopens_its_ancestors(server, how):
 async def test_reopening_a_parent_starts_new_children(server, how):
     (top, middle, youngest), _ = await failed_family(server)
     body = {"reRunFromTaskId": (await server.task(top, "s"))["taskId"]} if how == "rerun" else None
-    await server.post(f"/workflow/{top}/{how}", body)
+    query = "?resumeSubworkflowTasks=false" if how == "retry" else ""
+    await server.post(f"/workflow/{top}/{how}{query}", body)
     assert (await server.poll("paid"))["workflowInstanceId"] != youngest
     assert await child_of(server, top, "s") != middle

@@ -29,7 +29,7 @@ async def resume_all(call: Call, body: Ids) -> Json:
 
 
 @route("POST", "/bulk/retry", needs=Need.OPERATE)
-async def retry_all(call: Call, body: Ids, resume_subworkflow_tasks: bool = False) -> Json:
+async def retry_all(call: Call, body: Ids, resume_subworkflow_tasks: bool = True) -> Json:
     return await _each(body, lambda id: call.services.commands.retry(id, resume_subworkflow_tasks))
 
 
@@ -84,7 +84,7 @@ async def skip(call: Call, body: SkipRequest, id: str, ref: str) -> None:
 
 
 @route("POST", "/{id}/retry", needs=Need.OPERATE)
-async def retry(call: Call, id: str, resume_subworkflow_tasks: bool = False) -> web.Response:
+async def retry(call: Call, id: str, resume_subworkflow_tasks: bool = True) -> web.Response:
     await call.services.commands.retry(id, resume_subworkflow_tasks)
     return web.Response(status=204)
 

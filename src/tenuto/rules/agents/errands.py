@@ -16,11 +16,11 @@ from tenuto.rules.agents.agenda import replan
 from tenuto.rules.agents.calling import tools
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import end, new_task, schedule
-from tenuto.rules.tasks.retries import next_attempt, retry_delay_ms
+from tenuto.rules.tasks.retries import next_attempt, renew_key, retry_delay_ms
 
 
 def ask_worker(run: AgentRun, duty: str, task_name: str, ref: str, given: Json) -> TaskRecord:
-    task = new_task(run, ref, task_name, task_name, iteration=run.progress.turn)
+    task = _new_question(run, ref, task_name)
     task.duty, task.input = duty, given
     task.policy = run.errand_policy(task_name)
     task.domain = run.execution.task_to_domain.get(task_name, "")
@@ -40,7 +40,7 @@ def ask_model(
     """A call outside the conversation, with no tools. The model defaults to the agent's own."""
     model = model or run.agent.config.model
     provider, _, name = model.partition("/")
-    task = new_task(run, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE, iteration=run.progress.turn)
+    task = _new_question(run, ref, LLM_CHAT_COMPLETE)
     task.duty = duty
     task.input = without_nulls(
         {
@@ -53,6 +53,15 @@ def ask_model(
         }
     )
     schedule(run, task)
+    return task
+
+
+def _new_question(run: AgentRun, ref: str, task_type: str) -> TaskRecord:
+    """One turn can ask twice under a reference, as a gate does in each pass of a pipeline."""
+    asked_before = ref in run.latest
+    task = new_task(run, ref, task_type, task_type, iteration=run.progress.turn)
+    if asked_before:
+        renew_key(run, task)
     return task
 
 

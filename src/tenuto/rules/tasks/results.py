@@ -5,8 +5,9 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import REPORTABLE, UNFINISHED, TaskResult, TaskStatus
-from tenuto.rules.tasks.claims import Claim, held
+from tenuto.rules.tasks.claims import Claim, held, offer_again
 from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.limits import lends_slot
 from tenuto.rules.tasks.run import Run
 
 
@@ -15,7 +16,10 @@ def from_handler(run: Run, claim: Claim, result: TaskResult) -> bool:
     task = held(run, claim)
     if task is None:
         return False
+    had_no_slot = lends_slot(task)
     (note_answer if task.asking else _record)(run, task, result)
+    if had_no_slot and not lends_slot(task) and task.status is TaskStatus.IN_PROGRESS:
+        offer_again(run, task)
     return True
 
 
@@ -65,7 +69,7 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
     assert result.status is not None
     task.sub_workflow_id = result.sub_workflow_id or task.sub_workflow_id
     task.output = result.output_data
-    if task.at_most_once and result.status is TaskStatus.FAILED:
+    if result.status is TaskStatus.FAILED:
         task.outcome_unknown = result.outcome_unknown
     if result.async_complete and result.status is TaskStatus.COMPLETED:
         task.doer, task.node = Doer.CALLEE, ""  # with no claim, no restart repeats the call

@@ -41,9 +41,16 @@ def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     task.input, task.secrets, task.history = failed.input, failed.secrets, failed.history
     task.policy, task.domain, task.duty = failed.policy, failed.domain, failed.duty
     task.cut, task.at_most_once = failed.cut, failed.at_most_once
+    task.correction = failed.correction
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
     task.epoch, task.followed = failed.epoch, failed.followed
     task.first_scheduled = failed.first_scheduled or failed.scheduled
     task.start_delay_ms = delay_ms
     return task
+
+
+def renew_key(run: Run, task: TaskRecord) -> None:
+    """For a task that asks something else than an earlier one under the same reference."""
+    task.epoch = run.execution.epoch = run.execution.epoch + 1
+    run.changes.execution = True

@@ -17,13 +17,16 @@ _RUN_BY_RULES = (HUMAN, NOOP, SET_VARIABLE, WAIT, "SUB_WORKFLOW", "START_WORKFLO
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     """Has no task of its own: it hands over to a copy of its node that has the type."""
     spec, key = node.task, node.task.dynamic_task_name_param
+    given = run.correction_for(node) or {}
+    if key not in given:
+        given = node.input.evaluate(RunScope(run))[0]
     with located(f"`{key}`, which names the task to run"):
-        name = convert(node.input.evaluate(RunScope(run))[0].get(key), Name)
+        name = convert(given.get(key), Name)
     if name in STRUCTURAL:
         raise InvalidError(f"a DYNAMIC task cannot be a {name}")
-    if name in _RUN_BY_RULES or run.surroundings.has_handler(name):
-        spec = replace(spec, type=name)
-    else:
+    runs_here = name in _RUN_BY_RULES or run.surroundings.has_handler(name)
+    spec = replace(spec, type=name if runs_here else SIMPLE)
+    if not runs_here or run.surroundings.task_def(name):  # it counts against that name's limits
         policy = spec.task_definition or run.surroundings.task_def(spec.name)
-        spec = replace(spec, type=SIMPLE, name=name, task_definition=policy)
+        spec = replace(spec, name=name, task_definition=policy)
     return [dataclasses.replace(node, task=spec)]

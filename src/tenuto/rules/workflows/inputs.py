@@ -1,12 +1,12 @@
 """Working out a task's input, when it is scheduled and again for each retry."""
 
-from tenuto.model.codec import storable, within_limits
+from tenuto.model.codec import as_text, storable, within_limits
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.expressions import Template
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
-from tenuto.rules.workflows import sub_workflow
-from tenuto.rules.workflows.plan import Node
+from tenuto.rules.workflows import data_secrets, sub_workflow
+from tenuto.rules.workflows.plan import DO_WHILE, Node
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
@@ -23,22 +23,39 @@ def fill_input(
         template = task.policy.input_template
         missing = {key: value for key, value in template.items() if given.get(key) is None}
         defaults, default_slots = Template(missing).evaluate(scope)
+        if default_slots:
+            data_secrets.check_template_secrets(run, node, given)
         given, slots = given | defaults, slots + default_slots
-    if node.ref in run.given_inputs:
-        given, slots = run.given_inputs[node.ref], []
+    if task.correction is not None and task.type == DO_WHILE and task.iteration:
+        fixed = {k: v for k, v in task.correction.items() if not _follows_the_passes(node, k)}
+        given, slots = given | fixed, [slot for slot in slots if slot.path[0] not in fixed]
+    elif task.correction is not None:
+        given, slots = task.correction, []
     if scope.read_a_loop:
         given = storable(given)  # a copy
     task.input, task.secrets = within_limits(given), slots
     if task.type in (SUB_WORKFLOW, START_WORKFLOW):
         sub_workflow.address(task, node.task.sub_workflow_param, scope)
+    data_secrets.check_child_definition(run, node, task)
     if task.type == AGENT:
         _aim_at_pause(run, task)
+
+
+def _follows_the_passes(loop: Node, key: str) -> bool:
+    """Such an input of a loop cannot stay corrected, or the loop might never end."""
+    if key == "_items":
+        return False
+    source = loop.task.input_parameters.get(key)
+    reads_loop = not Template(source).roots.isdisjoint((loop.ref, *loop.body_refs))
+    return reads_loop or "workflow.variables" in as_text(source)
 
 
 def begin(run: WorkflowRun, node: Node, task_type: str, doer: Doer) -> TaskRecord:
     """A node's task, named for the pass that its loop is in."""
     ref, iteration = run.place_of(node)
-    return new_task(run, ref, task_type, node.task.name, doer, iteration)
+    task = new_task(run, ref, task_type, node.task.name, doer, iteration)
+    task.correction = run.correction_for(node)
+    return task
 
 
 def refuse(run: WorkflowRun, task: TaskRecord, reason: str) -> None:

@@ -22,7 +22,7 @@ class WorkflowRun(Run):
         self.plan = plan
         self.generated: dict[str, Node] = {}  # by dynamic forks, under their tasks' references
         self.has_forked = False
-        self.given_inputs: dict[str, Json] = {}  # by an operator, for a task that is starting again
+        self.redoing: TaskRecord | None = None  # the task whose `redo` is being acted on
         self.outstanding: dict[str, set[str]] = {}  # the members that each open join waits for
         self.answered: dict[int, TaskRecord] = {}  # operators whose script has run
         self.loops: dict[int, TaskRecord] = {}  # those that are in a pass
@@ -45,6 +45,18 @@ class WorkflowRun(Run):
         """The reference and the iteration that this node's task gets if it starts now."""
         iteration = self.latest[node.loop.ref].iteration if node.loop else 0
         return (f"{node.ref}__{iteration}" if iteration else node.ref), iteration
+
+    def predecessor(self, node: Node) -> TaskRecord | None:
+        """The task that this node's is starting in place of, on an operator's command."""
+        earlier = self.redoing
+        return earlier if earlier and earlier.ref == self.place_of(node)[0] else None
+
+    def correction_for(self, node: Node) -> Json | None:
+        """The input that an operator gave this node's task, in this command or an earlier one."""
+        earlier = self.predecessor(node)
+        if earlier is None or earlier.redo is None:
+            return None
+        return earlier.correction if earlier.redo.input is None else earlier.redo.input
 
     def generate(self, fork: TaskRecord) -> list[Node]:
         """Take in a dynamic fork's tasks, all or none. Returns the first node of each branch."""

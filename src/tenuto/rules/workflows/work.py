@@ -7,28 +7,33 @@ from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.tasks import (
     AGENT,
     AGENT_TYPES,
+    CALL_MCP_TOOL,
     HUMAN,
+    LIST_MCP_TOOLS,
     LLM_CHAT_COMPLETE,
     MODEL_AND_MCP_TYPES,
-    PULL_WORKFLOW_MESSAGES,
+    MODEL_TYPES,
     START_WORKFLOW,
     SUB_WORKFLOW,
     queue_name,
 )
-from tenuto.rules.tasks import inbox
-from tenuto.rules.tasks.lifecycle import open_pause, schedule
+from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import next_attempt
-from tenuto.rules.workflows import wait
+from tenuto.rules.workflows import repeats, waiting
 from tenuto.rules.workflows.chat_history import add_history
 from tenuto.rules.workflows.inputs import begin, fill_input
-from tenuto.rules.workflows.plan import SIMPLE, WAIT, Node
+from tenuto.rules.workflows.plan import DYNAMIC, SIMPLE, WAIT, Node
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.rules.workflows.sub_workflow import refuse_secrets
 
 DEFAULT_POLICIES = {
     SIMPLE: TaskDef(),
     **dict.fromkeys(
-        (AGENT, *MODEL_AND_MCP_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
+        (AGENT, *MODEL_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
+    ),
+    **dict.fromkeys(
+        (LIST_MCP_TOOLS, CALL_MCP_TOOL),
+        TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2, response_timeout_seconds=600),
     ),
 }
 _SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
@@ -42,28 +47,33 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, doer)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
-    _hand_out(run, node, task)
+    _hand_out(run, node, task, run.predecessor(node))
     return []
 
 
 def retry(run: WorkflowRun, node: Node, failed: TaskRecord, delay_ms: int) -> None:
-    _hand_out(run, node, next_attempt(run, failed, delay_ms))
+    task = next_attempt(run, failed, delay_ms)
+    if failed.redo:
+        task.correction = run.correction_for(node)
+    _hand_out(run, node, task, failed)
 
 
-def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
-    fill_input(run, node, task)
-    if node.task.type == AGENT and _starts_a_run(task):
+def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord, earlier: TaskRecord | None) -> None:
+    kind = task.type if node.task.type == DYNAMIC else node.task.type
+    if earlier and repeats.keeps_input(run, node, task, earlier):
+        task.input, task.secrets = earlier.input, earlier.secrets
+    else:
+        fill_input(run, node, task)
+        if kind == LLM_CHAT_COMPLETE:
+            add_history(run, task)
+    if earlier:
+        repeats.choose_key(run, task, earlier)
+    if kind == AGENT and _starts_a_run(task):
         refuse_secrets(task)
-    if node.task.type == LLM_CHAT_COMPLETE:
-        add_history(run, task)
-    if node.task.type == PULL_WORKFLOW_MESSAGES:
-        inbox.begin_pull(run, task)
+    if node.task.type in waiting.TYPES:
+        waiting.start(run, task)
         return
-    if task.doer is Doer.PERSON:
-        open_pause(run, task)
-    elif node.task.type == WAIT:
-        wait.set_alarm(run, task)
-    elif node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
+    if node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
 

@@ -25,9 +25,8 @@ from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.services.agents.tree import pass_down_orders
 from tenuto.services.agents.views import as_agent
 from tenuto.services.workflows.metadata import find_workflow
+from tenuto.services.workflows.parents import SETTLE_SECONDS, Link, ended_parents
 from tenuto.services.workflows.workflows import Workflows
-
-_CANCEL_SECONDS = 5.0
 
 
 class Commands:
@@ -51,33 +50,46 @@ class Commands:
     async def skip(self, execution_id: str, ref: str, request: SkipRequest) -> None:
         await self._edit(execution_id, lambda run: skip.skip(run, ref, request))
 
-    async def retry(self, execution_id: str, inside_children: bool = False) -> None:
-        await self._retry(execution_id, inside_children)
-        await self._reopen_ancestors(execution_id)
+    async def retry(self, execution_id: str, inside_children: bool = True) -> None:
+        await self._at_rest(execution_id)
+        parents = await self._parents(execution_id, "retry")
+        reopened = await self._engine.read(execution_id, _reopened_at)
+        if not parents or reopened < parents[0].parent.ended:  # or this command was cut short
+            await self._engine.read(execution_id, _check_retry)
+            await self._refuse_stopped_children(execution_id, inside_children)
+            await self._retry(execution_id, inside_children)
+        await self._reopen_parents(parents)
 
     async def restart(self, execution_id: str, latest_definition: bool = False) -> None:
         engine = self._engine
         if await self._is_agent(execution_id):
             if latest_definition:
                 raise InvalidError("`useLatestDefinitions` is for workflows: start a new run")
+            parents = await self._parents(execution_id, "restart")
             await self._at_rest(execution_id)
             root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
             last = await engine.store.last_event(root_id)
             await engine.apply(execution_id, lambda run: reopening.restart(as_agent(run), last))
         else:
             await self._edit(execution_id, rerun.check_restart)
+            parents = await self._parents(execution_id, "restart")
             latest = await self._latest_plan(execution_id) if latest_definition else None
             await self._dismiss(execution_id, "")
             await self._edit(execution_id, lambda run: rerun.restart(run, latest))
-        await self._reopen_ancestors(execution_id)
+        await self._reopen_parents(parents)
 
     async def rerun(self, execution_id: str, request: RerunRequest) -> None:
         if request.task_input is not None and not request.re_run_from_task_id:
             raise InvalidError("`taskInput` needs a `reRunFromTaskId`")
-        doomed = await self._dismiss(execution_id, request.re_run_from_task_id)
-        going_on = await self._reopen_children(execution_id, inside_children=False, but=doomed)
+        from_task = request.re_run_from_task_id
+        doomed = await self._engine.read(execution_id, partial(_superseded, task_id=from_task))
+        parents = await self._parents(execution_id, "rerun")
+        inside_children = request.workflow_input is None  # an old child has the old input
+        await self._refuse_stopped_children(execution_id, inside_children, but=doomed)
+        await self._dismiss(execution_id, from_task)
+        going_on = await self._reopen_children(execution_id, inside_children, but=doomed)
         await self._edit(execution_id, lambda run: rerun.rerun(run, request, going_on))
-        await self._reopen_ancestors(execution_id)
+        await self._reopen_parents(parents)
 
     async def remove(self, execution_id: str) -> None:
         await self._at_rest(execution_id)
@@ -92,15 +104,19 @@ class Commands:
         await self.remove(execution_id)
 
     async def _retry(
-        self, execution_id: str, inside_children: bool, reopened_for: Collection[str] = ()
+        self, execution_id: str, inside_children: bool, link: Link | None = None
     ) -> None:
+        """`link` names a child that this command has reopened already."""
+        engine, reopened = self._engine, {}
+        if link:
+            reopened[link.task_id] = await engine.read(link.child_id, _last_reopened)
         await self._at_rest(execution_id)
         if await self._is_agent(execution_id):
-            await self._engine.apply(execution_id, lambda run: reopening.retry(as_agent(run)))
+            await engine.apply(execution_id, lambda run: reopening.retry(as_agent(run), reopened))
             return
         await self._edit(execution_id, retry.check)
-        going_on = await self._reopen_children(execution_id, inside_children)
-        await self._edit(execution_id, lambda run: retry.retry(run, {*going_on, *reopened_for}))
+        going_on = await self._reopen_children(execution_id, inside_children, but=reopened)
+        await self._edit(execution_id, lambda run: retry.retry(run, {*going_on, *reopened}))
 
     async def _reopen_children(
         self, execution_id: str, inside_children: bool, but: Collection[str] = ()
@@ -130,30 +146,41 @@ class Commands:
             child_id, lambda run: run.is_live or run.execution.status is WorkflowStatus.COMPLETED
         )
 
-    async def _reopen_ancestors(self, execution_id: str) -> None:
-        """As far up as each parent has ended for want of this child."""
-        with suppress(NotFoundError):
-            while True:
-                child = await self._engine.read(execution_id, lambda run: run.execution)
-                wanted = partial(_ended_for_want_of, task_id=child.parent_task_id)
-                if not child.parent_id or not await self._engine.read(child.parent_id, wanted):
-                    return
-                await self._retry(child.parent_id, False, [child.parent_task_id])
-                execution_id = child.parent_id
+    async def _parents(self, execution_id: str, command: str) -> list[Link]:
+        """The runs above that have ended for want of this one, if they can all be retried."""
+        try:
+            parents = await ended_parents(self._engine, execution_id)
+        except ConflictError as error:
+            raise ConflictError(f"Cannot {command} {execution_id}: {error}") from None
+        for link in parents:
+            await self._refuse_stopped_children(link.parent.id, True, but=[link.task_id])
+        return parents
 
-    async def _dismiss(self, execution_id: str, from_task_id: str) -> set[str]:
-        """Cancel what the tasks about to be deleted left waiting, and return their ids."""
+    async def _reopen_parents(self, parents: list[Link]) -> None:
+        for link in parents:
+            await self._retry(link.parent.id, True, link)
 
-        def dismiss(run: Run) -> set[str]:
-            workflow = _as_workflow(run)
-            commands.require_ended(workflow, "rerun")
-            doomed = rerun.superseded(workflow, from_task_id)
-            rerun.dismiss_agents(workflow, doomed)
-            return {task.id for task in doomed}
+    async def _refuse_stopped_children(
+        self, execution_id: str, inside_children: bool, but: Collection[str] = ()
+    ) -> None:
+        """Look before anything is reopened. An agent's own children are its business."""
+        if await self._is_agent(execution_id):
+            return
+        for task, child_id in await self._engine.read(execution_id, _children):
+            if task.id not in but and (inside_children or task.type == AGENT):
+                with suppress(NotFoundError):
+                    await self._engine.read(child_id, _refuse_stopped_root)
+                    await self._refuse_stopped_children(child_id, True)
 
-        doomed = await self._engine.apply(execution_id, dismiss)
+    async def _dismiss(self, execution_id: str, from_task_id: str) -> None:
+        """Cancel what the tasks about to be deleted left waiting."""
+
+        def dismiss(run: WorkflowRun) -> None:
+            commands.require_ended(run, "rerun")
+            rerun.dismiss_agents(run, rerun.superseded(run, from_task_id))
+
+        await self._edit(execution_id, dismiss)
         await self._at_rest(execution_id)
-        return doomed
 
     async def _at_rest(self, execution_id: str) -> None:
         """Give an ended run a moment to finish cancelling. The command refuses if it has not."""
@@ -161,7 +188,7 @@ class Commands:
         def ready(run: Run) -> bool | None:
             return run.is_live or not commands.is_cancelling(run) or None
 
-        await Workflows(self._engine).wait(execution_id, ready, _CANCEL_SECONDS)
+        await Workflows(self._engine).wait(execution_id, ready, SETTLE_SECONDS)
 
     async def _latest_plan(self, execution_id: str) -> tuple[str, Plan]:
         name = await self._engine.read(execution_id, lambda run: run.execution.name)
@@ -187,10 +214,32 @@ def _retry_agent(run: Run, workflow_id: str) -> bool:
     return reopening.retry_for(as_agent(run), workflow_id)
 
 
-def _ended_for_want_of(run: Run, task_id: str) -> bool:
-    if run.is_live or run.execution.status is WorkflowStatus.COMPLETED:
-        return False
-    return isinstance(run, WorkflowRun) and any(t.id == task_id for t in retry.unsuccessful(run))
+def _check_retry(run: Run) -> None:
+    if isinstance(run, AgentRun):
+        reopening.check_retry(run)
+    else:
+        retry.check(_as_workflow(run))
+
+
+def _refuse_stopped_root(run: Run) -> None:
+    if isinstance(run, AgentRun) and run.execution.root_id == run.id:
+        reopening.refuse_if_stopped(run)
+
+
+def _last_reopened(run: Run) -> int:
+    return run.execution.reopened
+
+
+def _reopened_at(run: Run) -> int:
+    """0 if it has failed again since."""
+    going = run.is_live or run.execution.status is WorkflowStatus.COMPLETED
+    return run.execution.reopened if going else 0
+
+
+def _superseded(run: Run, task_id: str) -> set[str]:
+    workflow = _as_workflow(run)
+    commands.require_ended(workflow, "rerun")
+    return {task.id for task in rerun.superseded(workflow, task_id)}
 
 
 def _children(run: Run) -> list[tuple[TaskRecord, str]]:

@@ -6,7 +6,7 @@ from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.conversation.abridging import Conversation, size_of
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import schedule
-from tenuto.rules.tasks.retries import next_attempt
+from tenuto.rules.tasks.retries import next_attempt, renew_key
 
 BYTES_PER_TOKEN = 4
 
@@ -67,6 +67,8 @@ def retry_shorter(run: AgentRun, task: TaskRecord) -> bool:
         fitted = next_attempt(run, task, 0)
         fitted.input = {key: value for key, value in task.input.items() if key != WINDOW_NEEDED}
         fit(run, fitted)
+        if fitted.cut != task.cut:
+            renew_key(run, fitted)
         schedule(run, fitted)
         return True
     conversation = run.conversation(task)
@@ -75,6 +77,7 @@ def retry_shorter(run: AgentRun, task: TaskRecord) -> bool:
         return False
     shorter = next_attempt(run, task, 0)
     shorter.cut = run.progress.cut
+    renew_key(run, shorter)
     schedule(run, shorter)
     return True
 

@@ -8,7 +8,7 @@ from tenuto.model.agent_client import Owner
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.tasks import MODEL_TYPES, SUB_WORKFLOW
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.teams.chooser import chooser_name
@@ -43,6 +43,16 @@ def fail_for_want_of(run: AgentRun, task: TaskRecord) -> None:
     reason = f"The child '{task.name}' did not complete. {task.reason}"
     doubt = task.output.get(UNKNOWN_CALL)
     end(run, WorkflowStatus.FAILED, reason, {UNKNOWN_CALL: doubt} if doubt else None)
+
+
+def has_called_out(child: Run) -> bool:
+    """Whether a fresh child would repeat more than model calls, under keys of its own."""
+
+    def is_a_call(task: TaskRecord) -> bool:
+        only_asks = task.type in MODEL_TYPES or (task.duty and task.type != SUB_WORKFLOW)
+        return bool(task.poll_count) and not only_asks
+
+    return any(map(is_a_call, child.tasks.values()))
 
 
 def config_for(run: Run, task_name: str) -> Json | None:

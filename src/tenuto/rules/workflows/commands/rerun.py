@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Container
+from typing import Any
 
+from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import Redo, TaskRecord
 from tenuto.model.tasks import TaskStatus
@@ -12,6 +14,7 @@ from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.workflows.commands.retry import take_up, wait_again
 from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, JOINS, Node, Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
+from tenuto.rules.workflows.scope import RunScope
 
 
 def check_restart(run: WorkflowRun) -> None:
@@ -61,8 +64,36 @@ def rerun(run: WorkflowRun, request: RerunRequest, going_on: Container[str]) -> 
     commands.reopen(run)
     run.execution.correlation_id = request.correlation_id or run.execution.correlation_id
     if request.workflow_input is not None:
-        run.input = run.plan.definition.input_template | request.workflow_input
-        run.changes.input = True
+        _replace_input(run, request)
+
+
+def _replace_input(run: WorkflowRun, request: RerunRequest) -> None:
+    """Of an earlier correction to a task, only what the new workflow input alters is replaced."""
+    redone = [(task, task.redo) for task in run.latest.values() if task.redo]
+    corrected = [task for task, _ in redone if task.correction is not None]
+
+    def as_defined(task: TaskRecord) -> Json:
+        given: Json = run.node_of(task).input.evaluate(RunScope(run, task))[0]
+        return given
+
+    before = [as_defined(task) for task in corrected]
+    run.input = run.plan.definition.input_template | (request.workflow_input or {})
+    run.changes.input = True
+    for task, old in zip(corrected, before, strict=True):
+        task.correction = _with_changes(task.correction, old, as_defined(task))
+    for _, redo in redone:
+        redo.new_workflow_input = True
+
+
+def _with_changes(value: Any, old: Any, new: Any) -> Any:
+    """`value`, with whatever differs between `old` and `new` taken from `new`."""
+    if old == new:
+        return value
+    if not all(isinstance(each, dict) for each in (value, old, new)):
+        return new
+    changed = (key for key in new if key not in old or old[key] != new[key])
+    kept = {key: item for key, item in value.items() if key in new or key not in old}
+    return kept | {key: _with_changes(value.get(key), old.get(key), new[key]) for key in changed}
 
 
 def _target(run: WorkflowRun, task_id: str) -> TaskRecord:

@@ -50,7 +50,6 @@ def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
         else:
             # Under its old key, an AGENT task would only find the same dead end.
             task.redo = Redo(new_key=task.type == AGENT and task.id not in going_on)
-            run.execution.epoch += task.redo.new_key
             commands.hand_back_to_rules(run, task)
 
 
