@@ -1,12 +1,14 @@
 import asyncio
 import sys
+import threading
+import time
 from datetime import date
 
 import pytest
 
 import tenuto
 from tenuto import AgentStartRequest, Tenuto, TenutoError
-from tests.support.api import agent_task, task
+from tests.support.api import agent_task, eventually, task
 from tests.support.commands import execute
 
 ASKING = {"name": "asking", "tasks": [task("ask", "HUMAN")]}
@@ -87,3 +89,25 @@ async def test_closing_ends_a_wait_and_refuses_further_calls():
         await waiting
     with pytest.raises(TenutoError, match="async with"):
         await t.get(id)
+
+
+async def test_leaving_waits_for_a_function_and_begins_no_other(db):
+    made, began, left = [], threading.Event(), threading.Event()
+
+    def email():
+        began.set()
+        left.wait(15)
+        time.sleep(0.5)  # it outlasts a stop that does not drain
+        made.append("email")
+
+    def file():
+        made.append("file")
+
+    async with Tenuto(db, [email, file]) as t:
+        id = await t.start({"name": "two", "tasks": [task("email"), task("file")]})
+        await eventually(began.is_set)
+        left.set()
+    assert made == ["email"]
+    async with Tenuto(db, [email, file]) as t:
+        assert (await t.wait(id))["status"] == "COMPLETED"
+    assert made == ["email", "file"]

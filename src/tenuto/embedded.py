@@ -13,7 +13,8 @@ from tenuto import app
 from tenuto.loader import Workers, load_workers
 from tenuto.model.agent_client import AgentClient, AgentStartRequest
 from tenuto.model.codec import Json, encode, from_python
-from tenuto.model.errors import ConflictError, UnavailableError
+from tenuto.model.draining import DRAIN_SECONDS
+from tenuto.model.errors import ConflictError, InvalidError, UnavailableError
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
@@ -26,6 +27,7 @@ class Tenuto:
 
     `workers` are functions, or modules (or their names or paths) of `@tenuto.worker` functions.
     With `public_egress_only`, workflows and agents cannot call private addresses.
+    Leaving waits up to `drain` seconds for calls in flight.
     """
 
     def __init__(
@@ -34,10 +36,15 @@ class Tenuto:
         workers: Workers = (),
         *,
         public_egress_only: bool = False,
+        drain: float = DRAIN_SECONDS,
     ) -> None:
+        if not drain >= 0:
+            raise InvalidError(f"`drain` must be 0 or more seconds, not {drain}")
         self._db = db
         self._settings = app.Settings(
-            functions=load_workers(workers), public_egress_only=public_egress_only
+            functions=load_workers(workers),
+            public_egress_only=public_egress_only,
+            drain_seconds=drain,
         )
         self._stack = AsyncExitStack()
         self._running: app.App | None = None
@@ -49,8 +56,11 @@ class Tenuto:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._running = None
-        await self._stack.aclose()
+        try:
+            await self._app.drain()
+        finally:
+            self._running = None
+            await self._stack.aclose()
 
     @property
     def _app(self) -> app.App:

@@ -115,6 +115,15 @@ async def test_a_copy_that_fails_leaves_the_target_empty(source, postgres_db, cl
 
 
 @pytest.mark.full
+async def test_a_copied_file_is_served_again_only_on_purpose(source, postgres_db):
+    assert (await copy(source, postgres_db)).code == 0
+    assert "would go on twice" in (await tenuto("serve", "--db", source, "--port", "0")).error
+    source.with_name(f"{source.name}.copied").unlink()
+    async with Server(source) as server:
+        assert await server.poll("work")
+
+
+@pytest.mark.full
 async def test_a_target_that_is_not_empty_is_refused(source, postgres_db, cluster):
     assert (await copy(source, postgres_db)).code == 0
     assert "is not empty" in (await copy(source, postgres_db)).error

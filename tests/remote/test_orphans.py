@@ -51,6 +51,21 @@ async def test_only_runs_that_nobody_will_return_to_are_cancelled(server, runtim
         assert (await runtime.agent(spared))["isWaiting"]
 
 
+async def test_a_run_is_cancelled_when_its_workflow_goes_on_without_it(
+    server, runtime, start_worker
+):
+    workflow_id = await server.start(
+        [task("person", "HUMAN", optional=True), task("next", "HUMAN")]
+    )
+    id = await paused_run(
+        runtime, workflow_id, (await server.task(workflow_id, "person"))["taskId"]
+    )
+    start_worker(runtime=f"{runtime.url}/api")
+    await release_person(server, workflow_id, status="FAILED")
+    assert (await ended_run(runtime, id))["status"] == "TERMINATED"
+    assert (await server.workflow(workflow_id))["status"] == "RUNNING"
+
+
 async def test_a_missing_runtime_is_named(tmp_path, start_worker, caplog):
     async with Server(tmp_path / "other.db", agents=False) as server:
         start_worker(server=f"{server.url}/api")

@@ -9,11 +9,13 @@ from tenuto.services.access.keys import Keys
 from tenuto.store.backup import back_up
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
+from tenuto.store.sqlite_file import mark_copied, refuse_if_copied
 
 
 async def open_store(db: str | Path, *, guest: bool = False) -> Store:
     scheme, is_url, _ = str(db).partition("://")
     if not is_url:
+        refuse_if_copied(Path(db))
         return SqliteStore(Path(db), guest)
     if scheme not in ("postgresql", "postgres"):
         raise InvalidError(
@@ -46,7 +48,9 @@ async def copy_database(
         raise InvalidError("--to must be a postgresql:// URL")
     from tenuto.store.copy import copy  # its driver is slow to import
 
-    return await copy(Path(source), target, progress)
+    rows = await copy(Path(source), target, progress)
+    mark_copied(Path(source))
+    return rows
 
 
 def back_up_database(db: str, target: str) -> None:

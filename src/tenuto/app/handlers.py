@@ -64,7 +64,7 @@ def task_handlers(
     callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
     model_call = ModelCall(outside.models, services.media.read)
     built_in: dict[str, Handler] = {
-        AGENT: AgentTask(agents, session, engine.store.now, callback_url),
+        AGENT: AgentTask(agents, session, engine.store.now, callback_url, engine.hints.draining),
         GET_AGENT_CARD: GetAgentCard(session),
         CANCEL_AGENT: CancelAgent(agents, session),
         HTTP: HttpCall(session),

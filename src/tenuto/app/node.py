@@ -1,5 +1,7 @@
 """One node, from its boot to its stop: the engine, the services and the chores."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AbstractContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -29,6 +31,8 @@ from tenuto.services.schedules.scheduler import Scheduler
 from tenuto.services.services import Services
 from tenuto.store.protocol import Store
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -44,6 +48,21 @@ class App:
     engine: Engine
     services: Services
     settings: Settings
+    announcing: asyncio.Task[object] | None
+
+    async def drain(self) -> None:
+        """Begin no new call, and wait for those in flight for as long as the settings allow."""
+        seconds = self.settings.drain_seconds
+        if calls := self.engine.calls_in_flight:
+            log.info("Waiting up to %g s for the calls in flight: %d", seconds, calls)
+        try:
+            async with asyncio.timeout(seconds):
+                await self.engine.drain()
+                if self.announcing:
+                    await asyncio.wait([self.announcing])
+        except TimeoutError:
+            if calls := self.engine.calls_in_flight:
+                log.warning("Calls still in flight after a drain of %g s: %d", seconds, calls)
 
     def watched_by(self, watcher: Callable[[Step], None]) -> AbstractContextManager[None]:
         def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:
@@ -55,7 +74,10 @@ class App:
 
 @asynccontextmanager
 async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
-    """Carry on with every run in the store, and close the store at the end."""
+    """Carry on with every run in the store, and close the store at the end.
+
+    The end cuts off calls in flight, so `App.drain` comes first.
+    """
     async with AsyncExitStack() as stack:
         stack.push_async_callback(store.close)
         session = await stack.enter_async_context(open_session(settings.public_egress_only))
@@ -86,9 +108,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         chores.spawn(Scheduler(engine, services.workflows, agents).run())
         if settings.retain or settings.retain_conversations:
             chores.spawn(retention.run())
-        if webhook:
-            chores.spawn(Announcer(engine, webhook.post).run())
-        yield App(engine, services, settings)
+        announcing = chores.spawn(Announcer(engine, webhook.post).run()) if webhook else None
+        yield App(engine, services, settings, announcing)
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tenuto.clients.a2a.transport import http_url
+from tenuto.model.draining import DRAIN_SECONDS
 from tenuto.model.errors import located
 from tenuto.model.handlers import Handler
 
@@ -17,6 +18,7 @@ class Settings:
     log_runs: bool = False  # a line for each run that ends
     public_egress_only: bool = False
     otlp_endpoint: str = ""  # the collector that traces go to; without one they are off
+    drain_seconds: float = DRAIN_SECONDS  # how long a stop waits for calls in flight
     retain: str = ""  # how long finished runs are kept, such as "30d"; empty is for ever
     retain_conversations: str = ""
     remote_tasks: Collection[str] = ()  # types that are left to workers

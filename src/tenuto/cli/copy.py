@@ -13,7 +13,7 @@ from tenuto.cli.terminal import say
 
 def copy(source: str, target: str) -> None:
     rows = uvloop.run(app.copy_database(source, target, _progress_bar))
-    say(f"Copied {rows:,} rows. Do not serve {source} again, or its runs will go on twice.")
+    say(f"Copied {rows:,} rows. From now on, serve the copy in place of {source}.")
 
 
 @contextmanager

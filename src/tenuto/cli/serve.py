@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 from dataclasses import replace
 
 import uvloop
@@ -10,8 +9,10 @@ import uvloop
 from tenuto import app
 from tenuto.cli.logs import start_logging
 from tenuto.cli.open_files import allow_many_connections
+from tenuto.cli.signals import on_stop_signals
 from tenuto.loader import Workers, load_workers
 from tenuto.model.addresses import without_password
+from tenuto.model.interruption import until
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +29,16 @@ def serve(
 
 
 async def _until_signalled(host: str, port: int, db: str, settings: app.Settings) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    first, second = asyncio.Event(), asyncio.Event()
+    on_stop_signals(lambda: second.set() if first.is_set() else first.set())
     async with (
         app.running(await app.open_store(db), settings) as running,
         app.listening(running, host, port) as port,
     ):
         _announce(host, port, db)
-        await stop.wait()
+        await first.wait()
+        async with until(second):
+            await running.drain()
 
 
 def _announce(host: str, port: int, db: str) -> None:

@@ -2,27 +2,25 @@
 
 import asyncio
 import logging
-import signal
 from contextlib import suppress
 
 import uvloop
 
 from tenuto.cli.logs import start_logging
 from tenuto.cli.open_files import allow_many_connections
+from tenuto.cli.signals import on_stop_signals
 from tenuto.remote.worker import WorkerSettings, work
 
 log = logging.getLogger(__name__)
 
-DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows before it kills
 
-
-def worker(settings: WorkerSettings, json_logs: bool) -> None:
+def worker(settings: WorkerSettings, drain_seconds: int, json_logs: bool) -> None:
     start_logging(json_logs)
     allow_many_connections()
-    uvloop.run(_until_signalled(settings))
+    uvloop.run(_until_signalled(settings, drain_seconds))
 
 
-async def _until_signalled(settings: WorkerSettings) -> None:
+async def _until_signalled(settings: WorkerSettings, drain_seconds: int) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     working = asyncio.create_task(work(settings, stopping))
 
@@ -32,9 +30,8 @@ async def _until_signalled(settings: WorkerSettings) -> None:
             return
         log.info("Finishing the tasks in hand. Signal again to hand them back")
         stopping.set()
-        loop.call_later(DRAIN_SECONDS, working.cancel)
+        loop.call_later(drain_seconds, working.cancel)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, on_signal)
+    on_stop_signals(on_signal)
     with suppress(asyncio.CancelledError):
         await working

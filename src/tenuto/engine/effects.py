@@ -16,7 +16,7 @@ from tenuto.engine import sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
 from tenuto.engine.disclosure import Disclosure
-from tenuto.engine.hints import Hints, Watch, nudged, state_changed
+from tenuto.engine.hints import DRAINING, Hints, Watch, nudged, state_changed
 from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
@@ -88,8 +88,11 @@ class Effects:
     def works_on(self, execution_id: str) -> bool:
         return execution_id in self._tasks_of
 
+    @property
+    def under_way(self) -> int:
+        return len(self._background)
+
     async def close(self, grace_seconds: float) -> None:
-        """Let calls in flight finish if they are quick, since they are paid for."""
         await self._background.close(grace_seconds)
 
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
@@ -152,7 +155,7 @@ class Effects:
             result = given.masked(await self._invoke(handler, task, context))
         while result.status is TaskStatus.IN_PROGRESS:
             watched = result.sub_workflow_id
-            with self._hints.watch(state_changed(watched), nudged(task.task_id)) as watch:
+            with self._hints.watch(state_changed(watched), nudged(task.task_id), DRAINING) as watch:
                 if watched or early.woken:
                     watch.wake()  # the run may have moved before the watch began
                 while result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched:
@@ -160,7 +163,10 @@ class Effects:
                         await self._report(claim, result)
                         task = replace(task, output_data=result.output_data)
                     sleepy = await self._rest(watch, task, claim, result)
-                    if self._hints.closing:
+                    if self._node.draining:
+                        let_go = partial(claims.hand_back, claim=claim)
+                        await deliver(self._mailboxes, task.workflow_instance_id, let_go)
+                    if self._node.draining or self._hints.closing:
                         return
                     result = given.masked(await self._invoke(handler, task, context))
                     if sleepy and _is_idle(result, watched):
@@ -228,7 +234,9 @@ class Effects:
             except Exception as error:
                 reason = given.masked_value(str(error))
                 log.warning("Could not cancel the work of task %s: %s", task.task_id, reason)
-            await asyncio.sleep(backoff_seconds(attempt, 60))
+            with self._hints.watch(DRAINING) as watch:
+                if not await watch.wait(backoff_seconds(attempt, 60)):
+                    return  # the cancel is still owed, and passes on with the claim
         done = partial(claims.discharge, claim=claim)
         await deliver(self._mailboxes, task.workflow_instance_id, done)
 

@@ -13,6 +13,7 @@ from tenuto.engine.catalog import Catalog, Pinned
 from tenuto.engine.cluster import Cluster
 from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
+from tenuto.engine.handouts import Handouts
 from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
@@ -29,6 +30,7 @@ from tenuto.model.tasks import SUB_WORKFLOW, queue_name
 from tenuto.model.traces import trace_for
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
+from tenuto.rules.workflows import waiting
 from tenuto.rules.workflows.plan import WAIT
 from tenuto.store import exchanges
 from tenuto.store.protocol import Change, Store
@@ -40,7 +42,8 @@ log = logging.getLogger(__name__)
 Observer = Callable[[Run, Iterable[TaskRecord]], None]
 
 CACHE_BYTES = 48 * MB
-GRACE_SECONDS = 2.0
+GRACE_SECONDS = 2.0  # for the commits under way at a stop
+_DRAIN_LOOK_SECONDS = 0.01
 
 
 class Engine:
@@ -68,6 +71,7 @@ class Engine:
             self.hints,
             self.live_text,
         )
+        self._handouts = Handouts(self.node)
         self._observers: list[Observer] = []
         self._doubted: set[str] = set()
         self.traces_new_runs = False
@@ -81,12 +85,25 @@ class Engine:
         await self.catalog.refresh()
         await self._cluster.join()
         self._background.spawn(self._timers.run())
-        for task_type in handlers:
+        for task_type in (*handlers, *waiting.TYPES):
             self._background.spawn(self.queues.adopt(task_type))
 
+    async def drain(self) -> None:
+        """Begin no more calls, and return once those in flight have their results on disk."""
+        self.node.draining = True
+        self.hints.drain()
+        await self._mailboxes.flush()  # a step under way may hold a claim, and its call is made
+        while self._effects.under_way or self._handouts:
+            await asyncio.sleep(_DRAIN_LOOK_SECONDS)
+
+    @property
+    def calls_in_flight(self) -> int:
+        return self._effects.calls + len(self._handouts)
+
     async def close(self, grace_seconds: float = GRACE_SECONDS) -> None:
+        """Cut off whatever a drain has left."""
         self.hints.close()
-        await self._effects.close(grace_seconds)
+        await self._effects.close(grace_seconds / 8)
         await self._background.close(grace_seconds / 4)
         await self._mailboxes.close(grace_seconds)
         await self._cluster.leave()
@@ -139,6 +156,16 @@ class Engine:
 
         return await asyncio.shield(remove_and_forget())
 
+    async def remove_conversation(self, session_id: str, agent: str) -> bool:
+        """False if there is no such conversation."""
+
+        async def remove_and_forget() -> bool:
+            readers = await self.store.remove_conversation(session_id, agent)
+            await asyncio.gather(*map(self._mailboxes.forget, readers or ()))
+            return readers is not None
+
+        return await asyncio.shield(remove_and_forget())
+
     @contextmanager
     def observed_by(self, observer: Observer) -> Iterator[None]:
         """Show `observer` each run that this node commits, with the tasks that changed."""
@@ -166,6 +193,7 @@ class Engine:
         if changes.dropped:
             self._effects.keep_only(run.id, run.by_id)
         self._effects.match(run, changes.tasks.values())
+        self._handouts.note(run.id, changes)
         if change.due:
             self._timers.expect(change.due)
         topics = [hints.stepped(run.id), *{hints.task_queued(q) for _, q in change.enqueued}]

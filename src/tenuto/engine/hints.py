@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
+DRAINING = "draining"  # a watch of this topic is over once the node drains
 PAUSES = "pauses"
 SCHEDULES = "schedules"
 TIMERS = "timers"
@@ -57,6 +58,7 @@ class Hints:
     def __init__(self) -> None:
         self.relay: Callable[[Iterable[str]], None] | None = None  # to the other nodes
         self.watches: dict[str, dict[Watch, None]] = {}  # in order of arrival
+        self.draining = asyncio.Event()
         self.closing = False
 
     def watch(self, *topics: str) -> "Watch":
@@ -72,6 +74,10 @@ class Hints:
         self.send(topics)
         if self.relay:
             self.relay(topics)
+
+    def drain(self) -> None:
+        self.draining.set()
+        self.send([DRAINING])
 
     def close(self) -> None:
         """End every wait, now and from now on."""
@@ -104,6 +110,10 @@ class Watch:
     def woken(self) -> bool:
         return self._woken
 
+    @property
+    def _is_over(self) -> bool:
+        return self._hints.closing or (self._hints.draining.is_set() and DRAINING in self._topics)
+
     def wake(self) -> None:
         self._woken = True
         self._end_wait()
@@ -115,11 +125,11 @@ class Watch:
     async def wait(self, seconds: float) -> bool:
         """Wait for a hint, for at most `seconds`. False if the server is stopping."""
         await self.hinted_within(seconds)
-        return not self._hints.closing
+        return not self._is_over
 
     async def hinted_within(self, seconds: float) -> bool:
         """Wait likewise. False if the time ran out."""
-        if not self._woken and not self._hints.closing:
+        if not self._woken and not self._is_over:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
             timer = loop.call_later(seconds, self._end_wait)
@@ -128,4 +138,4 @@ class Watch:
             finally:
                 timer.cancel()
         hinted, self._woken = self._woken, False
-        return hinted or self._hints.closing
+        return hinted or self._is_over

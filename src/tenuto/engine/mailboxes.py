@@ -115,6 +115,15 @@ class Mailboxes:
         cached = self._cache.peek(execution_id)
         return cached is not None and 0 < revision <= cached.revision
 
+    async def flush(self) -> None:
+        """Wait for the steps that are under way now."""
+
+        async def follow(execution_id: str) -> None:
+            with suppress(TenutoError):
+                await self.apply(execution_id, lambda run: None)
+
+        await asyncio.gather(*map(follow, list(self._boxes)))
+
     async def close(self, grace_seconds: float) -> None:
         self._closed = True
         await self._background.close(grace_seconds)

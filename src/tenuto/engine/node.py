@@ -21,6 +21,7 @@ class Node:
         self.start_failure_workflow: Callable[[str, str], Awaitable[None]]  # set by the services
         self.download: ReadFile  # set by the app
         self.live_nodes = [self.node]
+        self.draining = False
         self.sealer = sealer
         self._catalog = catalog
         self.environ = environ

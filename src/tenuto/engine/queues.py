@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from tenuto.engine.admission import Admission, Held, Take
 from tenuto.engine.background import Background
 from tenuto.engine.courier import deliver
-from tenuto.engine.hints import Hints, queue_polled, task_queued
+from tenuto.engine.hints import DRAINING, Hints, queue_polled, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import InvalidError, UnavailableError
@@ -23,15 +23,18 @@ from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows import waiting
 from tenuto.store.protocol import QueuedTask, Store
 from tenuto.store.queues import head_without
 
 View = Callable[[Run, TaskRecord], Task]
+Accepts = Callable[[Run, TaskRecord], bool]
 
 _RECHECK_SECONDS = 1.0
 _IDLE_SECONDS = 5.0
 _ADOPTION_BATCH = 500
 _HELD_BATCH = 8
+_MOST_DECLINED = 100  # by one poll, or one that accepts none would load a whole queue
 
 
 class Queues:
@@ -51,14 +54,24 @@ class Queues:
 
     @asynccontextmanager
     async def poll(
-        self, queue: str, count: int, seconds: float, worker_id: str, view: View
+        self,
+        queue: str,
+        count: int,
+        seconds: float,
+        worker_id: str,
+        view: View,
+        accepts: Accepts = lambda *_: True,
     ) -> AsyncIterator[list[Task]]:
         """The tasks count as delivered only if the block ends without an error."""
         self._node.note_poll(queue)
         self._hints.spread([queue_polled(queue)])
         made: dict[QueuedTask, Claim] = {}
+        declined: set[QueuedTask] = set()  # these stay in the queue, for another worker
 
         def claim(queued: QueuedTask, permit: Permit, run: Run) -> Task | None:
+            if (offered := run.unfinished.get(queued.seq)) and not accepts(run, offered):
+                declined.add(queued)
+                return None
             task = claims.claim_for_worker(run, queued.seq, worker_id, permit)
             if task is None or (held := claims.claim_on(task)) is None:
                 return None
@@ -73,7 +86,7 @@ class Queues:
         tried: set[QueuedTask] = set()
         settle = claims.release
         try:
-            yield await self._wait_for_tasks(queue, count, seconds, claim, tried)
+            yield await self._wait_for_tasks(queue, count, seconds, claim, tried, declined)
             settle = claims.discharge
         finally:
             for queued in tried:
@@ -105,18 +118,27 @@ class Queues:
             del self._newest[queued, claim]
 
     async def _wait_for_tasks(
-        self, queue: str, count: int, seconds: float, claim: Take[Task], tried: set[QueuedTask]
+        self,
+        queue: str,
+        count: int,
+        seconds: float,
+        claim: Take[Task],
+        tried: set[QueuedTask],
+        declined: set[QueuedTask],
     ) -> list[Task]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
         with self._hints.watch(task_queued(queue)) as watch:
             while True:
-                held = Held()
+                held = Held(set(declined))
                 # If none is had, others were quicker or a limit is full. More may lie behind.
                 while free := await self._free(queue, count, held):
                     tried.update(free)
                     if tasks := await self._claim(queue, free, claim, held):
                         return tasks
+                    if len(declined) >= _MOST_DECLINED:
+                        return []
+                    held.tasks |= declined
                 left = deadline - loop.time()
                 if left <= 0 or not await watch.wait(min(left, self._patience(held))):
                     return []
@@ -125,6 +147,8 @@ class Queues:
         return min(max(held.until - self._store.now(), 1) / 1000, _RECHECK_SECONDS)
 
     async def _free(self, queue: str, count: int, held: Held) -> list[QueuedTask]:
+        if self._node.draining:
+            return []
         depth = count + len(self._being_claimed.get(queue, ())) + len(held.tasks)
         found = await self._head(queue, depth, held)
         taken = self._being_claimed.get(queue, ())
@@ -149,12 +173,12 @@ class Queues:
                 del self._being_claimed[queue]
 
     async def adopt(self, task_type: str) -> None:
-        """Run the queued tasks of a type: limited ones, and those of a server with no handler."""
+        """Run the queued tasks of a type: limited ones, and those that another node has left."""
 
         def adopt(queued: QueuedTask, permit: Permit, run: Run) -> None:
-            claims.adopt(run, queued.seq, permit)
+            (waiting.admit if task_type in waiting.TYPES else claims.adopt)(run, queued.seq, permit)
 
-        with self._hints.watch(task_queued(task_type)) as watch:
+        with self._hints.watch(task_queued(task_type), DRAINING) as watch:
             count = _ADOPTION_BATCH
             while True:
                 held = Held()

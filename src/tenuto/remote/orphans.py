@@ -1,4 +1,4 @@
-"""Cancelling agents' runs whose workflow has ended, since no server tells a worker of that.
+"""Cancelling agents' runs whose workflow has ended or given them up, since no server tells a worker of that.
 
 Tenuto's runtime records each run's owner, so any worker can find any orphan. Conductor's does not,
 so there a worker knows only of the runs that it has followed itself.
@@ -13,7 +13,7 @@ from tenuto.clients.conductor import ConductorClient
 from tenuto.model.agent_client import AgentClient, AgentSearch, Owner
 from tenuto.model.errors import NotFoundError, TenutoError
 from tenuto.model.handlers import Context, Handler
-from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.remote.outage import Outage
 
@@ -24,6 +24,9 @@ SWEEP_SECONDS = 2.0
 REST_PER_SECOND_SWEPT = 10
 _PAGE = 100
 _ENDED_BADLY = (WorkflowStatus.TERMINATED, WorkflowStatus.FAILED, WorkflowStatus.TIMED_OUT)
+# If a task completed and its run has not, the run is waiting, and a workflow may come to answer.
+_WANTED = (*UNFINISHED, TaskStatus.COMPLETED)
+_GIVEN_UP = (TaskStatus.COMPLETED_WITH_ERRORS, TaskStatus.CANCELED, TaskStatus.SKIPPED)
 
 
 class Orphans:
@@ -86,14 +89,20 @@ class Orphans:
         elif (owner := run.owner or self._followed.get(execution_id)) and await self._left(owner):
             reason = f"Workflow {owner.workflow_id} no longer waits for this run"
             await self._runtime.cancel(execution_id, reason, owner=owner)
-            log.info("Cancelled run %s: workflow %s has ended", execution_id, owner.workflow_id)
+            log.info("Cancelled run %s: %s", execution_id, reason)
 
     async def _left(self, owner: Owner) -> bool:
         status = (await self._server.workflow(owner.workflow_id)).status
-        if status is not WorkflowStatus.COMPLETED:
-            return status in _ENDED_BADLY
-        # If the task completed too, its run is waiting, and another workflow may come to answer.
+        if status in _ENDED_BADLY:
+            return True
+        goes_on = status is not WorkflowStatus.COMPLETED
+        if goes_on and await self._server.task_status(owner.task_id) in _WANTED:
+            return False
         tasks = (await self._server.workflow(owner.workflow_id, with_tasks=True)).tasks
         refs = {task.reference_task_name for task in tasks if task.task_id == owner.task_id}
         attempts = [task for task in tasks if task.reference_task_name in refs]
-        return bool(attempts) and attempts[-1].status is not TaskStatus.COMPLETED
+        if not attempts:
+            return False
+        last = attempts[-1].status
+        # While the workflow goes on, a retry may yet follow a failure.
+        return last in _GIVEN_UP if goes_on else last is not TaskStatus.COMPLETED

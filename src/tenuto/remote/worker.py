@@ -76,7 +76,7 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
             runtime_api = Rest(operator_session, settings.runtime or settings.server, runtime_login)
         server = ConductorClient(api, f"{socket.gethostname()}-{os.getpid()}", settings.domain)
         runtime = HttpAgentClient(runtime_api)
-        agent = AgentTask(runtime, session)
+        agent = AgentTask(runtime, session, draining=stopping)
         orphans = Orphans(AimedResumes(agent, server), server, runtime)
         remote_tasks = RemoteTasks(agent, orphans, server)
         built_in: dict[str, Handler] = {

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import PAUSES
+from tenuto.engine.hints import DRAINING, PAUSES
 from tenuto.model.codec import encode, iso_time
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.limits import WEBHOOK_SECONDS
@@ -37,7 +37,8 @@ class Announcer:
         self._post = post
 
     async def run(self) -> None:
-        with self._engine.hints.watch(PAUSES) as watch:
+        """Returns when the node drains, once the attempts under way have ended."""
+        with self._engine.hints.watch(PAUSES, DRAINING) as watch:
             while True:
                 wake_at = self._store.now() + _LOOKAHEAD_MS
                 with suppress(UnavailableError):

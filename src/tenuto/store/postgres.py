@@ -10,7 +10,7 @@ from tenuto.store.postgres_link import Connection, Link
 from tenuto.store.postgres_peers import PostgresPeers
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.queries import POSTGRES, Finder
-from tenuto.store.rows import Row, decode_event, decode_rows
+from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
 
 _READERS = 4
 
@@ -26,6 +26,8 @@ _ORPHANED_CLAIMS = f"""
     WHERE c.node != $1 AND (n.id IS NULL OR now() > greatest(
         n.expires, pg_postmaster_start_time() + interval '{LEASE_SECONDS} s'
     ))"""
+_KEEP_DEFINITION = f"""
+    SELECT pg_advisory_xact_lock_shared({sql.LOCK_DEFINITION}) FROM (SELECT $1::text) d (hash)"""
 # PostgreSQL will not read a JSON string that holds a NUL.
 _PROMPT_CONTAINS = r"""strpos(lower((
     SELECT replace(convert_from(body, 'UTF8'), '\u0000', '\u0001')::json ->> 'prompt'
@@ -62,7 +64,10 @@ class PostgresStore:
         return await postgres_commit.commit(self._commits, batch)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
-        return await removal.from_postgres(self._searches, execution_ids)
+        return await removal.runs_from_postgres(self._searches, execution_ids)
+
+    async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
+        return await removal.conversation_from_postgres(self._searches, session_id, agent)
 
     async def load(self, execution_id: str) -> Rows | None:
         for row in await self._reads.rows(_LOAD, execution_id):
@@ -101,12 +106,14 @@ class PostgresStore:
         return [CatalogEntry(*row) for row in await self._reads.rows(sql.CATALOG)]
 
     async def definition(self, content_hash: str) -> bytes:
-        return bytes(await self._reads.value(sql.DEFINITION, content_hash))
+        return decode_definition(await self.select(sql.DEFINITION, content_hash))
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
-        await self._commits.rows(sql.INSERT_DEFINITION, entry.hash, body)
-        return bool(await self._commits.rows(f"{statement} RETURNING 1", *entry))
+        async with self._commits.connection() as db, db.transaction():
+            await db.execute(_KEEP_DEFINITION, entry.hash)
+            await db.execute(sql.INSERT_DEFINITION, entry.hash, body)
+            return bool(await db.fetch(f"{statement} RETURNING 1", *entry))
 
     async def unregister(self, kind: str, name: str, version: int) -> bool:
         return bool(await self._commits.rows(f"{sql.UNREGISTER} RETURNING 1", kind, name, version))

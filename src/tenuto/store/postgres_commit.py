@@ -16,6 +16,7 @@ import asyncpg
 from tenuto.store.postgres_link import Connection, Link
 from tenuto.store.protocol import Change, SlotTakenError
 from tenuto.store.rows import Row
+from tenuto.store.sql import LOCK_DEFINITION
 from tenuto.store.writes import IDENTITY, STATE, WRITES, Write, Writes, identity_of, state_of
 
 # An empty temporary table lends its row type to each argument.
@@ -75,6 +76,7 @@ BEGIN
     END LOOP;
 
     IF cardinality(new_definitions) > 0 THEN
+        PERFORM pg_advisory_xact_lock_shared({LOCK_DEFINITION}) FROM unnest(new_definitions);
         UPDATE definitions d SET marked = 0 FROM unnest(new_definitions) r
         WHERE d.hash = r.hash AND d.marked != 0;
         INSERT INTO definitions SELECT * FROM unnest(new_definitions) ON CONFLICT DO NOTHING;

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
+from tenuto.store.postgres_lease import LeaseKeeper
 from tenuto.store.postgres_link import Connection, Link
 from tenuto.store.protocol import LEASE_SECONDS, THE_CATALOG, QueuedTask
 
@@ -44,6 +45,7 @@ class PostgresPeers:
         self._reads = reads
         # Leases have a connection apart from the reads, so a busy node does not look dead.
         self._pulse = Link(url, seconds=LEASE_SECONDS, prepare=self._subscribe)
+        self._keeper = LeaseKeeper(url)
         self._reservations = Link(url, size=2, prepare=_skip_the_disk)
         self._hear: Callable[[list[str]], None] | None = None
         self._clock_ahead_ms = 0
@@ -61,6 +63,7 @@ class PostgresPeers:
 
     async def renew(self, node: str) -> list[str]:
         others = await self._pulse.rows(_RENEW, node)
+        self._keeper.note_renewal(node)
         await self.set_clock()
         return sorted([node, *(other for (other,) in others)])
 
@@ -84,6 +87,7 @@ class PostgresPeers:
         self._hear = hear
 
     def close(self) -> None:
+        self._keeper.close()
         self._pulse.close()
         self._reservations.close()
 

@@ -25,7 +25,7 @@ class Change:
     revision: int  # the one that the step began from; 0 creates the execution
     body: bytes
     input: bytes = b""  # given when it is new or replaced
-    definition: bytes | None = None  # given when it may not be stored yet
+    definition: bytes | None = None  # given when the run begins to use it
     tasks: list[tuple[TaskRecord, bytes]] = field(default_factory=list)
     messages: list[tuple[int, bytes]] = field(default_factory=list)  # position, body
     pauses: list[tuple[int, str, int, bytes]] = field(
@@ -81,7 +81,10 @@ class Peers(Protocol):
     """What a node needs only when others share its database."""
 
     async def renew(self, node: str) -> list[str]:
-        """Hold the node's claims for `LEASE_SECONDS` more. Returns the live nodes, in order."""
+        """Hold the node's claims for `LEASE_SECONDS` more. Returns the live nodes, in order.
+
+        If the caller's event loop is too busy to call again, the lease is kept for a while longer.
+        """
 
     async def leave(self, node: str) -> None:
         """End the lease now."""
@@ -129,7 +132,14 @@ class Store(Protocol):
         """Delete executions, and the trees of those that are roots, in one transaction.
 
         A tree with a member that is live, or in which a node holds a claim, is left whole.
+        Definitions and files that nothing else uses go too.
         Returns the ids deleted. Call it through `Engine.remove`, which minds the cache.
+        """
+
+    async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
+        """Delete a session's exchanges with one agent, or with all. None if it has none.
+
+        Returns the session's runs. Call it through `Engine.remove_conversation`.
         """
 
     async def load(self, execution_id: str) -> Rows | None: ...

@@ -38,6 +38,26 @@ def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlit
     return connection
 
 
+def mark_copied(path: Path) -> None:
+    _copy_mark(path).write_text("`tenuto copy` has moved this database's runs to PostgreSQL.\n")
+
+
+def refuse_if_copied(path: Path) -> None:
+    mark = _copy_mark(path)
+    if not mark.exists():
+        return
+    if path.expanduser().exists():
+        raise ConflictError(
+            f"The database {path} was copied to PostgreSQL, so its runs would go on twice. "
+            f"Give --db the PostgreSQL URL or, if that copy is never served, delete {mark}"
+        )
+    mark.unlink()  # it spoke of an earlier file
+
+
+def _copy_mark(path: Path) -> Path:
+    return Path(f"{path.expanduser().resolve()}.copied")
+
+
 def connect(path: Path) -> sqlite3.Connection:
     # No waiting for locks: statements run on the event loop, and only strangers could hold one.
     return sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=0.1)

@@ -77,6 +77,17 @@ async def test_a_restart_in_mid_stream_polls_and_never_sends_again(server, peer)
     assert [name for name, _ in peer.calls] == ["stream", "get"]
 
 
+async def test_a_drain_leaves_a_stream_and_polling_takes_over(server, peer):
+    workflow_id = await server.start([peer.called(streaming=True)])
+    await saved(server, workflow_id)
+    await asyncio.wait_for(server.app.engine.drain(), 15)
+    peer.state = "completed"
+    await server.restart()
+
+    assert (await server.ended(workflow_id))["output"]["task"] == DONE
+    assert [name for name, _ in peer.calls] == ["stream", "get"]
+
+
 async def test_a_send_cut_off_by_a_restart_is_repeated_with_the_same_message_id(server, peer):
     peer.faults["send"] = hang
     workflow_id = await server.start([peer.called()])

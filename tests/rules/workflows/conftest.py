@@ -18,6 +18,7 @@ class Bare:
     """A server with no handlers, definitions, settings or pollers."""
 
     node = "here"
+    draining = False
 
     def new_id(self):
         return str(uuid4())

@@ -6,7 +6,14 @@ from typer import Argument, Option, Typer
 
 from tenuto.cli.commands import limits
 from tenuto.cli.commands.garbage import lasting_imports
-from tenuto.cli.commands.shared import WORKERS_HELP, PublicEgressOnly, Server, errors_in_one_line
+from tenuto.cli.commands.shared import (
+    WORKERS_HELP,
+    Drain,
+    PublicEgressOnly,
+    Server,
+    errors_in_one_line,
+)
+from tenuto.model.draining import DRAIN_SECONDS
 from tenuto.model.limits import MB, Limits, set_limits
 
 commands = Typer()
@@ -68,6 +75,7 @@ def serve(
             help="With no keys, serve anyone, on any address and under any host name.",
         ),
     ] = False,
+    drain: Drain = DRAIN_SECONDS,
     json_logs: JsonLogs = False,
     otlp_endpoint: Annotated[
         str,
@@ -108,6 +116,7 @@ def serve(
         log_runs=json_logs,
         public_egress_only=public_egress_only,
         otlp_endpoint=otlp_endpoint,
+        drain_seconds=drain,
         retain=retain,
         retain_conversations=retain_conversations,
         remote_tasks=remote_tasks or [],
@@ -132,6 +141,7 @@ def worker(
     ] = 100,
     no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
     public_egress_only: PublicEgressOnly = False,
+    drain: Drain = DRAIN_SECONDS,
     json_logs: JsonLogs = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
@@ -150,7 +160,7 @@ def worker(
             concurrency=concurrency,
             public_egress_only=public_egress_only,
         )
-        worker(settings, json_logs)
+        worker(settings, drain, json_logs)
 
 
 @commands.command()

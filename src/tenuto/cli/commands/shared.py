@@ -21,6 +21,15 @@ PublicEgressOnly = Annotated[
         help="Refuse calls from workflows and agents to private addresses.",
     ),
 ]
+Drain = Annotated[
+    int,
+    Option(
+        envvar="TENUTO_DRAIN",
+        min=0,
+        metavar="SECONDS",
+        help="How long a stop waits for calls in flight. A second signal stops at once.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 

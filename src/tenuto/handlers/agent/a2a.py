@@ -3,6 +3,7 @@
 Once that task's id is in the output, nothing is sent again: whatever breaks, polling takes over.
 """
 
+import asyncio
 import logging
 import secrets
 from collections.abc import AsyncGenerator, Callable
@@ -23,22 +24,30 @@ from tenuto.handlers.agent.late_replies import LateReplies
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.handlers import Context
+from tenuto.model.interruption import until
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 log = logging.getLogger(__name__)
 
 CALL_SECONDS = 30
+SEND_SECONDS = 600  # until the first event, however much the agent pings
+QUIET_STREAM_SECONDS = 120  # then polling takes over
 # For a call at or past the deadline, which must not keep the task from ending.
 HURRIED_SECONDS = 2
 
 
 class A2ADelegate:
     def __init__(
-        self, session: aiohttp.ClientSession, clock: Callable[[], int], callback_url: str = ""
+        self,
+        session: aiohttp.ClientSession,
+        clock: Callable[[], int],
+        callback_url: str,
+        draining: asyncio.Event,
     ) -> None:
         self._session = session
         self._clock = clock
         self._callback_url = callback_url.rstrip("/")
+        self._draining = draining
         self._late = LateReplies()
 
     async def run(self, task: Task, context: Context) -> TaskResult:
@@ -54,8 +63,9 @@ class A2ADelegate:
             saved |= {"pushToken": push.token}
             await context.checkpoint(saved)  # a push may overtake the reply
         events = peer.send(message, request.history_length, push, streaming=request.streaming)
+        patience = min(task.response_timeout_seconds or SEND_SECONDS, SEND_SECONDS)
         try:
-            async with within(self._seconds_left(request, saved)):
+            async with within(min(self._seconds_left(request, saved), patience)):
                 first = await self._late.first(context.idempotency_key, events)
             if first is None:
                 raise UnavailableError("the stream ended before its first event")
@@ -114,10 +124,18 @@ class A2ADelegate:
         return task.result(TaskStatus.FAILED, saved, A2A.failed(error))
 
     async def _read_on(self, events: AsyncGenerator[Json], reply: Json, seconds: float) -> Json:
-        """The task when it settles, or as it stood when its stream ended or broke."""
+        """The task when it settles, or as it stood when its stream ended or broke.
+
+        A host that drains leaves the stream, since any other can follow the task by polling.
+        """
         with suppress(TenutoError):
-            async with within(seconds):
+            async with (
+                until(self._draining),
+                within(seconds),
+                within(QUIET_STREAM_SECONDS) as quiet,
+            ):
                 async for event in events:
+                    quiet.reschedule(asyncio.get_running_loop().time() + QUIET_STREAM_SECONDS)
                     reply = replies.updated(reply, event)
                     if execution_state(reply) is not State.RUNNING or event.get("final"):
                         break

@@ -1,5 +1,6 @@
 """Choosing the branch that `agentType` names."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -24,8 +25,9 @@ class AgentTask:
         session: aiohttp.ClientSession,
         clock: Callable[[], int] = wall_clock,
         callback_url: str = "",
+        draining: asyncio.Event | None = None,
     ) -> None:
-        self._a2a = A2ADelegate(session, clock, callback_url)
+        self._a2a = A2ADelegate(session, clock, callback_url, draining or asyncio.Event())
         self._conductor = None if client is None else ConductorAgentDelegate(client, clock)
 
     async def run(self, task: Task, context: Context) -> TaskResult:

@@ -37,6 +37,7 @@ class _RecordedSurroundings:
     node = "replay"
 
     def __init__(self, recording: Recording, run: RecordedRun) -> None:
+        self.draining = False
         self._recording = recording
         self._ids = (task.id for task in run.tasks)
         self._extra_ids = count(1)
@@ -153,8 +154,9 @@ class Playback:
         self._run.now = max(self._run.now, answer.time)
         task.fatal, task.overruled = answer.fatal, answer.overruled
         task.outcome_unknown = answer.outcome_unknown
-        if task.policy:  # it may have changed since, or have run out of time
-            task.policy = replace(task.policy, retry_count=task.retry_count + answer.retried)
+        if task.policy or answer.retried:  # it may have changed since, or have run out of time
+            policy = task.policy or TaskDef(response_timeout_seconds=0)
+            task.policy = replace(policy, retry_count=task.retry_count + answer.retried)
         finish(self._run, task, answer.status, answer.output, answer.reason)
 
     def _check_ending(self) -> None:

@@ -16,6 +16,7 @@ from tenuto.rules.tasks.run import Run
 
 # A task that takes its server down this often is more likely the cause than a bystander.
 MOST_CLAIMS_LOST = 25
+_POSTPONED_MS = 1000
 
 
 class Claim(NamedTuple):
@@ -51,7 +52,11 @@ def queue_of(task: TaskRecord) -> str | None:
 
 
 def dispatch(run: Run) -> None:
-    """Claim the ready tasks that this node has a handler for. Limited ones and the rest queue."""
+    """Claim the ready tasks that this node has a handler for. Limited ones and the rest queue.
+
+    A draining node queues them all, for another node or the next boot to adopt.
+    """
+    draining = run.surroundings.draining
     ready, run.undispatched = run.undispatched, []
     for task in ready:
         runs_here = run.surroundings.has_handler(task.type) and not task.domain
@@ -59,7 +64,9 @@ def dispatch(run: Run) -> None:
             task.node = run.surroundings.node
         elif task.status is not TaskStatus.SCHEDULED:
             continue
-        elif task.asking or (runs_here and not limits_of(task)):
+        elif task.asking and draining:  # an operator's script has no queue, so a timer offers it
+            task.not_before = run.now + _POSTPONED_MS
+        elif task.asking or (runs_here and not draining and not limits_of(task)):
             task.doer = Doer.HANDLER
             _take(run, task)
         else:
@@ -69,7 +76,7 @@ def dispatch(run: Run) -> None:
 
 def adopt(run: Run, seq: int, permit: Permit = ()) -> None:
     """Offer a queued task to this node's handlers."""
-    if seq in run.tasks and queue_of(run.tasks[seq]):
+    if seq in run.tasks and queue_of(run.tasks[seq]) and not run.surroundings.draining:
         task = run.tasks[seq]
         if not limits_of(task):
             run.undispatched.append(task)
@@ -126,6 +133,12 @@ def release(run: Run, claim: Claim) -> None:
         task.outcome_unknown = True
         finish(run, task, TaskStatus.FAILED, reason="The call was cut off before its result came")
     else:
+        offer_again(run, task)
+
+
+def hand_back(run: Run, claim: Claim) -> None:
+    """Its holder lets go between two calls, so nothing is lost and no outcome is unknown."""
+    if task := held(run, claim):
         offer_again(run, task)
 
 

@@ -15,7 +15,7 @@ class Health:
 
     async def check_ready(self) -> None:
         """Anyone may ask, so the reasons leave the database's own words to the log."""
-        if self._engine.hints.closing:
+        if self._engine.node.draining or self._engine.hints.closing:
             raise UnavailableError("The server is stopping")
         try:
             await asyncio.wait_for(census.ping(self._engine.store), PATIENCE_SECONDS)
