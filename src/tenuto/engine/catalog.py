@@ -26,6 +26,7 @@ T = TypeVar("T")
 TASK = "task"
 
 _MOST_PROGRAMS = 512
+_MOST_FORMER_VALUES = 16  # of each secret
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Catalog:
         self._programs: OrderedDict[tuple[Kind, str], Pinned] = OrderedDict()
         self.task_defs: dict[str, TaskDef] = {}
         self.secrets: dict[str, bytes] = {}
+        self.former_secrets: dict[str, list[bytes]] = {}  # which a worker may still hold, and echo
 
     async def refresh(self) -> None:
         async with self._refreshing:
@@ -120,7 +122,10 @@ class Catalog:
         return outcome
 
     async def _reload(self) -> None:
-        self.secrets = await secrets.read(self._store)
+        self.secrets, before = await secrets.read(self._store), self.secrets
+        for name, sealed in before.items() - self.secrets.items():
+            former = [*self.former_secrets.get(name, ()), sealed]
+            self.former_secrets[name] = former[-_MOST_FORMER_VALUES:]
         stored = await self._store.catalog()
         for entry in stored:
             await self._note(entry)
