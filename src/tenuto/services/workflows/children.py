@@ -18,7 +18,7 @@ from tenuto.model.errors import (
 from tenuto.model.handlers import Context
 from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.records import Execution, Kind, Rows
-from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.tasks import RETRIABLE, Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
 from tenuto.rules.agents.calling.payloads import CHILD_ARGUMENTS
@@ -99,7 +99,11 @@ class SubWorkflow:
         if child.kind is Kind.AGENT and child.root_id != child.id and not child.ended:
             await tree.pass_on_stop(engine, child)
             await tree.pass_on_orders(engine, child.parent_id, child.id)
-        return mirror(task, child)
+        result = mirror(task, child)
+        failed_tool = result.status in RETRIABLE and CHILD_ARGUMENTS in task.input_data
+        if failed_tool and await engine.read(child.id, children.has_called_out):
+            result.status = TaskStatus.FAILED_WITH_TERMINAL_ERROR  # a retry would call again
+        return result
 
     async def _start(self, task: Task) -> None:
         parent, ref = await self._engine.read(task.workflow_instance_id, partial(_origin, task))
