@@ -39,7 +39,9 @@ async def test_a_charge_that_a_kill_cuts_off_waits_in_the_inbox(any_db, mock):
 
 @pytest.mark.long
 @pytest.mark.timeout(300 * max(SCALE, 1))
-async def test_no_charge_is_made_twice_under_repeated_kills(db, mock):
+@pytest.mark.parametrize("setting", [{"onUnknownOutcome": "ask"}, {"approvalRequired": True}])
+async def test_no_charge_is_made_twice_under_repeated_kills(db, mock, setting):
+    agent = config(http(mock, "charge") | setting)
     orders = [f"order-{n}" for n in range(max(round(200 * SCALE), AT_ONCE))]
     chance, runs, answers = random.Random(1), [], Counter()
 
@@ -53,6 +55,9 @@ async def test_no_charge_is_made_twice_under_repeated_kills(db, mock):
     async def charge(_request):
         await asyncio.sleep(chance.uniform(0, 0.5))
         return {}
+
+    async def approve(id):
+        await server.post(f"/agent/{id}/respond", {"approved": True})
 
     async def answer_from_the_ledger():
         statuses = [await server.agent(id) for id in runs]
@@ -68,7 +73,11 @@ async def test_no_charge_is_made_twice_under_repeated_kills(db, mock):
     async with ServerProcess(db, mock.env) as server:
         for batch in batches:
             kill_at = len(runs) + chance.randint(1, max(len(batch) // 2, 1))
-            runs += await asyncio.gather(*(start(server, cashier(mock), prompt=o) for o in batch))
+            started = await asyncio.gather(*(start(server, agent, prompt=o) for o in batch))
+            runs += started
+            if "approvalRequired" in setting:
+                await asyncio.gather(*map(server.agent, started))
+                await asyncio.gather(*map(approve, started))
             await eventually(lambda kill_at=kill_at: len(mock.tool_calls) >= kill_at)
             await server.restart()
             await eventually(answer_from_the_ledger, 60)

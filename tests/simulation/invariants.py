@@ -32,7 +32,7 @@ async def audit(nodes, execution_id):
         asking = asking or (pulling and not rows.execution.inbox)
         assert due or queued or held or asking, f"Nothing will ever move {rows}"
     else:
-        assert bool(due) == bool(rows.execution.to_wake) and not queued
+        assert bool(due) == bool(rows.execution.to_wake or rows.execution.to_report) and not queued
     return rows
 
 

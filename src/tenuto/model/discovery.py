@@ -1,6 +1,6 @@
 """Tools that a run finds when it starts: those of an MCP server, or the operations of an API."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -35,6 +35,12 @@ class ListedTool(Wire):
     description: str = ""
     input_schema: Json = {}
     request: Json = {}  # for an API's operation, the config of an `http` tool that calls it
+    annotations: Any = None  # an MCP server's hints. Malformed ones must not spoil the list
+
+    @property
+    def is_unsafe_to_repeat(self) -> bool:
+        hints = self.annotations if isinstance(self.annotations, dict) else {}
+        return hints.get("destructiveHint") is True and hints.get("idempotentHint") is not True
 
 
 class Listing(Wire):

@@ -5,13 +5,14 @@ from tenuto.model.records import Kind, Rows, StoredMessage
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import loop
 from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents.people.settlements import owe_reports
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.claims import dispatch
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.run import Run, Surroundings
 from tenuto.rules.tasks.sleep import note_news
 from tenuto.rules.tasks.timeouts import ring_alarms
-from tenuto.rules.workflows import interpreter, mocks
+from tenuto.rules.workflows import interpreter, mocks, relays
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun
 
@@ -51,6 +52,8 @@ def advance(run: Run) -> None:
     decide(run)
     dispatch(run)
     note_news(run)
+    if isinstance(run, AgentRun):
+        owe_reports(run)
 
 
 def abandon(run: Run, reason: str) -> None:
@@ -64,6 +67,9 @@ def decide(run: Run) -> None:
     if isinstance(run, AgentRun):
         loop.decide(run)
     elif isinstance(run, WorkflowRun):
+        was_live = run.is_live
         interpreter.decide(run)
-        while mocks.stand_in(run):
+        while mocks.stand_in(run) or relays.complete_if_too_late(run):
             interpreter.decide(run)
+        if was_live and run.execution.status is WorkflowStatus.COMPLETED:
+            relays.cancel_unresumed(run)

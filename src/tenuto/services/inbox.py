@@ -4,9 +4,10 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution, Pause, TaskRecord
-from tenuto.rules.agents.people import answers, pauses
+from tenuto.rules.agents.people import answers, pauses, verdicts
 from tenuto.rules.tasks.deadlines import first_deadline
 from tenuto.rules.tasks.run import Run
+from tenuto.services.shown import note_all_shown
 from tenuto.store import pauses as stored
 
 
@@ -20,10 +21,10 @@ class Inbox:
         if execution_id and not among:
             raise NotFoundError(f"No such execution: {execution_id}")
         total, page = await stored.still_open(self._store, among, start, size)
-        return {"pauses": [pause_view(*found) for found in page], "totalHits": total}
+        return {"pauses": await self._show(page), "totalHits": total}
 
     async def read(self, pause_id: str) -> Json:
-        return pause_view(*await self._find(pause_id))
+        return (await self._show([await self._find(pause_id)]))[0]
 
     async def answer(self, pause_id: str, given: Json, actor: str) -> Json:
         def command(run: Run) -> Json:
@@ -31,6 +32,11 @@ class Inbox:
             return pause_view(run.execution, run.tasks[pause.task], pause)
 
         return await self._engine.apply((await self._find(pause_id)).execution.id, command)
+
+    async def _show(self, page: list[stored.Found]) -> list[Json]:
+        new = [(run.id, pause.id) for run, _, pause in page if pause.unseen and not pause.closed]
+        await note_all_shown(self._engine, new)
+        return [pause_view(*found) for found in page]
 
     async def _find(self, pause_id: str) -> stored.Found:
         if found := await stored.by_id(self._store, pause_id):
@@ -62,4 +68,6 @@ def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
         view["closedAt"] = pause.closed
     if pause.closed and pause.answered_by:
         view |= {"answer": task.output, "answeredBy": pause.answered_by, "answeredAt": pause.closed}
+        if (pause.calls or pause.review) and verdicts.KEY not in task.output:
+            view["approved"] = pauses.verdict_of(task).approved is True
     return view

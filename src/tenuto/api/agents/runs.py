@@ -26,6 +26,7 @@ from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import located
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, Wire, convert
+from tenuto.services.access import grants
 from tenuto.services.agents.agents import Agents
 
 route = Routes("/api/agent")
@@ -60,6 +61,7 @@ async def deploy(call: Call, body: AgentStartRequest) -> AgentDeployed:
 
 @route("POST", "/start", needs=Need.WORK)
 async def start(call: Call, body: StartBody) -> AgentStarted:
+    grants.check_start(call.key, body)
     key = body.idempotency_key or _header(call, KEY_HEADER)
     request = replace(body, name=body.name or body.agent_name, idempotency_key=key)
     return await _agents(call).start(request, owner=_owner(call))
@@ -91,7 +93,7 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
     with located("Last-Event-ID"):
         after: int = convert(call.request.headers.get("Last-Event-ID") or 0, Count)
     agents = _agents(call)
-    await agents.status(id)  # an unknown run gets its 404 before the stream begins
+    await agents.peek(id)  # an unknown run gets its 404 before the stream begins
     with streaming(call.request, call.services.streams):
         return await send_events(call.request, agents.stream(id, after, deltas))
 

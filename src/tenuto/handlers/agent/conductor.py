@@ -17,7 +17,14 @@ from tenuto.handlers.agent.request import ConductorAgentRequest
 from tenuto.handlers.agent.results import ConductorAgentResults as Results
 from tenuto.model.agent_client import AgentClient, Owner, run_id_for
 from tenuto.model.codec import Json
-from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError, located
+from tenuto.model.errors import (
+    ConflictError,
+    InvalidError,
+    NotFoundError,
+    TenutoError,
+    UnavailableError,
+    located,
+)
 from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import convert
@@ -44,8 +51,8 @@ class ConductorAgentDelegate:
                 raise InvalidError("AGENT takes 'response' only with 'executionId'")
             if request.budget and request.execution_id:
                 raise InvalidError("AGENT takes no 'budget' on a resume: the run keeps its own")
-            if request.response is None and not request.prompt.strip():
-                raise InvalidError("AGENT requires 'prompt'")
+            if not request.execution_id:
+                _require_prompt(request)
             begin = self._resume if request.execution_id else self._start
             try:
                 saved = await begin(request, _key(context), _owner(task))
@@ -94,13 +101,30 @@ class ConductorAgentDelegate:
         return self._clock()
 
     async def _resume(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
+        """A workflow whose own agent was answered elsewhere has nothing to say, and follows it."""
+        run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
+        try:
+            answered = await self._answer(request, key, owner)
+        except (ConflictError, InvalidError):
+            if not await self._has_moved_on(request, owner):
+                raise
+            return Results.output(run, self._clock()) | {Results.ALREADY_SETTLED: True}
+        return Results.output(run, answered or self._clock())
+
+    async def _has_moved_on(self, request: ConductorAgentRequest, owner: Owner) -> bool:
+        if not request.pause_id:
+            return False
+        status = await self._client.status(request.execution_id)
+        is_ours = status.owner is not None and status.owner.workflow_id == owner.workflow_id
+        return is_ours and (status.pending_tool or {}).get("pauseId") != request.pause_id
+
+    async def _answer(self, request: ConductorAgentRequest, key: str, owner: Owner) -> int | None:
+        _require_prompt(request)
         said = request.prompt if request.response is None else request.response
         answer = said if isinstance(said, dict) else {"result": said}
         if request.pause_id:
             answer = answer | {"pauseId": request.pause_id}
-        answered = await self._client.respond(request.execution_id, answer, key=key, owner=owner)
-        run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
-        return Results.output(run, answered or self._clock())
+        return await self._client.respond(request.execution_id, answer, key=key, owner=owner)
 
     async def _follow(self, task: Task, request: ConductorAgentRequest, saved: Json) -> TaskResult:
         stop = partial(self._stop, _owner(task))
@@ -116,6 +140,8 @@ class ConductorAgentDelegate:
     async def _sight(self, saved: Json) -> Sighting:
         run = await self._look(saved)
         output = Results.output(run, saved[Results.START_TIME])
+        if saved.get(Results.ALREADY_SETTLED):
+            output[Results.ALREADY_SETTLED] = True
         reason = run.reason_for_incompletion or ""
         return Sighting(Results.task_status(run), output, reason, run.settled_at)
 
@@ -134,6 +160,11 @@ class ConductorAgentDelegate:
 def _request(task: Task) -> ConductorAgentRequest:
     with located("Invalid AGENT input"):
         return convert(task.input_data, ConductorAgentRequest)
+
+
+def _require_prompt(request: ConductorAgentRequest) -> None:
+    if request.response is None and not request.prompt.strip():
+        raise InvalidError("AGENT requires 'prompt'")
 
 
 def _key(context: Context) -> str:

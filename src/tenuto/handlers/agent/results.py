@@ -22,6 +22,7 @@ class ConductorAgentResults:
     START_TIME = "agentStartTime"
     END_TIME = "agentEndTime"
     POLL_FAILURES = "agentPollFailures"
+    ALREADY_SETTLED = "alreadySettled"
 
     @staticmethod
     def task_status(run: ConductorAgentExecution) -> TaskStatus:

@@ -10,6 +10,7 @@ from tenuto.model.agents import (
 )
 from tenuto.model.child_agents import AgentToolConfig, Child, child_from
 from tenuto.model.codec import Json
+from tenuto.model.discovery import SOURCE_TYPES
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG
@@ -24,6 +25,8 @@ from tenuto.rules.agents.plans import cast
 from tenuto.rules.agents.teams.chooser import chooser_name, chooser_of
 from tenuto.rules.agents.teams.swarm_config import spelled_out
 from tenuto.rules.agents.teams.transfer_tools import transfer_tool
+
+TYPES_WITH_EFFECTS = ("worker", "cli", "http", *SOURCE_TYPES)
 
 
 class Agent:
@@ -57,8 +60,11 @@ class Agent:
         self.model_input = model_settings(config, transfers, self.address_of(config.model))
 
     def on_unknown_outcome(self, tool_name: str) -> OnUnknownOutcome:
-        extras = self.extras.tools.get(tool_name) or ToolExtras()
-        return self.tools[tool_name].on_unknown_outcome or extras.on_unknown_outcome or "retry"
+        """A person approves one call, so a gated one is not made again on a guess."""
+        tool, extras = self.tools[tool_name], self.extras.tools.get(tool_name) or ToolExtras()
+        is_gated = tool.approval_required and tool.tool_type in TYPES_WITH_EFFECTS
+        default: OnUnknownOutcome = "ask" if is_gated else "retry"
+        return tool.on_unknown_outcome or extras.on_unknown_outcome or default
 
     def own_pause_deadline(self, tool_name: str) -> PauseDeadline | None:
         extras = self.extras.tools.get(tool_name) or ToolExtras()

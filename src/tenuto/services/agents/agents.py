@@ -29,13 +29,15 @@ from tenuto.model.transcripts import Transcript
 from tenuto.rules.agents import start
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.conversation.sessions import without_resent_history
-from tenuto.rules.agents.people.respond import respond
+from tenuto.rules.agents.people import pauses
+from tenuto.rules.agents.people.respond import refuse_if_unseen, respond
 from tenuto.rules.agents.steering import controls
 from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
 from tenuto.rules.descriptions.describe import describe
 from tenuto.rules.descriptions.plans import inspect_plan
+from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.agents import search, stream, tree
 from tenuto.services.agents.media import Media
@@ -44,6 +46,8 @@ from tenuto.services.agents.skills import Skills
 from tenuto.services.agents.tool_specs import ToolSpecs
 from tenuto.services.agents.transcripts import transcript_view
 from tenuto.services.agents.views import as_agent, execution_view
+from tenuto.services.shown import note_shown
+from tenuto.services.spending.inheritance import under_budgets_of
 from tenuto.services.spending.usage import require_prices
 from tenuto.services.workflows.metadata import warn
 from tenuto.store.protocol import CatalogEntry
@@ -87,6 +91,8 @@ class Agents:
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
         rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
         first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
+        if owner:
+            first_rows = await under_budgets_of(self._engine, owner.workflow_id, first_rows)
         if request.media:
             first_rows = await Media(self._engine).kept_for(execution_id, request.media, first_rows)
         if not await self._engine.create(execution_id, pinned, first_rows):
@@ -96,7 +102,11 @@ class Agents:
         return AgentStarted(execution_id, name, required_workers(agent), now)
 
     async def status(self, execution_id: str) -> AgentStatus:
-        return await tree.status(self._engine, execution_id)
+        status = await self.peek(execution_id)
+        if pending := status.pending_tool:
+            asker = pending.get("executionId", execution_id)
+            await note_shown(self._engine, asker, [pending["pauseId"]])
+        return status
 
     async def search(self, query: AgentSearch) -> SearchResult:
         return await search.search(self._engine.store, query)
@@ -105,9 +115,15 @@ class Agents:
         self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None
     ) -> int:
         addressee = await tree.addressee(self._engine, execution_id, answer, key)
-        answered = await self._engine.apply(
-            addressee, lambda run: respond(as_agent(run), answer, key, owner, self._actor)
-        )
+        is_bare = not key and answer.get("pauseId") is None
+        settled = is_bare and await tree.has_settled_a_pause(self._engine, execution_id)
+
+        def command(run: Run) -> int:
+            if is_bare:
+                refuse_if_unseen(run, pauses.current(run), settled)
+            return respond(as_agent(run), answer, key, owner, self._actor)
+
+        answered = await self._engine.apply(addressee, command)
         if owner and addressee != execution_id:
             await tree.hand_over(self._engine, execution_id, owner)
         return answered
@@ -143,6 +159,10 @@ class Agents:
         return follow(self._engine, execution_id, last_event_id)
 
     # Beyond AgentClient.
+
+    async def peek(self, execution_id: str) -> AgentStatus:
+        """The status, for a reader that shows its pause to no caller."""
+        return await tree.status(self._engine, execution_id)
 
     async def inspect_plan(self, request: AgentStartRequest, plan: Json) -> Json:
         return inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
@@ -206,6 +226,13 @@ class Agents:
     async def _deployed(self, name: str, version: int | None) -> tuple[Pinned, int]:
         entry = await find_agent(self._catalog, name, version)
         return await self._catalog.pinned(Kind.AGENT, entry.hash), entry.version
+
+
+class AgentsForTasks(Agents):
+    """For AGENT tasks. They look at every pause as it opens, and nobody has seen it for that."""
+
+    async def status(self, execution_id: str) -> AgentStatus:
+        return await self.peek(execution_id)
 
 
 async def find_agent(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:

@@ -16,6 +16,7 @@ from tenuto.model.records import Event
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.text_deltas import TextDeltas
 from tenuto.services.agents.views import as_agent, event_view
+from tenuto.services.shown import note_shown
 
 FINAL_EVENTS = ("done", "error")
 
@@ -83,6 +84,8 @@ class _Stream:
             with suppress(NotFoundError):  # a child may have been removed
                 if await self._covers(source):
                     views += await self._engine.read(source, partial(_views, page=shown))
+                    if asked := _pause_ids(shown):
+                        await note_shown(self._engine, source, asked)
         return views
 
     async def ends_with(self, event_id: int) -> bool:
@@ -110,6 +113,10 @@ class _Stream:
         while source not in (self._id, self._root_id):
             source = await self._engine.read(source, lambda run: run.execution.parent_id)
         return source == self._id
+
+
+def _pause_ids(page: Page) -> list[str]:
+    return [event.fields["pendingTool"]["pauseId"] for _, event in page if event.type == "waiting"]
 
 
 def _standing(run: Run) -> tuple[bool, int]:

@@ -15,6 +15,7 @@ from tenuto.model.agent_client import AgentStatus, Owner
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.steering import controls, orders
 from tenuto.rules.agents.teams import children
@@ -78,6 +79,10 @@ async def addressee(engine: Engine, execution_id: str, answer: Json, key: str) -
 
     addressed = await survey(engine, execution_id, if_addressed, ended_too=True)
     return next(filter(None, addressed), waiting)
+
+
+async def has_settled_a_pause(engine: Engine, execution_id: str) -> bool:
+    return any(await survey(engine, execution_id, pauses.has_settled_one, ended_too=True))
 
 
 async def hand_over(engine: Engine, execution_id: str, owner: Owner) -> None:

@@ -11,6 +11,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.rules.agents.people import pauses
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.tool_types import messages
 from tenuto.rules.tasks import inbox
@@ -18,6 +19,7 @@ from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents.tree import message_reader
+from tenuto.services.shown import note_shown
 from tenuto.services.views import status_view, workflow_view
 from tenuto.services.workflows.launch import Launch, prepare
 
@@ -58,7 +60,13 @@ class Workflows:
         return found
 
     async def get(self, execution_id: str, include_tasks: bool = True) -> Json:
-        return await self._engine.read(execution_id, lambda run: workflow_view(run, include_tasks))
+        """The SDK's stream falls back on this, and learns of an agent's pauses from its tasks."""
+        view, new = await self._engine.read(
+            execution_id, lambda run: (workflow_view(run, include_tasks), pauses.unseen(run))
+        )
+        if new and include_tasks:
+            await note_shown(self._engine, execution_id, new)
+        return view
 
     async def status(self, execution_id: str, output: bool, variables: bool) -> Json:
         return await self._engine.read(

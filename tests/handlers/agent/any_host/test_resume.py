@@ -80,10 +80,11 @@ async def test_a_retried_resume_answers_nothing_and_keeps_its_start_time(server,
     assert second["outputData"] == first["outputData"]
 
 
-async def test_a_resume_fails_if_someone_else_answered_first(server, runtime, mock):
+async def test_a_resume_only_follows_the_run_if_someone_else_answered_first(server, runtime, mock):
     mock.script(refunds(40), refunds(9000))
-    resume = once(resuming("yes")) | {"optional": True}
-    workflow_id = await server.start([starting(agentConfig=refunder(mock)), PERSON, resume])
+    between = task("between", "NOOP")  # so the person is not asked on the agent's behalf
+    tasks = [starting(agentConfig=refunder(mock)), PERSON, between, once(resuming("yes"))]
+    workflow_id = await server.start(tasks)
     await server.task(workflow_id, "person")
     run_id = (await under_way(server, workflow_id))["executionId"]
     await runtime.post(f"/agent/{run_id}/respond", {"approved": True})
@@ -92,20 +93,20 @@ async def test_a_resume_fails_if_someone_else_answered_first(server, runtime, mo
     await release_person(server, workflow_id)
 
     late = by_ref(await server.ended(workflow_id))["resume"]
-    assert "already settled" in late["reasonForIncompletion"]
+    assert (late["status"], late["outputData"]["alreadySettled"]) == ("COMPLETED", True)
     assert (await runtime.agent(run_id))["pendingTool"]["parameters"] == {"amount": 9000}
     assert len(mock.tool_calls) == 1
 
 
 async def test_two_branches_cannot_answer_two_pauses_with_one_yes(server, mock):
     mock.script(refunds(40), refunds(9000))
-    resumes = [once(resuming("yes", ref=ref)) | {"optional": True} for ref in ("left", "right")]
+    resumes = [once(resuming("yes", ref=ref)) for ref in ("left", "right")]
     tasks = [starting(agentConfig=refunder(mock)), *forked(*([spec] for spec in resumes))]
 
     ended = by_ref(await server.ended(await server.start(tasks)))
 
-    reasons = [ended[ref].get("reasonForIncompletion", "") for ref in ("left", "right")]
-    assert sorted("already settled" in reason for reason in reasons) == [False, True]
+    outputs = [ended[ref]["outputData"] for ref in ("left", "right")]
+    assert sorted("alreadySettled" in output for output in outputs) == [False, True]
     assert [call["body"] for call in mock.tool_calls] == [{"amount": 40}]
 
 

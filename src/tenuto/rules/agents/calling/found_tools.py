@@ -57,6 +57,8 @@ def with_found_tools(declared: Agent, tasks: Mapping[str, TaskRecord]) -> Agent:
         for listed in _offered(source, tasks):
             name = next(name for name in _names_for(listed) if name not in tools)
             tools[name] = inherited | _as_tool(source.config, listed) | {"name": name}
+            if listed.is_unsafe_to_repeat and not inherited.get("onUnknownOutcome"):
+                tools[name]["onUnknownOutcome"] = "ask"
     agent = Agent(declared.source | {"tools": list(tools.values())})
     agent.declared = declared
     return agent

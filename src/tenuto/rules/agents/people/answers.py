@@ -9,7 +9,7 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.records import Kind, Pause, TaskRecord
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskResult, TaskStatus
 from tenuto.rules.agents.people import pauses, verdicts
-from tenuto.rules.agents.people.respond import check_fit, respond
+from tenuto.rules.agents.people.respond import check_fit, refuse_if_unseen, respond
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import results
@@ -68,6 +68,12 @@ def check_update(run: Run, result: TaskResult) -> None:
     pause = run.open_pauses.get(result.task_id)
     if pause and isinstance(run, AgentRun) and result.status is TaskStatus.COMPLETED:
         check_fit(run, pause, result.output_data)
+
+
+def check_reference(run: Run, ref: str) -> None:
+    """Without its turn's number, a reference means whichever pause is the latest."""
+    if ref not in run.latest and (task := run.current.get(ref)):
+        refuse_if_unseen(run, run.open_pauses.get(task.id))
 
 
 def _output(run: Run, pause: Pause, task: TaskRecord, given: Json) -> Json:

@@ -1,11 +1,11 @@
 """Waiting for a person: a `human` tool's question, an approval, a review, or a choice."""
 
-import re
 from typing import NamedTuple
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.model.yes_or_no import plain_yes_or_no
 from tenuto.rules.agents.calling.calls import Call
 from tenuto.rules.agents.people.pause_deadlines import set_deadline
 from tenuto.rules.agents.run import AgentRun
@@ -29,10 +29,7 @@ _REVIEW_SCHEMA = {
 _QUESTION_SCHEMA = {"type": "object", "properties": {"response": {"type": "string"}}}
 
 # Where the SDK's calls and an AGENT task put a person's words.
-_TEXT_KEYS = ("result", "message", "output", "response")
-_YES = "yes|y|yep|yeah|true|ok|okay|sure|approved?|i approve|confirm(ed)?|go ahead|proceed|lgtm"
-_NO = "no|n|nope|false|reject(ed)?|i reject|deny|denied|declined?"
-_MANNERS = "please|thanks|thank you|it"
+TEXT_KEYS = ("result", "message", "output", "response")
 
 
 class Verdict(NamedTuple):
@@ -117,9 +114,31 @@ def _open(
     pause = open_pause(run, task, question, calls)
     pause.review, pause.choices = review, choices or []
     pause.kind, pause.schema = kind, schema
+    pause.unseen = _may_follow_another(run)
     set_deadline(run, task, pause)
     if len(run.open_pauses) == 1:
         announce(run)
+
+
+def _may_follow_another(run: AgentRun) -> bool:
+    """A lone run's first pause cannot, which spares most runs the commit that says it was seen."""
+    in_a_tree = run.agent.children or run.execution.root_id != run.id
+    return bool(len(run.pauses) > 1 or in_a_tree or run.execution.epoch)
+
+
+def unseen(run: Run) -> set[str]:
+    return {pause.id for pause in run.open_pauses.values() if pause.unseen}
+
+
+def note_seen(run: Run, pause_ids: set[str]) -> None:
+    for pause_id in unseen(run) & pause_ids:
+        pause = run.changes.pauses[pause_id] = run.pauses[pause_id]
+        pause.unseen = False
+
+
+def has_settled_one(run: Run) -> bool:
+    """A restart deletes a run's pauses, so it counts too."""
+    return len(run.pauses) > len(run.open_pauses) or run.execution.epoch > 0
 
 
 def current(run: Run) -> Pause | None:
@@ -191,33 +210,24 @@ def verdict_of(task: TaskRecord) -> Verdict:
     if task.status is not TaskStatus.COMPLETED:
         return Verdict(False, task.reason)
     answer = dict(task.output)
-    key = next((key for key in ("approved", *_TEXT_KEYS) if key in answer), None)
+    key = next((key for key in ("approved", *TEXT_KEYS) if key in answer), None)
     approved = None if key is None else plain_yes_or_no(answer[key])
     if key is not None and approved is not None:
         del answer[key]
     said = {key: value for key, value in answer.items() if value not in (None, "")}
-    if len(said) == 1 and next(iter(said)) in ("reason", *_TEXT_KEYS):
+    if len(said) == 1 and next(iter(said)) in ("reason", *TEXT_KEYS):
         return Verdict(approved, as_text(*said.values()))
     return Verdict(approved, as_text(said) if said else "")
 
 
 def choice_in(answer: Json, choices: list[str]) -> str | None:
     """The member that an answer names. As in the SDK, a number counts from 0."""
-    said = next((answer[key] for key in ("selected", "agent", *_TEXT_KEYS) if key in answer), "")
+    said = next((answer[key] for key in ("selected", "agent", *TEXT_KEYS) if key in answer), "")
     name = as_text(said).strip()
     if name in choices:
         return name
     spellings = ((each, (each.casefold(), str(place))) for place, each in enumerate(choices))
     return next((each for each, known in spellings if name.casefold() in known), None)
-
-
-def plain_yes_or_no(said: object) -> bool | None:
-    """Only words that leave no doubt count. "Yes, but half" is feedback, and so is "yes?"."""
-    words = " ".join(re.sub(r"[.,!]", " ", as_text(said)).casefold().split())
-    for meaning, phrases in ((True, _YES), (False, _NO)):
-        if re.fullmatch(rf"(please )?({phrases})( ({phrases}|{_MANNERS})){{0,4}}", words):
-            return meaning
-    return None
 
 
 def shown(call: GatedCall) -> Json:

@@ -6,12 +6,14 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import LIMITS
 from tenuto.model.records import Pause
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
+from tenuto.model.yes_or_no import plain_yes_or_no
 from tenuto.rules.agents.people import pauses, verdicts
 from tenuto.rules.agents.people.pause_deadlines import refuse_if_late
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.tasks.run import Run
 
 
 def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: str) -> int:
@@ -29,7 +31,7 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         )
     check_fit(run, pause, answer)
     decides = pause.calls or pause.review
-    if decides and "approved" in answer and pauses.plain_yes_or_no(answer["approved"]) is None:
+    if decides and "approved" in answer and plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
     if pause.choices and pauses.choice_in(answer, pause.choices) is None:
         raise InvalidError(f"`selected` must be one of: {', '.join(pause.choices)}")
@@ -41,6 +43,15 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
         answer = inbox.hand_over(run, answer)
     finish(run, task, TaskStatus.COMPLETED, answer)
     return pause.closed
+
+
+def refuse_if_unseen(run: Run, pause: Pause | None, settled_below: bool = False) -> None:
+    """For an answer with no pause's id and no key, which may be a repeat of the one before."""
+    if pause and pause.unseen and (settled_below or pauses.has_settled_one(run)):
+        raise ConflictError(
+            f"Run {run.id} has moved on to a pause that nobody has been shown, so this answer "
+            "may be a repeat. Read the run's status, then answer with its `pendingTool.pauseId`"
+        )
 
 
 def check_fit(run: AgentRun, pause: Pause, answer: Json) -> None:

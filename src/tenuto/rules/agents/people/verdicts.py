@@ -1,5 +1,7 @@
 """A reviewer's verdict on each gated call. Unlike a plain no, a rejection here ends nothing."""
 
+import msgspec
+
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import GatedCall, Pause, TaskRecord
@@ -66,7 +68,7 @@ def carry_out(run: AgentRun, pause: Pause, task: TaskRecord) -> None:
         if not call.approved:
             tools.decline(run, asked[call.id], "A reviewer rejected it.", reason)
             continue
-        if verdict.get("args") not in (None, call.args):
+        if verdict.get("args") is not None and _differ(verdict["args"], call.args):
             call.edited = verdict["args"]
             _tell(run, call, f"changed its arguments to {as_text(call.edited)}")
         if reason:
@@ -75,6 +77,11 @@ def carry_out(run: AgentRun, pause: Pause, task: TaskRecord) -> None:
     do_next(run, tools.DUTY.name)
     if any(call.edited is not None for call in pause.calls):
         do_next(run, ON_ARGUMENTS.name)
+
+
+def _differ(edited: Json, args: Json) -> bool:
+    """As JSON, since Python takes true for 1."""
+    return msgspec.json.encode(edited, order="sorted") != msgspec.json.encode(args, order="sorted")
 
 
 def _tell(run: AgentRun, call: GatedCall, what: str) -> None:

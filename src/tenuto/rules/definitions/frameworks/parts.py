@@ -9,6 +9,7 @@ from tenuto.rules.definitions.frameworks.dump import Dump
 
 WORKER = "_worker_ref"
 
+_APPROVAL_KEYS = ("needs_approval", "require_confirmation", "_require_confirmation")
 _SEARCHES = ("WebSearchTool", "FileSearchTool", "GoogleSearchTool")
 _REQUEST = {
     "type": "object",
@@ -56,7 +57,14 @@ def output_type_of(agent: Dump, key: str) -> Json | None:
 def worker_tool(tool: Dump, name: str = "") -> Json:
     description = tool.take("description") or ""
     schema = tool.take("parameters", Json) or tool.take("inputSchema", Json) or {}
-    return {"name": name or worker_of(tool), "description": description, "inputSchema": schema}
+    worker = {"name": name or worker_of(tool), "description": description, "inputSchema": schema}
+    return worker | _approval_of(tool)
+
+
+def _approval_of(tool: Dump) -> Json:
+    """A function that would decide for each call cannot be asked, so every call waits."""
+    asked = [tool.take(key, object) for key in _APPROVAL_KEYS]
+    return {"approvalRequired": True} if any(asked) else {}
 
 
 def tools_of(agent: Dump, translate_agent: Callable[[Dump], Json]) -> list[Json]:
@@ -66,7 +74,7 @@ def tools_of(agent: Dump, translate_agent: Callable[[Dump], Json]) -> list[Json]
             tools.append(worker_tool(tool))
         elif isinstance(tool.peek("func"), dict):  # a wrapper, which repeats what its function says
             tool.skip("name", "description")
-            tools.append(worker_tool(tool.part("func")))
+            tools.append(worker_tool(tool.part("func")) | _approval_of(tool))
         elif tool.type == "AgentTool":
             tools.append(_agent_tool(tool, translate_agent(tool.part("agent"))))
         elif tool.type in _SEARCHES:
@@ -87,7 +95,7 @@ def _agent_tool(tool: Dump, child: Json) -> Json:
         "inputSchema": _REQUEST,
         "toolType": "agent_tool",
         "config": {"agentConfig": child},
-    }
+    } | _approval_of(tool)
 
 
 def metadata(**extras: object) -> Json | None:
