@@ -11,7 +11,7 @@ from tests.support.agents import Held, config, ended, http, human, last_said, re
 from tests.support.api import eventually, task
 from tests.support.commands import EXAMPLES, tenuto
 from tests.support.mock import calls, failure
-from tests.support.pauses import next_pause
+from tests.support.pauses import due, next_pause
 from tests.support.servers import TENUTO, Server, ServerProcess, clean_environment, free_port
 
 HOSTILE = "a\x1b]0;title\x07\x1b[2J\x9b\x08\u202eb"
@@ -109,7 +109,9 @@ async def test_a_chat_remembers_asks_and_outlasts_a_restart(process, mock):
     payments = calls(("pay", {"to": "Al"}), ("pay", {"to": HOSTILE}))
     mock.script(payments, lost, HOSTILE, calls(("look", {})), unread)
     async with on_a_terminal(process, "chat", "helper") as screen:
-        screen.type("Pay them\ny\nn\nA stranger\n")
+        screen.type("Pay them\ny\ny\n")  # typed before the calls are shown, so it approves neither
+        await screen.shows("[y/n]")
+        screen.type("y\nn\nA stranger\n")
         await lost.reached.wait()
         await process.restart()
         await screen.shows(f"helper: {SPELLED}\r\n> ")
@@ -142,6 +144,20 @@ async def test_the_inbox_is_listed_and_answered(server, mock, cli):
     assert (await cli("answer", id, "42")).code == 0
     await ended(server, id)
     assert results(mock.requests[-1])[-1] == {"response": "42"}
+
+
+@pytest.mark.full
+async def test_a_repeated_approval_does_not_reach_the_next_call(server, mock, cli):
+    mock.script(calls(("pay", {"to": "Al"})), calls(("pay", {"to": "Al\u200b"})), "Done")
+    id = await start(server, config(due(http(mock, "pay", gated=True), 3600, default=True)))
+    await next_pause(server, id)
+    assert (await cli("answer", id, "--approve")).code == 0
+    pause = await next_pause(server, id)
+    again = await cli("answer", id, "--approve")
+    assert again.code == 1 and f"tenuto answer {pause['id'][:8]} --approve" in again.stderr
+    assert r"Al\u200b" in again.stderr and "this call is approved and runs" in again.stderr
+    assert len(mock.tool_calls) == 1
+    assert (await cli("answer", pause["id"][:8], "--approve")).code == 0
 
 
 @pytest.mark.full

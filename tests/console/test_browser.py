@@ -5,7 +5,7 @@ from aiohttp import web
 from playwright.async_api import expect
 
 from tests.support.api import task
-from tests.support.browser import DESKTOP, PHONE, chromium, faults_of
+from tests.support.browser import PHONE, open_page
 from tests.support.live_text import Dictation
 from tests.support.logins import lock, new_secret
 from tests.support.mock import calls
@@ -25,11 +25,8 @@ MARKUP = (
 
 @pytest.fixture
 async def page():
-    async with chromium() as browser:
-        context = await browser.new_context(**DESKTOP)
-        faults = faults_of(context)
-        yield await context.new_page()
-        assert faults == []
+    async with open_page() as page:
+        yield page
 
 
 async def deploy_clerk(server, mock):

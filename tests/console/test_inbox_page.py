@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.agents import config, ended, http, human, results, start
@@ -57,12 +59,13 @@ async def test_an_approval_changes_no_argument_and_says_who_gave_it(server, mock
     assert refunds(mock) == [ORDER]
     settled = await server.get(f"/inbox/{pause['id']}")
     assert list(settled["answer"]["verdicts"].values()) == [{"approved": True}]
-    assert "Answered by console" in await html_at(server, f"/inbox/{pause['id']}")
+    assert "Approved by console" in await html_at(server, f"/inbox/{pause['id']}")
     assert "Nothing waits" in await html_at(server, "/inbox")
 
 
 async def test_each_call_is_edited_or_rejected_on_its_own(server, mock):
     id = await refunding(server, mock, ORDER, {"amount": 5})
+    pause = await next_pause(server, id)
     first = {"call0.decision": "approve", "amount": "20.5", "Other arguments": '{"rush": true}'}
     undecided = await (await form_of(server, id)).press("Send decisions", first)
     assert undecided.status == 400 and "refund: choose to approve or reject" in undecided.body
@@ -70,6 +73,8 @@ async def test_each_call_is_edited_or_rejected_on_its_own(server, mock):
     await answered(server, id, "Send decisions", first | second)
     assert refunds(mock) == [ORDER | {"amount": 20.5, "rush": True}]
     assert results(mock.requests[1])[1]["feedback"] == "Paid already"
+    card = await html_at(server, f"/inbox/{pause['id']}")
+    assert re.search("Edited and approved.*>20.5<.*Rejected.*Partly approved", card, re.DOTALL)
 
 
 @pytest.mark.parametrize(("button", "turns"), [("Reject", 2), ("Reject and end the run", 1)])
@@ -78,6 +83,14 @@ async def test_a_rejection_ends_the_run_only_if_it_says_so(server, mock, button,
     run = await answered(server, await refunding(server, mock, {"amount": 5}), button, note)
     assert "Too late" in str([run["output"], mock.requests])
     assert len(mock.requests) == turns and not mock.tool_calls
+
+
+@pytest.mark.parametrize(("words", "outcome"), [("yes", "Approved by"), ("no", "Rejected by")])
+async def test_a_card_says_what_an_answer_in_words_came_to(server, mock, words, outcome):
+    id = await refunding(server, mock, {"amount": 5})
+    pause = await next_pause(server, id)
+    await server.post(f"/agent/{id}/respond", {"message": words})
+    assert outcome in await html_at(server, f"/inbox/{pause['id']}")
 
 
 async def test_a_late_answer_is_refused(server, mock):

@@ -31,6 +31,16 @@ async def chromium():
         yield browser
 
 
+@asynccontextmanager
+async def open_page():
+    """Any script error or breach of the page's policy fails the test."""
+    async with chromium() as browser:
+        context = await browser.new_context(**DESKTOP)
+        faults = faults_of(context)
+        yield await context.new_page()
+        assert faults == []
+
+
 def faults_of(context):
     """A list that grows with each script error and each breach of the content security policy."""
     faults = []

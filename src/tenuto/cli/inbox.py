@@ -6,7 +6,11 @@ from contextlib import suppress
 from tenuto.cli import ids, inputs, layout, terminal
 from tenuto.cli.client import ask
 from tenuto.model.codec import Json, as_text, iso_time, parse, whole_characters
-from tenuto.model.errors import ConflictError, InvalidError, located
+from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, located
+from tenuto.model.pause_wording import if_unanswered, spelled_out
+from tenuto.model.tasks import HUMAN
+
+_NOT_FOR_APPROVAL = ("question", "choice", "message")
 
 
 def inbox(server: str, run: str | None, limit: int, as_json: bool) -> None:
@@ -37,6 +41,12 @@ def answer(
 ) -> Json:
     """The pause, once answered. With no answer given, the person at the terminal is asked."""
     pause = _find(server, id)
+    by_run = not pause["id"].startswith(id.lower())
+    may_approve = approved or (text is not None and pause["kind"] in ("approval", "review"))
+    if by_run and may_approve and pause["kind"] not in _NOT_FOR_APPROVAL:
+        _refuse_if_moved_on(server, ids.run_id(server, id), pause)
+    if "answeredBy" in pause:
+        terminal.say(f"{pause['answeredBy']} has answered this already", "yellow")
     if text is not None:
         return _send(server, pause, _response(pause, text))
     if approved is not None:
@@ -44,8 +54,8 @@ def answer(
     if verdicts is not None:
         with located("--verdicts"):
             return _send(server, pause, {"verdicts": parse(verdicts)})
-    if "answeredBy" in pause:
-        raise ConflictError(f"Pause {pause['id']} was answered by {pause['answeredBy']}")
+    if "closedAt" in pause:
+        raise ConflictError(f"Pause {pause['id']} is already settled")
     if sys.stdin.isatty():
         return interview(server, pause)
     present(pause)
@@ -54,6 +64,7 @@ def answer(
 
 def interview(server: str, pause: Json) -> Json:
     """Ask until the server takes the answer."""
+    terminal.discard_typed_ahead()
     present(pause)
     while True:
         if "calls" in pause:
@@ -75,14 +86,15 @@ def present(pause: Json) -> None:
         for call in pause["calls"]:
             terminal.say(f"  {call['id']}: {_call(call)}")
     else:
-        terminal.say(f"{pause['name']} asks: {pause['question']}", "yellow")
+        terminal.say(f"{pause['name']} asks: {spelled_out(pause['question'])}", "yellow")
         for key, value in pause["details"].items():
-            if key not in ("question", "responseSchema") and not key.startswith("_"):
-                terminal.say(f"  {key}: {as_text(value)}")
+            if key not in ("question", "responseSchema"):
+                terminal.say(spelled_out(f"  {key}: {as_text(value)}"))
         if _has_form(pause) and pause["kind"] != "review":
             terminal.say(f"  The answer must fit {as_text(pause['responseSchema'])}")
     if "deadline" in pause:
-        terminal.say(f"  It times out at {iso_time(pause['deadline'])}")
+        due = iso_time(pause["deadline"])
+        terminal.say(f"  If nobody answers by {due}, {spelled_out(if_unanswered(pause))}", "yellow")
 
 
 def command_for(pause: Json) -> str:
@@ -106,6 +118,24 @@ def _find(server: str, typed: str) -> Json:
     return pauses[0]
 
 
+def _refuse_if_moved_on(server: str, run_id: str, pause: Json) -> None:
+    """Or a command that is repeated, or late, would approve the run's next pause unseen."""
+    if _has_had_an_answer(server, run_id):
+        present(pause)
+        raise ConflictError(f"The run has had an answer, and now asks this: {command_for(pause)}")
+
+
+def _has_had_an_answer(server: str, run_id: str) -> bool:
+    try:
+        tasks = ask(server, Json, "GET", "workflow", run_id)["tasks"]
+    except NotFoundError:  # a child that has yet to start, or was removed
+        return False
+    if any(task["taskType"] == HUMAN and task["status"] == "COMPLETED" for task in tasks):
+        return True
+    children = {task["subWorkflowId"] for task in tasks if task.get("subWorkflowId")}
+    return any(_has_had_an_answer(server, child) for child in children)
+
+
 def _send(server: str, pause: Json, body: Json) -> Json:
     answered: Json = ask(server, Json, "POST", "inbox", pause["id"], "answer", body=body)
     return answered
@@ -115,7 +145,7 @@ def _decision(pause: Json, approved: bool, reason: str) -> Json:
     verdict = _verdict(approved, reason)
     if "calls" in pause:
         return {"verdicts": {call["id"]: verdict for call in pause["calls"]}}
-    if pause["kind"] in ("question", "choice", "message"):
+    if pause["kind"] in _NOT_FOR_APPROVAL:
         raise InvalidError(f"This {pause['kind']} is not for approval. Use: {command_for(pause)}")
     return {"response": verdict}
 
@@ -166,4 +196,4 @@ def _row(pause: Json) -> list[str]:
 
 
 def _call(call: Json) -> str:
-    return f"{call['name']}({as_text(call['args'])})"
+    return spelled_out(f"{call['name']}({as_text(call['args'])})")

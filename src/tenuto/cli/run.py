@@ -11,10 +11,12 @@ from tenuto.app import Step
 from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.outcome import show_outcome
 from tenuto.cli.progress import Progress
+from tenuto.cli.signals import run_interruptibly
 from tenuto.embedded import Tenuto
 from tenuto.loader import Workers
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
+from tenuto.model.pause_wording import spelled_out
 from tenuto.model.records import Doer, Kind
 from tenuto.model.tasks import UNFINISHED
 
@@ -32,7 +34,7 @@ def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_o
     """Whether the workflow completed."""
     terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
     with terminal.reserve_stdout() as stdout:
-        workflow = asyncio.run(_Attended(db, workers, answer, public_only).carry_out(job))
+        workflow = run_interruptibly(_Attended(db, workers, answer, public_only).carry_out(job))
         completed = show_outcome(workflow)
         terminal.write_json(workflow["output"], stdout)
     return completed
@@ -54,7 +56,12 @@ class _Attended(Tenuto):
             async with self:
                 after_closing.enter_context(self._app.watched_by(self._steps.put_nowait))
                 self._id = await self._begin(job)
-                return await self._attend_until_ended()
+                try:
+                    return await self._attend_until_ended()
+                except asyncio.CancelledError:
+                    if self._app.engine.calls_in_flight:
+                        terminal.say("Waiting for the calls in flight. Ctrl-C again stops at once")
+                    raise
 
     async def _begin(self, job: Job) -> str:
         definition = documents.read_object(job.workflow)
@@ -92,7 +99,8 @@ class _Attended(Tenuto):
                 continue
             self._progress.show(step)
             task = step.task
-            if task.doer is Doer.WORKER and await self._is_open(step):
+            served = self._app.engine.node.has_handler(task.type) and not task.domain
+            if task.doer is Doer.WORKER and not served and await self._is_open(step):
                 raise InvalidError(
                     f"No function serves the task '{task.type}'. "
                     "Mark one with @tenuto.worker, and name its module with --workers"
@@ -108,8 +116,11 @@ class _Attended(Tenuto):
         return (await self._app.services.tasks.get(step.task.id)).status in UNFINISHED
 
     async def _ask(self, step: Step) -> str:
-        terminal.say(f"? {as_text(step.input.get('question') or step.input)}", "yellow")
-        if os.isatty(0):
+        if at_terminal := os.isatty(0):
+            terminal.discard_typed_ahead()
+        question = as_text(step.input.get("question") or step.input)
+        terminal.say(f"? {spelled_out(question)}", "yellow")
+        if at_terminal:
             return await _typed_answer(step.task.ref)
         if self._answer is None:
             raise InvalidError(

@@ -9,6 +9,7 @@ import logging
 import os
 import re
 import sys
+import termios
 from typing import TextIO
 
 import typer
@@ -42,6 +43,11 @@ def prompt(text: str) -> str | None:
     if text and not line:
         say("")
     return line.decode(errors="replace").strip() if line else None
+
+
+def discard_typed_ahead() -> None:
+    """A line typed before a question was shown is no answer to it."""
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 async def read_line() -> str:

@@ -6,7 +6,7 @@ from tenuto.console.addresses import url
 from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import field_of, filled
-from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.agent_client import KEY_HEADER, AgentStartRequest
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, convert
 
@@ -46,5 +46,6 @@ async def start_agent(
     visit: Visit, form: Form, name: Label, version: Count | None = None
 ) -> web.Response:
     asked = filled([_PROMPT, *_OPTIONS], form) | {"name": name, "version": version}
+    asked["idempotencyKey"] = visit.request.headers.get(KEY_HEADER, "")
     started = await visit.services.agents(visit.actor).start(convert(asked, AgentStartRequest))
     return see_other(url("runs", started.execution_id))

@@ -8,9 +8,9 @@ from tenuto.console.addresses import url
 from tenuto.console.agent_run import holdups
 from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
-from tenuto.model.agent_client import AgentSearch, AgentStartRequest
+from tenuto.model.agent_client import KEY_HEADER, AgentSearch, AgentStartRequest
 from tenuto.model.roles import Need
-from tenuto.model.wire import Label
+from tenuto.model.wire import Label, convert
 
 route = Routes("/agents/{name:[^/]+}/chat")
 
@@ -38,6 +38,7 @@ async def chat(visit: Visit, name: str, session: Label = "") -> Page | web.Respo
 
 @route("POST", needs=Need.OPERATE)
 async def send(visit: Visit, name: str, session: Label, form: Form) -> web.Response:
-    request = AgentStartRequest(name=name, prompt=form.get("prompt", ""), session_id=session)
-    await visit.services.agents(visit.actor).start(request)
+    asked = {"name": name, "prompt": form.get("prompt", ""), "sessionId": session}
+    asked["idempotencyKey"] = visit.request.headers.get(KEY_HEADER, "")
+    await visit.services.agents(visit.actor).start(convert(asked, AgentStartRequest))
     return see_other(url("agents", name, "chat", session=session))

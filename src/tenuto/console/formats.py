@@ -1,13 +1,16 @@
 """How values are written on a page. Each function is a template filter."""
 
 import json
+import re
 
 import msgspec
 from markupsafe import Markup
 
 from tenuto.model.codec import iso_time
+from tenuto.model.pause_wording import spelled_out
 
 _NOTHING = "\N{EN DASH}"
+_NEEDS_QUOTES = re.compile(r"""\A(true|false|null|-?\d+(\.\d+)?|)\Z|\A[\s"[{]|\s\Z""")
 
 
 def time(epoch_ms: int | None) -> Markup:
@@ -49,6 +52,13 @@ def number(count: int) -> str:
 
 def pretty_json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, default=msgspec.to_builtins)
+
+
+def exact(value: object) -> str:
+    """Text is quoted where it could pass for another value, or has space at an end."""
+    if not isinstance(value, str):
+        return spelled_out(pretty_json(value))
+    return spelled_out(f'"{value}"' if _NEEDS_QUOTES.search(value) else value)
 
 
 def words(constant: str) -> str:

@@ -9,6 +9,7 @@ from tenuto.console.addresses import url
 from tenuto.console.page import Page
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.model.errors import ConflictError
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label
 
@@ -50,5 +51,9 @@ async def answer(
 ) -> web.Response:
     """The query says which page the form was on, to go back to."""
     inbox = visit.services.inbox
-    await inbox.answer(id, form_for(await inbox.read(id)).answer(form), visit.actor)
+    pause = await inbox.read(id)
+    answered = await inbox.answer(id, form_for(pause).answer(form), visit.actor)
+    # The inbox takes a repeat of the answer that it has, but this person did not decide it.
+    if "closedAt" in pause or answered["answeredBy"] != visit.actor:
+        raise ConflictError(f"Too late: this was already answered by {answered['answeredBy']}")
     return see_other(back or (url("inbox", id) if alone else url("inbox", run=run, start=start)))

@@ -12,7 +12,7 @@ from tenuto.console.schema_forms import (
     further,
     schema_like,
 )
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, encode
 from tenuto.model.errors import InvalidError, located
 
 _REASON = field_of("reason", {"type": "string", "title": "Reason, if you reject it"})
@@ -42,8 +42,10 @@ class CallForm:
         if typed.get(self.decision) not in ("approve", "reject"):
             raise InvalidError("choose to approve or reject it")
         verdict = {"approved": typed[self.decision] == "approve"} | filled([self.reason], typed)
-        if verdict["approved"] and (args := filled(self.arguments, typed)) != self.call["args"]:
-            verdict["args"] = args
+        if verdict["approved"]:
+            args = filled(self.arguments, typed)
+            if encode(args) != encode(self.call["args"]):  # as values, 1 would equal true
+                verdict["args"] = args
         return verdict
 
 

@@ -4,6 +4,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tenuto.console import formats, prose
 from tenuto.console.addresses import url
+from tenuto.console.outcomes import outcome_of
+from tenuto.model.pause_wording import if_unanswered, spelled_out
 
 TEMPLATES = Environment(
     loader=PackageLoader("tenuto.console"),
@@ -12,7 +14,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals["url"] = url
+TEMPLATES.globals.update(url=url, outcome_of=outcome_of, if_unanswered=if_unanswered)
 TEMPLATES.filters.update(
     markdown=prose.markdown,
     time=formats.time,
@@ -20,5 +22,7 @@ TEMPLATES.filters.update(
     cost=formats.cost,
     number=formats.number,
     json=formats.pretty_json,
+    exact=formats.exact,
+    spelled_out=spelled_out,
     words=formats.words,
 )

@@ -9,6 +9,7 @@ from tenuto.console.graph.layout import draw
 from tenuto.console.page import Page
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import Field, field_of, filled, further
+from tenuto.model.agent_client import KEY_HEADER
 from tenuto.model.codec import Json, as_text
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, convert
@@ -50,6 +51,8 @@ async def start_workflow(
         "version": definition["version"],
         "input": filled(_input_fields(definition), form),
         "createdBy": visit.actor,
+        "idempotencyKey": visit.request.headers.get(KEY_HEADER, ""),
+        "idempotencyStrategy": "RETURN_EXISTING",
     }
     started = await visit.services.workflows.start(convert(asked, StartWorkflowRequest))
     return see_other(url("runs", started))

@@ -1,31 +1,27 @@
 // Keeps a live page current, and posts forms without losing what was typed.
 // After each change of the page, the document gets a "refreshed" event.
+import { refreshUnlisted, showAnswer } from "./cards.js";
+import "./folds.js";
+import { leaveIfLoggedOut } from "./login.js";
+import { fetchPage, localiseTimes, parse } from "./pages.js";
 import { patch } from "./patch.js";
+import { holdStill } from "./pointer.js";
 
 const RECONNECT_MS = 1000;
 const main = document.getElementById("main");
 const connection = document.getElementById("connection");
-const toTheMinute = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
-const thisYear = new Intl.DateTimeFormat(undefined, { ...toTheMinute, second: "2-digit" });
-const otherYears = new Intl.DateTimeFormat(undefined, { ...toTheMinute, year: "numeric" });
+const unconfirmed = new WeakMap(); // by form: what it last sent with no reply, and under which key
 let stream, reconnection;
 
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
-
-function localiseTimes(root) {
-  for (const time of root.querySelectorAll("time[datetime]")) {
-    time.title = time.dateTime;
-    const moment = new Date(time.dateTime);
-    const clock = moment.getFullYear() === new Date().getFullYear() ? thisYear : otherYears;
-    time.textContent = clock.format(moment);
-  }
-}
-
 function show(page) {
-  localiseTimes(page);
   document.title = page.title;
-  patch(main, page.getElementById("main"));
-  document.dispatchEvent(new Event("refreshed"));
+  // A card gets its outcome from cards.js alone, which knows whose answer it was.
+  for (const card of page.querySelectorAll(".pause.settled")) card.remove();
+  refreshUnlisted(page);
+  holdStill(() => {
+    patch(main, page.getElementById("main"));
+    document.dispatchEvent(new Event("refreshed"));
+  });
 }
 
 function follow() {
@@ -43,14 +39,8 @@ function follow() {
     stream.close(); // its own retries would end at a proxy's first 502
     connection.textContent = "Reconnecting…";
     reconnection = setTimeout(follow, RECONNECT_MS);
-    leaveIfLoggedOut();
+    leaveIfLoggedOut(); // a stream does not say why it failed
   };
-}
-
-// A stream does not say why it failed.
-async function leaveIfLoggedOut() {
-  const response = await fetch(location.href, { method: "HEAD" }).catch(() => null);
-  if (response?.status === 401) location.reload();
 }
 
 function complain(form, message) {
@@ -59,24 +49,43 @@ function complain(form, message) {
   notice.setAttribute("role", "alert");
   notice.setAttribute("data-keep", "");
   notice.textContent = message;
-  form.append(notice);
+  holdStill(() => form.append(notice));
 }
 
+// A start that is sent again, because its reply was lost, finds the run that it began.
+function keyFor(form, body) {
+  if (unconfirmed.get(form)?.body !== body) {
+    const key = crypto.getRandomValues(new Uint32Array(4)).join("-"); // randomUUID needs HTTPS
+    unconfirmed.set(form, { body, key });
+  }
+  return unconfirmed.get(form).key;
+}
+
+// Says whether the browser is leaving the page.
 async function post(form, submitter) {
   const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
   const body = new URLSearchParams(new FormData(form, submitter));
-  const response = await fetch(address, { method: "POST", body, headers: { Accept: "text/html" } });
-  const page = parse(await response.text());
+  const headers = { "Idempotency-Key": keyFor(form, body.toString()) };
+  const { response, page } = await fetchPage(address, { method: "POST", body, headers });
+  if (response.status < 500) unconfirmed.delete(form);
+  const card = form.closest(".pause");
+  // Loading the same page anew would drop its settled cards.
+  const goal = new URL(response.url);
+  const isHere = goal.pathname === location.pathname && (card || goal.search === location.search);
+  if (response.ok && response.redirected && !isHere) {
+    location.assign(response.url);
+    return true;
+  }
+  if (card && (response.ok || [404, 409].includes(response.status))) await showAnswer(card, response.ok);
   if (!response.ok) {
     const error = page.querySelector("#error, [role=alert]");
     complain(form, error?.textContent ?? `The server answered ${response.status}.`);
-  } else if (response.redirected && response.url !== location.href.split("#")[0]) {
-    location.assign(response.url);
-  } else {
+  } else if (!card) {
     HTMLFormElement.prototype.reset.call(form); // a field may be named "reset"
     show(page);
     follow();
   }
+  return false;
 }
 
 document.addEventListener("submit", async (event) => {
@@ -85,17 +94,20 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const question = event.submitter?.dataset.confirm ?? form.getAttribute("data-confirm");
   if (form.hasAttribute("aria-busy") || (question && !confirm(question))) return;
-  form.querySelector(".form-error")?.remove();
+  holdStill(() => form.querySelector(".form-error")?.remove());
   form.setAttribute("aria-busy", "true");
   try {
-    await post(form, event.submitter);
+    if (await post(form, event.submitter)) return; // it stays busy until the next page is there
   } catch {
     complain(form, "The server did not answer. Check whether this took effect, then try again.");
-  } finally {
-    form.removeAttribute("aria-busy");
   }
+  form.removeAttribute("aria-busy");
+  if (form.isConnected && form.closest(".pause")) follow(); // it may have been settled meanwhile
 });
 
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const form of document.querySelectorAll("form[aria-busy]")) form.removeAttribute("aria-busy");
+});
 document.addEventListener("visibilitychange", follow);
 localiseTimes(document);
 follow();

@@ -1,4 +1,5 @@
 // Shows what each run is saying while its model writes, and sends a message on Enter.
+import { holdStill } from "./pointer.js";
 
 const RECONNECT_MS = 1000;
 const texts = new Map(); // by run
@@ -17,7 +18,7 @@ function paint() {
 function on(type, change) {
   stream.addEventListener(type, ({ data }) => {
     change(JSON.parse(data));
-    paint();
+    holdStill(paint);
   });
 }
 
@@ -40,7 +41,7 @@ function follow(address) {
 function catchUp() {
   const address = document.hidden ? undefined : document.querySelector("[data-stream]")?.dataset.stream;
   if (address !== followed) follow(address);
-  paint();
+  holdStill(paint);
 }
 
 document.addEventListener("keydown", (event) => {

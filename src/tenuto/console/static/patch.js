@@ -1,11 +1,13 @@
 // Makes the page match a newer copy of itself, and leaves alone what the visitor has done to it:
 // focus, scrolling, open <details> and what is typed. Give an `id` to whatever can move among
 // its siblings. An element with `data-keep` belongs to a script and is never changed. It stays
-// for as long as the server sends its `id`, or for good if it has none.
+// for as long as the server sends its `id`, or for good if it has none. An element with `data-stay`
+// is never moved or removed, and whatever is new goes after it.
 
-const VISITORS_ATTRIBUTES = new Set(["open", "aria-busy"]);
+const VISITORS_ATTRIBUTES = new Set(["open", "style", "aria-busy", "data-disarmed"]);
 
 const isKept = (node) => node.nodeType === Node.ELEMENT_NODE && node.hasAttribute("data-keep");
+const stays = (node) => node.nodeType === Node.ELEMENT_NODE && node.hasAttribute("data-stay");
 // Not `node.id`, which on a form can be a field of that name.
 const idOf = (node) => node.getAttribute?.("id");
 // A form is known by its address too, so that typed text never lands in another form.
@@ -33,12 +35,13 @@ function patchAttributes(old, fresh) {
 function patchChildren(old, fresh) {
   const spare = Map.groupBy([...old.childNodes].filter((node) => !isKept(node) || idOf(node)), keyOf);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(keyOf(node))?.shift(), node]);
-  for (const node of [...spare.values()].flat()) old.removeChild(node);
+  for (const node of [...spare.values()].flat()) if (!stays(node)) old.removeChild(node);
   let cursor = old.firstChild;
   for (const [match, node] of pairs) {
     if (match) patch(match, node);
+    if (match && stays(match)) continue;
     // Moving an element would cost it its focus, so the text around it gives way.
-    while (match?.nodeType === Node.ELEMENT_NODE && cursor && cursor.nodeType === Node.TEXT_NODE) {
+    while (cursor && cursor !== match && (cursor.nodeType === Node.TEXT_NODE || stays(cursor))) {
       cursor = cursor.nextSibling;
     }
     if (match === cursor) cursor = cursor.nextSibling;

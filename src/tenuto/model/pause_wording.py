@@ -1,0 +1,41 @@
+"""Words for a reviewer that the console and the commands share."""
+
+import re
+import unicodedata
+
+from tenuto.model.codec import Json, as_text
+
+_UNUSUAL = re.compile(r"[^\n\t -~]")
+_UNSEEN = ("Cc", "Cf", "Zl", "Zp")
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+
+
+def spelled_out(text: str) -> str:
+    """Characters that show as nothing, or reorder their line, are written by their numbers."""
+
+    def spell(found: re.Match[str]) -> str:
+        # Persian and emoji need their joiners.
+        joins = found[0] in _JOINERS and not text[found.start() - 1 : found.start()].isascii()
+        if joins or unicodedata.category(found[0]) not in _UNSEEN:
+            return found[0]
+        code = ord(found[0])
+        return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+    return _UNUSUAL.sub(spell, text)
+
+
+def if_unanswered(pause: Json) -> str:
+    """What a pause's deadline does, as the end of a sentence. `pause` is the inbox's view."""
+    default, calls = pause.get("default"), pause.get("calls")
+    if default is None:
+        return "the run ends as rejected" if calls else "it times out"
+    if not calls:
+        return f"the answer is {as_text(default['response'])}"
+    outcomes = [
+        "approved and runs" if default["verdicts"][call["id"]]["approved"] else "rejected"
+        for call in calls
+    ]
+    if len(set(outcomes)) == 1:
+        return f"{'this' if len(calls) == 1 else 'every'} call is {outcomes[0]}"
+    pairs = zip(calls, outcomes, strict=True)
+    return "; ".join(f"{call['name']} is {outcome}" for call, outcome in pairs)
