@@ -188,7 +188,7 @@ class Execution(Record):
     prices: Prices = {}
     trace: Trace | None = None  # if traces were on when it started
     inbox: list[Json] = []  # posted messages that no task has taken yet
-    message_keys: dict[str, str] = {}  # the latest messages' ids, by idempotency key
+    message_keys: dict[str, str] = {}  # the ids of the latest messages, by their keys' digests
     sleepers: list[Sleeper] = []
     to_wake: list[Sleeper] = []  # those for whom it has moved
     to_report: list[str] = []  # closed pauses that the workflow which owns it has yet to hear of

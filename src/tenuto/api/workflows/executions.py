@@ -1,6 +1,7 @@
 """/api/workflow: executions."""
 
 from tenuto.api.routing import Call, Routes
+from tenuto.model.agent_client import KEY_HEADER
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.roles import Need
@@ -35,7 +36,8 @@ async def get(call: Call, id: str, include_tasks: bool = True) -> Json:
 
 @route("POST", "/{id}/messages", needs=Need.OPERATE)
 async def post_message(call: Call, body: Json, id: str) -> str:
-    return await call.services.workflows.post_message(id, body)
+    key = call.request.headers.get(KEY_HEADER, "")
+    return await call.services.workflows.post_message(id, body, key)
 
 
 @route("GET", "/{id}/status", needs=Need.READ)
