@@ -12,16 +12,13 @@ from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.tool_types import messages
-from tenuto.rules.tasks import inbox
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
-from tenuto.services.agents.tree import message_reader
 from tenuto.services.shown import note_shown
 from tenuto.services.views import status_view, workflow_view
 from tenuto.services.workflows.launch import Launch, prepare
+from tenuto.services.workflows.messages import post_message
 
 T = TypeVar("T")
 
@@ -76,15 +73,8 @@ class Workflows:
     async def terminate(self, execution_id: str, reason: str, actor: str) -> None:
         await self._engine.apply(execution_id, lambda run: terminate(run, reason, actor))
 
-    async def post_message(self, execution_id: str, payload: Json) -> str:
-        def post(run: Run) -> str:
-            if isinstance(run, AgentRun):
-                return messages.post(run, payload)
-            return inbox.post(run, payload)
-
-        if await self._engine.read(execution_id, lambda run: isinstance(run, AgentRun)):
-            execution_id = await message_reader(self._engine, execution_id)
-        return await self._engine.apply(execution_id, post)
+    async def post_message(self, execution_id: str, payload: Json, key: str) -> str:
+        return await post_message(self._engine, execution_id, payload, key)
 
     async def start_once(
         self, launch: Launch, request: StartWorkflowRequest, starter: str = ""
