@@ -29,7 +29,9 @@ class Transcript:
         try:
             async with (
                 connected(self._server) as api,
-                api.request("GET", "agent", "stream", self._id, query=query, headers=after) as sse,
+                api.request(
+                    "GET", "agent", "stream", self._id, query=query, headers=after, endless=True
+                ) as sse,
                 aclosing(event_data(sse, MAX_BODY_BYTES, sys.maxsize)) as events,
             ):
                 async for data in events:

@@ -1,7 +1,7 @@
 """Where every outbound HTTP session comes from, and what its users have in common."""
 
 import string
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from urllib.parse import quote
 
 import aiohttp
@@ -83,7 +83,10 @@ async def _refuse_other_schemes(
 
 
 async def read_capped(
-    response: aiohttp.ClientResponse, limit: int, parts: list[bytes] | None = None
+    response: aiohttp.ClientResponse,
+    limit: int,
+    parts: list[bytes] | None = None,
+    on_part: Callable[[bytes], None] = lambda _: None,
 ) -> bytes:
     """The body, counted after decompression. It gathers in `parts`, for a caller that watches."""
     parts = [] if parts is None else parts
@@ -93,6 +96,7 @@ async def read_capped(
         if size > limit:
             raise TooLargeError(max(size, response.content_length or 0), limit)
         parts.append(part)
+        on_part(part)
     return b"".join(parts)
 
 

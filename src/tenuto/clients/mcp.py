@@ -27,7 +27,8 @@ MAX_REPLY_BYTES = 10 * MB
 MOST_PAGES = 100
 MOST_SESSIONS = 1000
 
-_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=10)
+_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=10)
+_TOOL_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)  # a tool's call has its task's deadline
 _SESSION_ID = "Mcp-Session-Id"
 _NO_SUCH_METHOD = -32601
 _FINAL_CODES = {-32700, -32600, _NO_SUCH_METHOD, -32602}
@@ -181,13 +182,14 @@ class _Session:
         headers.update(agreed)
         headers["Accept"] = "application/json, text/event-stream"
         headers["Content-Type"] = "application/json"
+        calls_a_tool = message and message.get("method") == "tools/call"
         try:
             async with self._http.request(
                 verb,
                 self._url,
                 data=encode({"jsonrpc": "2.0"} | message) if message else None,
                 headers=headers,
-                timeout=_TIMEOUT,
+                timeout=_TOOL_TIMEOUT if calls_a_tool else _TIMEOUT,
                 middlewares=[self._stay_at_origin],
             ) as response:
                 if (status := response.status) >= 300:

@@ -29,6 +29,7 @@ from tenuto.model.wire import Wire, convert
 T = TypeVar("T")
 
 _TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=30)
+CALL_SECONDS = 300
 _TOKEN_HEADER = "X-Authorization"
 _ENVELOPE_LEVELS = 10  # what a reply may wrap around a payload that is at the nesting limit
 _REFUSALS: dict[int, type[TenutoError]] = {
@@ -65,15 +66,19 @@ class Rest:
         query: Mapping[str, str | int] | None = None,
         body: object = None,
         headers: Mapping[str, str] | None = None,
+        endless: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A good reply. Anything else, and a break while it is read, is a `TenutoError`."""
         if odd := {"", ".", ".."}.intersection(path):  # these would lead to another route
             raise NotFoundError(f"Nothing has the id '{odd.pop()}'")
         url = self._base.joinpath(*(quote(part, safe="") for part in path), encoded=True)
         try:
-            async with await self._send_with_token(
-                method, url.with_query(query), body, headers or {}
-            ) as response:
+            async with (
+                asyncio.timeout(None if endless else CALL_SECONDS),
+                await self._send_with_token(
+                    method, url.with_query(query), body, headers or {}
+                ) as response,
+            ):
                 if response.status >= 300:
                     raise await self._refusal(response)
                 yield response

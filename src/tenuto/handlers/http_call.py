@@ -19,6 +19,7 @@ from tenuto.clients.http import (
     never_connected,
     read_capped,
 )
+from tenuto.handlers.deadline import CALL_SECONDS, within_deadline
 from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
@@ -54,9 +55,9 @@ class HttpCall:
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
             request = convert(task.input_data.get("http_request") or task.input_data, HttpRequest)
-            response, body = await self.send(
-                request, context.idempotency_key, LIMITS.tool_result_bytes
-            )
+            call = self._call(task, request, context.idempotency_key)
+            seconds = max(CALL_SECONDS, request.read_time_out // 1000)
+            return await within_deadline(task, call, seconds)
         except EgressRefusedError as error:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
         except InvalidError as error:
@@ -65,6 +66,10 @@ class HttpCall:
         except TooLargeError as error:
             reason = f"{task.task_def_name}: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
+
+    async def _call(self, task: Task, request: HttpRequest, idempotency_key: str) -> TaskResult:
+        try:
+            response, body = await self.send(request, idempotency_key, LIMITS.tool_result_bytes)
         except (aiohttp.ClientError, TimeoutError) as error:
             reason = f"The HTTP request failed: {describe_failure(error)}"
             result = task.result(TaskStatus.FAILED, reason=reason)

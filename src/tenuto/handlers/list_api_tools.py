@@ -7,6 +7,7 @@ import aiohttp
 
 from tenuto.clients.apis import read_description
 from tenuto.clients.http import TooLargeError, describe_failure
+from tenuto.handlers.deadline import within_deadline
 from tenuto.handlers.http_call import HttpCall, HttpRequest
 from tenuto.model.codec import encode, from_python
 from tenuto.model.discovery import ListedTool, Listing
@@ -18,6 +19,7 @@ from tenuto.model.wire import Text, Wire, convert
 
 _USUAL_PATHS = ("openapi.json", "openapi.yaml", "swagger.json", "v3/api-docs", "api-docs")
 _TIMEOUT_MS = 30_000
+_FETCH_SECONDS = 120
 
 
 class _Asked(Wire):
@@ -31,6 +33,9 @@ class ListApiTools:
         self._http = http
 
     async def run(self, task: Task, context: Context) -> TaskResult:
+        return await within_deadline(task, self._result(task, context))
+
+    async def _result(self, task: Task, context: Context) -> TaskResult:
         try:
             tools = await self._find(convert(task.input_data, _Asked), context.idempotency_key)
             output = from_python(Listing(tools))
@@ -64,7 +69,8 @@ class ListApiTools:
         request = HttpRequest(address, "GET", asked.headers, accept="application/json, */*")
         request.connection_time_out = request.read_time_out = _TIMEOUT_MS
         try:
-            response, body = await self._http.send(request, key, MAX_BODY_BYTES)
+            async with asyncio.timeout(_FETCH_SECONDS):
+                response, body = await self._http.send(request, key, MAX_BODY_BYTES)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise UnavailableError(describe_failure(error)) from error
         return response.status, body

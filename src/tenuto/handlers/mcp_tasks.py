@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from tenuto.clients.http import never_connected
 from tenuto.clients.mcp import Mcp
+from tenuto.handlers.deadline import within_deadline
 from tenuto.model.codec import Json, parse, without_nulls
 from tenuto.model.errors import InvalidError, TenutoError
 from tenuto.model.handlers import Context
@@ -26,6 +27,9 @@ class McpTask:
         self._mcp = mcp
 
     async def run(self, task: Task, context: Context) -> TaskResult:
+        return await within_deadline(task, self._result(task, context))
+
+    async def _result(self, task: Task, context: Context) -> TaskResult:
         do = self._list if task.task_type == LIST_MCP_TOOLS else self._call
         try:
             server = convert(task.input_data, _Server)
@@ -40,7 +44,7 @@ class McpTask:
 
     async def _list(self, server: _Server, _given: Json, key: str) -> Json:
         tools = await self._mcp.list_tools(server.mcp_server, without_nulls(server.headers), key)
-        shown = ("name", "description", "inputSchema")
+        shown = ("name", "description", "inputSchema", "annotations")
         return {"tools": [{name: tool[name] for name in shown if name in tool} for tool in tools]}
 
     async def _call(self, server: _Server, given: Json, key: str) -> Json:

@@ -20,10 +20,10 @@ _WRONG_VERSION = (_NO_METHOD, -32600, -32009)
 
 
 @asynccontextmanager
-async def within(seconds: float) -> AsyncIterator[None]:
+async def within(seconds: float) -> AsyncIterator[asyncio.Timeout]:
     try:
-        async with asyncio.timeout(seconds):
-            yield
+        async with asyncio.timeout(seconds) as timeout:
+            yield timeout
     except TimeoutError as error:
         raise UnavailableError("timed out waiting for the reply") from error
 

@@ -15,6 +15,10 @@ from tenuto.model.handlers import Context
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
+def _seconds_for(task: Task) -> int:
+    return min(task.response_timeout_seconds or CALL_SECONDS, CALL_SECONDS)
+
+
 class GetAgentCard:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
@@ -27,7 +31,7 @@ class GetAgentCard:
             if not address.agent_url.strip():
                 raise InvalidError("GET_AGENT_CARD requires 'agentUrl'")
             url = http_url(address.agent_url)
-            async with within(CALL_SECONDS):
+            async with within(_seconds_for(task)):
                 card = await fetch_card(address.transport(self._session), url)
         except TenutoError as error:
             final = isinstance(error, InvalidError)
@@ -53,7 +57,7 @@ class CancelAgent:
         if not address.task_id.strip():
             raise InvalidError("CANCEL_AGENT requires 'taskId'")
         try:
-            async with within(CALL_SECONDS):
+            async with within(_seconds_for(task)):
                 remote = await peer.cancel(address.task_id)
         except TenutoError as error:
             return _failed(task, error)

@@ -76,5 +76,6 @@ def missing_workers(run: AgentRun) -> list[str]:
         queue_name(task.type, task.domain)
         for task in run.unfinished.values()
         if task.doer is Doer.WORKER and task.status is TaskStatus.SCHEDULED and not task.not_before
+        if task.domain or not run.surroundings.has_handler(task.type)  # or only a limit holds it
     }
     return sorted(queue for queue in queues if not run.surroundings.polled_lately(queue))

@@ -13,7 +13,7 @@ from tenuto.model.tasks import (
     INLINE,
     JSON_JQ_TRANSFORM,
     MODEL_AND_MCP_TYPES,
-    PULL_WORKFLOW_MESSAGES,
+    WAITING_TYPES,
 )
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.workflows import sub_workflow, terminate, wait
@@ -25,8 +25,7 @@ _HANDED_OUT = (
     *AGENT_TYPES,
     *MODEL_AND_MCP_TYPES,
 )
-_WAITING = (HUMAN, WAIT, PULL_WORKFLOW_MESSAGES)
-_BUILT_IN = (*_HANDED_OUT, *_WAITING, *OPERATORS)
+_BUILT_IN = (*_HANDED_OUT, *WAITING_TYPES, *OPERATORS)
 
 # Each entry is a field, or several of which one will do.
 _NEEDED_FIELDS = {
@@ -78,8 +77,10 @@ def task_warnings(task: WorkflowTask) -> Iterator[str]:
         return
     if task.start_delay:
         yield f"startDelay has no effect on a {task.type}"
-    if task.type not in _WAITING and _has_timeout(task):
+    if task.type not in WAITING_TYPES and _has_timeout(task):
         yield f"timeouts have no effect on a {task.type}"
+    if task.type not in WAITING_TYPES and _has_limit(task):
+        yield f"concurrency and rate limits have no effect on a {task.type}"
 
 
 def branch_script(task: WorkflowTask) -> tuple[str, str] | None:
@@ -104,6 +105,11 @@ def _schema_gaps(schema: object) -> list[str]:
     if not isinstance(schema, dict):
         return ["all of it, as it is not an object"]
     return schema_for(schema).gaps
+
+
+def _has_limit(task: WorkflowTask) -> bool:
+    policy = task.task_definition
+    return bool(policy and (policy.concurrent_exec_limit or policy.rate_limit_per_frequency))
 
 
 def _has_timeout(task: WorkflowTask) -> bool:

@@ -39,7 +39,7 @@ def retry_pause_ms(task: TaskRecord) -> int:
 def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
     policy = task.policy
     assert policy is not None
-    # A handler needs no response timeout: its claim lasts exactly as long as its server does.
+    # A handler times its own outside call, so a wait for a budget or another run does not count.
     with_worker = task.doer is Doer.WORKER and task.status is TaskStatus.IN_PROGRESS
     if with_worker and (seconds := policy.response_timeout_seconds):
         yield Deadline(task.updated + seconds * 1000, "responseTimeoutSeconds", seconds, False)

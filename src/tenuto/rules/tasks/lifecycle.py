@@ -5,6 +5,7 @@ from tenuto.model.limits import MAX_REASON_CHARS
 from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.tasks.limits import follow_definition
 from tenuto.rules.tasks.run import Run
 
 
@@ -24,10 +25,12 @@ def schedule(run: Run, task: TaskRecord) -> None:
     if task.doer in (Doer.PERSON, Doer.RULES):
         task.status = TaskStatus.IN_PROGRESS
         task.started = run.now
-    elif task.start_delay_ms:
-        task.not_before = run.now + task.start_delay_ms
     else:
-        run.undispatched.append(task)
+        follow_definition(task, run.surroundings.task_def(task.name))
+        if task.start_delay_ms:
+            task.not_before = run.now + task.start_delay_ms
+        else:
+            run.undispatched.append(task)
     run.touch(task)
 
 

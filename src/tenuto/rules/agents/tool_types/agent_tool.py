@@ -1,5 +1,7 @@
 """An `agent_tool`: a child's run, which is given a prompt and nothing else of its parent's."""
 
+from msgspec.structs import replace
+
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
@@ -13,7 +15,13 @@ _PROMPT_ARGUMENTS = ("request", "prompt", "message", "input", "query")
 
 def start(run: AgentRun, call: Call) -> None:
     config = run.agent.agent_tools[call.name]
-    policy = TaskDef(retry_count=config.retry_count, retry_delay_seconds=config.retry_delay_seconds)
+    tool = run.agent.tools[call.name]
+    once = tool.approval_required and "retryCount" not in tool.config  # a person approved one run
+    policy = replace(
+        run.surroundings.task_def(call.name) or TaskDef(),
+        retry_count=0 if once else config.retry_count,
+        retry_delay_seconds=config.retry_delay_seconds,
+    )
     task = start_child(run, "", call.id, call.name, {"prompt": _prompt(run, call)}, policy)
     task.input = task.input | {CHILD_ARGUMENTS: call.arguments}
 
