@@ -48,8 +48,8 @@ def tokens_in(output: Json) -> Tokens | None:
                 return msgspec.convert(usage, _ClaudeUsage).tokens()
             case {"reply": dict(reply)} if "finishReason" in reply:  # a turn, stored unread
                 return msgspec.convert(reply, Tokens)
-            case {"reply": msgspec.Struct(tokens=Tokens() as tokens)}:  # a turn, as it came
-                return tokens
+            case {"reply": msgspec.Struct() as reply}:  # a turn, as it came
+                return msgspec.convert(reply, Tokens, from_attributes=True)
     return None
 
 
