@@ -24,6 +24,7 @@ from tenuto.handlers import functions
 from tenuto.model.codec import Json
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.rules.tasks.run import Run
+from tenuto.services.agents.agents import AgentsForTasks
 from tenuto.services.announcer import Announcer
 from tenuto.services.monitoring.tracing import Tracer
 from tenuto.services.retention import Retention
@@ -89,7 +90,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         engine.node.download = partial(download, session)
         services = Services(engine, scripts, partial(provider_statuses, settings.environ))
         retention = Retention(engine, settings.retain, settings.retain_conversations)
-        agents = services.agents("workflow") if settings.agents else None
+        agents = AgentsForTasks(engine, "workflow") if settings.agents else None
         models = Models(operator_session, settings.environ, session)
         mcp = Mcp(session)
         stack.push_async_callback(mcp.close)

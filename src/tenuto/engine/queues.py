@@ -18,7 +18,7 @@ from tenuto.engine.node import Node
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.slots import Permit
-from tenuto.model.tasks import Task, TaskStatus
+from tenuto.model.tasks import SERVER_CALL_TYPES, WAITING_TYPES, Task, TaskStatus
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.lifecycle import finish
@@ -132,7 +132,9 @@ class Queues:
             while True:
                 held = Held(set(declined))
                 # If none is had, others were quicker or a limit is full. More may lie behind.
-                while free := await self._free(queue, count, held):
+                while self._is_for_workers(queue) and (
+                    free := await self._free(queue, count, held)
+                ):
                     tried.update(free)
                     if tasks := await self._claim(queue, free, claim, held):
                         return tasks
@@ -142,6 +144,11 @@ class Queues:
                 left = deadline - loop.time()
                 if left <= 0 or not await watch.wait(min(left, self._patience(held))):
                     return []
+
+    def _is_for_workers(self, queue: str) -> bool:
+        """The server's own tasks queue too, behind a limit, and their requests may hold secrets."""
+        own_call = queue in SERVER_CALL_TYPES and self._node.has_handler(queue)
+        return not own_call and queue not in WAITING_TYPES
 
     def _patience(self, held: Held) -> float:
         return min(max(held.until - self._store.now(), 1) / 1000, _RECHECK_SECONDS)

@@ -3,7 +3,7 @@
 import math
 from contextlib import suppress
 
-from tenuto.engine import sleepers
+from tenuto.engine import relays, sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.courier import deliver
 from tenuto.engine.hints import TIMERS, Hints, outrun, stepped
@@ -68,8 +68,9 @@ class Timers:
         try:
             with self._hints.watch(outrun(execution_id)) as rival:
                 turn = await deliver(self._mailboxes, execution_id, _take_turn)
-            is_busy, to_wake = turn or (False, [])
+            is_busy, to_wake, to_report = turn or (False, [], [])
             await sleepers.wake(self._mailboxes, execution_id, to_wake)
+            await relays.report(self._mailboxes, execution_id, to_report)
             if is_busy and rival.woken:
                 # Loading takes longer than a turn, so no other node could stop an endless loop.
                 with self._hints.watch(stepped(execution_id)) as step:
@@ -80,8 +81,8 @@ class Timers:
             self._hints.send([TIMERS])  # more may be waiting behind a full batch
 
 
-def _take_turn(run: Run) -> tuple[bool, list[Sleeper]]:
-    """Whether the run is due again at once for its own sake, and whom it has to wake."""
+def _take_turn(run: Run) -> tuple[bool, list[Sleeper], list[str]]:
+    """Whether the run is due again at once for its own sake, and what it owes to other runs."""
     advance(run)
-    to_wake = run.execution.to_wake
-    return not to_wake and 0 < run.due() <= run.now, to_wake
+    to_wake, to_report = run.execution.to_wake, run.execution.to_report
+    return not (to_wake or to_report) and 0 < run.due() <= run.now, to_wake, to_report

@@ -1,4 +1,4 @@
-"""Cancelling agents' runs whose workflow has ended or given them up, since no server tells a worker of that.
+"""Cancelling agents' runs that their workflow has left, since no server tells a worker of that.
 
 Tenuto's runtime records each run's owner, so any worker can find any orphan. Conductor's does not,
 so there a worker knows only of the runs that it has followed itself.

@@ -17,6 +17,7 @@ from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.limits import WEBHOOK_SECONDS
 from tenuto.rules.tasks.run import Run
 from tenuto.services.inbox import pause_view
+from tenuto.services.shown import note_shown
 from tenuto.store import announcements
 from tenuto.store.announcements import Announcement
 
@@ -64,6 +65,7 @@ class Announcer:
         body = await self._engine.read(owed.execution_id, partial(_message, owed.pause_id))
         if body is None:
             return
+        await note_shown(self._engine, owed.execution_id, [owed.pause_id])
         if problem := await self._post(owed.pause_id, body):
             seconds = min(2**owed.attempts, _LONGEST_DELAY_SECONDS)
             log.warning(

@@ -120,7 +120,7 @@ class Playback:
         self._unasked.discard(place)
         recorded = self._tasks[place]
         task.started = recorded.started  # a stop spares the calls that are under way
-        if recorded.request not in (None, request):
+        if recorded.request and _as_sent(recorded.request) != _as_sent(request):
             self._differ(f"The request '{task.ref}' differs", recorded.request, request)
 
     def _steer(self) -> bool:
@@ -190,3 +190,12 @@ def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
     run.correlation_id, run.priority = recorded.correlation_id, recorded.priority
     run.task_to_domain = recorded.task_to_domain
     return rows
+
+
+def _as_sent(request: Json) -> Json:
+    """Without `sendOnce`, which is about a lost connection and reaches no service."""
+    match request:
+        case {"input": {"http_request": dict(http)}}:
+            sent = {key: value for key, value in http.items() if key != "sendOnce"}
+            return request | {"input": request["input"] | {"http_request": sent}}
+    return request
