@@ -87,7 +87,10 @@ def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
                 if rule.refuse is None:
                     raise
                 return rule.refuse(request, error)
-        return await handler(request)
+        response = await handler(request)
+        if key_of(request) and not response.prepared:  # or Back would show it after a logout
+            response.headers["Cache-Control"] = "no-store"
+        return response
 
     return check
 
@@ -98,7 +101,7 @@ async def admit(request: web.Request, keys: Keys, need: Need) -> None:
 
 
 def streaming(request: web.Request, streams: Streams) -> AbstractContextManager[None]:
-    """Hold this around a stream, which is then counted, and cut off if its key is revoked."""
+    """Hold this around a stream, which is then counted, and cut off if its key or login ends."""
     return streams.one_more(key_of(request), request.protocol.force_close)
 
 

@@ -115,6 +115,16 @@ async def test_a_workers_output_reason_and_logs(marked):
     assert [line["log"] for line in await server.get(log)] == ["Using [masked]", "[masked]"]
 
 
+async def test_a_secret_that_changes_while_a_worker_holds_it(marked):
+    server = marked.server
+    marked.ids.append(await server.start([task("use", inputs={"token": TOKEN})]))
+    polled = await server.poll("use")
+    await server.call("PUT", "/secrets/TOKEN", data="another")
+    await server.call("DELETE", "/secrets/TOKEN")
+    await server.report(polled, output=polled["inputData"])
+    assert (await server.ended(marked.ids[0]))["output"] == {"token": "[masked]"}
+
+
 async def test_an_agents_tools(marked, mock):
     server = marked.server
     paths = {"/echo": {"get": {"operationId": "look", "summary": f"For {MARK}"}}}

@@ -26,7 +26,12 @@ async def test_a_key_is_made_used_and_revoked_beside_a_running_server(any_db):
 
     [key] = (await tenuto("keys", "list", "--json", "--db", any_db)).output
     assert key.pop("revoked") >= key.pop("created")
-    assert key == {"id": login["CONDUCTOR_AUTH_KEY"], "name": "ada", "role": "viewer"}
+    assert key == {
+        "id": login["CONDUCTOR_AUTH_KEY"],
+        "name": "ada",
+        "role": "viewer",
+        "secrets": [],
+    }
 
 
 async def test_only_create_makes_a_database_and_it_says_where(tmp_path):
@@ -39,3 +44,14 @@ async def test_only_create_makes_a_database_and_it_says_where(tmp_path):
     assert str(tmp_path / "tenuto.db") in made.stderr
     assert listed.stdout.splitlines()[1].split()[:3] == [made.output["id"], "ada", "admin"]
     assert "no key named bob" in (await tenuto("keys", "revoke", "bob", cwd=tmp_path)).error
+
+
+async def test_secrets_are_granted_to_a_workers_key_and_to_no_other(tmp_path):
+    def create(*flags):
+        return tenuto("keys", "create", "bob", *flags, cwd=tmp_path)
+
+    assert "every secret" in (await create("--role=operator", "--secret=A")).error
+    assert "no use for one" in (await create("--role=viewer", "--secret=A")).error
+    assert "A secret's name" in (await create("--role=worker", "--secret=A B")).error
+    await create("--role=worker", "--secret=B", "--secret=A")
+    assert (await tenuto("keys", "list", cwd=tmp_path)).stdout.split()[-1] == "A,B"

@@ -1,6 +1,7 @@
 """/api/tasks: what workers and people do."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 from aiohttp import web
@@ -8,6 +9,7 @@ from msgspec import Meta
 
 from tenuto.api.routing import Call, Routes, json_response
 from tenuto.model.codec import Json
+from tenuto.model.errors import ForbiddenError
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task, TaskResult, TaskStatus, queue_name
 
@@ -50,9 +52,10 @@ async def update(call: Call, body: TaskResult) -> str:
 @route("POST", "/update-v2", needs=Need.WORK)
 async def update_and_poll(call: Call, body: TaskResult) -> web.Response:
     queue = await call.services.tasks.update(body, call.actor, call.key)
-    if queue is None:
-        return _one_or_none([])
-    return await _hand_out(call, queue, 1, 0, body.worker_id, _one_or_none)
+    if queue is not None:
+        with suppress(ForbiddenError):  # which would say that the result was not taken
+            return await _hand_out(call, queue, 1, 0, body.worker_id, _one_or_none)
+    return _one_or_none([])
 
 
 @route("POST", "/{id}/{ref}/{status}", needs=Need.WORK)
@@ -85,7 +88,7 @@ async def _hand_out(
     reply: Callable[[list[Task]], web.Response],
 ) -> web.Response:
     """Write the reply here, so that a failure to write it puts the tasks back."""
-    async with call.services.tasks.poll(queue, count, seconds, worker_id) as tasks:
+    async with call.services.tasks.poll(queue, count, seconds, worker_id, call.key) as tasks:
         response = reply(tasks)
         await response.prepare(call.request)
         await response.write_eof()

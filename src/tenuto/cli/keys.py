@@ -9,12 +9,12 @@ from tenuto.cli import layout, terminal
 from tenuto.model.addresses import without_password
 from tenuto.model.codec import iso_time, whole_characters
 from tenuto.model.errors import NotFoundError
-from tenuto.model.roles import Key, Role
+from tenuto.model.roles import Key, Need, Role
 
 
-async def create(db: str, name: str, role: Role, as_json: bool) -> None:
+async def create(db: str, name: str, role: Role, secrets: list[str], as_json: bool) -> None:
     async with app.keys_in(db) as keys:
-        key, secret = await keys.create(name, role)
+        key, secret = await keys.create(name, role, secrets)
     place = without_password(db) if "://" in db else Path(db).expanduser().resolve()
     terminal.say(f"Made the {role} key {name} in {place}. Its secret is shown only now.")
     if as_json:
@@ -30,7 +30,8 @@ async def show(db: str, as_json: bool) -> None:
     if as_json:
         terminal.write_json([asdict(key) for key in found], sys.stdout)
     elif found:
-        layout.table(("ID", "NAME", "ROLE", "CREATED", "REVOKED"), [_row(key) for key in found])
+        heads = ("ID", "NAME", "ROLE", "CREATED", "REVOKED", "SECRETS")
+        layout.table(heads, [_row(key) for key in found])
     else:
         terminal.say("No keys, so the server is open. Make one with `tenuto keys create`")
 
@@ -49,4 +50,5 @@ def _existing(db: str) -> str:
 
 def _row(key: Key) -> list[str]:
     revoked = iso_time(key.revoked) if key.revoked else "-"
-    return [key.id, key.name, key.role, iso_time(key.created), revoked]
+    secrets = "all" if key.may(Need.OPERATE) else ",".join(key.secrets) or "-"
+    return [key.id, key.name, key.role, iso_time(key.created), revoked, secrets]

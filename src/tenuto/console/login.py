@@ -30,6 +30,7 @@ async def log_in(visit: Visit, form: Form, next: str = "/") -> Page | web.Respon
         token = await visit.services.keys.exchange(form.get("secret", "").strip())
     except UnauthorizedError as error:
         return Page("login.html", {"next": next, "error": str(error)}, status=error.status)
+    await _end_login(visit)  # once its cookie is replaced, no logout could end it
     # Behind a proxy, only the browser knows that it uses HTTPS.
     secure = visit.request.headers.get("Origin", "").startswith("https://")
     response = _go_on(next)
@@ -40,10 +41,16 @@ async def log_in(visit: Visit, form: Form, next: str = "/") -> Page | web.Respon
 
 
 @route("POST", "/logout", needs=Need.NOTHING)
-async def log_out(_: Visit) -> web.Response:
+async def log_out(visit: Visit) -> web.Response:
+    await _end_login(visit)
     response = see_other("/login")
     response.del_cookie(COOKIE)
     return response
+
+
+async def _end_login(visit: Visit) -> None:
+    if token := visit.request.cookies.get(COOKIE):
+        await visit.services.keys.log_out(token)
 
 
 def _go_on(address: str) -> web.Response:

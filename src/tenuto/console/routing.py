@@ -126,7 +126,7 @@ class _Handler:
         return answer
 
     async def _look_again(self, visit: Visit) -> str | None:
-        try:  # a page left open must not outlast its key
+        try:  # a page left open must not outlast its key or login
             if await visit.services.keys.required():
                 await admit(visit.request, visit.services.keys, Need.READ)
         except TenutoError:

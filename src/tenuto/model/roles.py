@@ -1,5 +1,6 @@
 """Who may do what. A key has a role, and a route has a need."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -46,6 +47,7 @@ class Key:
     role: Role
     created: int
     revoked: int = 0
+    secrets: tuple[str, ...] = ()  # the names of those that it is granted
 
     def may(self, need: Need) -> bool:
         return self.role in need.roles
@@ -56,3 +58,20 @@ class Key:
                 f"The key '{self.name}' has the role {self.role}, "
                 f"and {what} needs {' or '.join(need.roles)}"
             )
+
+    def ungranted(self, secrets: Iterable[str]) -> set[str]:
+        return set() if self.may(Need.OPERATE) else set(secrets).difference(self.secrets)
+
+    def require_secrets(self, secrets: Iterable[str], user: str) -> None:
+        if missing := sorted(self.ungranted(secrets)):
+            raise ForbiddenError(
+                f"The key '{self.name}' is not granted the secret {', '.join(missing)}, which "
+                f"{user} names. Make one that is: `tenuto keys create --secret {missing[0]}`"
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class Login(Key):
+    """A key as presented through one of its tokens, which a logout can end alone."""
+
+    token_hash: str = ""

@@ -1,9 +1,11 @@
 """Keeping secrets out of a result or a recording.
 
-A secret is replaced wherever it stands, and always alike, so a masked run still replays.
+A secret is replaced wherever it stands, and always alike, so a masked run still replays. A short
+one is replaced only as a whole value or word, since it may well be a part of other words.
 """
 
 import re
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, quote_plus
@@ -20,7 +22,9 @@ _CREDENTIAL_NAME = re.compile(rf"(?:{_NAMES})$", re.I)
 _IN_ADDRESS = re.compile(
     rf"://[^/\s:@]*:([^/\s@]+)@|[?&][\w-]{{0,40}}(?:{_NAMES})=([^&\s\"]+)", re.I
 )
-SHORTEST_MASKED = 8  # a shorter value is as likely a common word, which would vanish everywhere
+_LONG = 8  # characters, from which on a text does not turn up by chance
+# In JSON text or an address, the space before a word may be an escape that ends like a word.
+_WORD_START = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=%[0-7][0-9A-Fa-f]))"
 
 
 def masked(document: Json, secrets: Iterable[str] = ()) -> Json:
@@ -29,17 +33,23 @@ def masked(document: Json, secrets: Iterable[str] = ()) -> Json:
     return dict(zip(document, masked_value(list(document.values()), values), strict=True))
 
 
-def masked_value(original: T, secrets: Collection[str]) -> T:
+def masked_value(original: T, secrets: Collection[str], numbers_too: bool = False) -> T:
     if not secrets:
         return original
-    spellings = sorted({s for value in secrets for s in _spellings(value)}, key=len, reverse=True)
-    pattern = re.compile("|".join(map(re.escape, spellings)))
+    patterns = {
+        spelling: re.escape(spelling) if len(value) >= _LONG else _as_word(spelling)
+        for value in sorted(secrets, key=len)
+        for spelling in _spellings(value)
+    }
+    pattern = re.compile("|".join(patterns[s] for s in sorted(patterns, key=len, reverse=True)))
 
     def mask(value: Any) -> Any:
         if isinstance(value, dict):
             return {mask(key): mask(item) for key, item in value.items()}
         if isinstance(value, list):
             return [mask(item) for item in value]
+        if numbers_too and type(value) in (int, float) and str(value) in secrets:
+            return MASK
         return pattern.sub(MASK, value) if isinstance(value, str) else value
 
     return cast(T, mask(original))
@@ -56,10 +66,27 @@ def credentials_in(value: object, name: str = "") -> Iterator[str]:
         found = [password or key for password, key in _IN_ADDRESS.findall(value)]
         if _CREDENTIAL_NAME.search(name):
             found.append(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
-        yield from (each for each in found if len(each) >= SHORTEST_MASKED and "${" not in each)
+        yield from (each for each in found if len(each) >= _LONG and "${" not in each)
 
 
 def _spellings(value: str) -> set[str]:
     """A tool's result reaches the model as JSON text, which may itself hold JSON text."""
     once = encode(value).decode()[1:-1]
-    return {value, once, encode(once).decode()[1:-1], quote(value, safe=""), quote_plus(value)}
+    escaped = {once, encode(once).decode()[1:-1], quote(value, safe=""), quote_plus(value)}
+    return {value, *escaped, *_in_base64(value.encode())}
+
+
+def _in_base64(value: bytes) -> Iterator[str]:
+    """Alone, and if it is long also inside a text, such as Basic's `user:password`."""
+    for encoder in (b64encode, urlsafe_b64encode):
+        yield encoder(value).decode()
+        for offset in range(3 if len(value) >= _LONG else 0):
+            # A character holds 6 bits. Those at the ends are shared with the neighbours.
+            first, last = (offset * 8 + 5) // 6, (offset + len(value)) * 8 // 6
+            yield encoder(bytes(offset) + value).decode()[first:last]
+
+
+def _as_word(text: str) -> str:
+    start = _WORD_START if re.match(r"\w", text[0]) else ""
+    end = r"(?!\w)" if re.match(r"\w", text[-1]) else ""
+    return start + re.escape(text) + end

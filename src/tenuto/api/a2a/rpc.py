@@ -20,6 +20,7 @@ from tenuto.gate import key_of, streaming
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode, parse, whole_characters
 from tenuto.model.errors import (
+    ForbiddenError,
     InvalidError,
     NotFoundError,
     OverloadedError,
@@ -64,8 +65,7 @@ async def _answer(
                 Code.INVALID_REQUEST, 'A request needs `"jsonrpc": "2.0"` and a `method`'
             )
         operation = operation_named(call["method"], version_named(asked))
-        actor = key.name if (key := key_of(request)) else "a2a"
-        methods = Methods(await directory.tasks(kind, name, actor), version)
+        methods = Methods(await directory.tasks(kind, name, key_of(request)), version)
         if operation in (Operation.STREAM, Operation.SUBSCRIBE):  # before a run can start
             held.enter_context(streaming(request, request.app[SERVICES].streams))
         result = await methods.call(operation, {} if call.get("params") is None else call["params"])
@@ -99,6 +99,8 @@ def _code_of(error: TenutoError) -> Code:
             return code
         case NotFoundError():
             return Code.TASK_NOT_FOUND
+        case ForbiddenError():
+            return Code.UNSUPPORTED_OPERATION
         case InvalidError():
             return Code.INVALID_PARAMS
     return Code.INTERNAL_ERROR

@@ -7,6 +7,7 @@ from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count
+from tenuto.services.access import grants
 
 route = Routes("/api/metadata")
 
@@ -73,11 +74,13 @@ async def announce_tools(call: Call, body: list[ToolSpec]) -> None:
 
 @route("POST", "/taskdefs", needs=Need.WORK)
 async def register_task_defs(call: Call, body: list[Json]) -> None:
+    grants.check_task_defs(call.key, body)
     call.warn(await call.services.metadata.register_task_defs(body))
 
 
 @route("PUT", "/taskdefs", needs=Need.WORK)
 async def update_task_def(call: Call, body: Json) -> None:
+    grants.check_task_defs(call.key, [body])
     call.warn(await call.services.metadata.update_task_def(body))
 
 

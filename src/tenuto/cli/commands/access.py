@@ -19,6 +19,10 @@ _Db = Annotated[
 def create(
     name: Annotated[str, Argument(help="Who holds it. Approvals and commands record this.")],
     role: Annotated[Role, Option(help="What it may do.")],
+    secret: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A secret that a worker's key may use. Repeat it for more."),
+    ] = None,
     db: _Db = "tenuto.db",
     as_json: AsJson = False,
 ) -> None:
@@ -28,7 +32,7 @@ def create(
     from tenuto.cli import keys
 
     with errors_in_one_line():
-        uvloop.run(keys.create(db, name, role, as_json))
+        uvloop.run(keys.create(db, name, role, secret or [], as_json))
 
 
 @commands.command("list")

@@ -18,18 +18,21 @@ from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.skills import FilesToolConfig
 from tenuto.model.tasks import (
-    AGENT,
+    AGENT_TYPES,
     HTTP,
     HUMAN,
     LIST_API_TOOLS,
     MODEL_AND_MCP_TYPES,
     PULL_WORKFLOW_MESSAGES,
+    START_WORKFLOW,
+    SUB_WORKFLOW,
 )
 from tenuto.model.teams import TransferConfig
 from tenuto.model.wire import convert
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.schemas import schema_for
 from tenuto.rules.agents.tool_types import TOOL_TYPES
+from tenuto.rules.agents.workers import required_workers
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.graphs import check_graph
 from tenuto.rules.definitions.guardrails import check_guardrails
@@ -53,7 +56,11 @@ _SETTINGS = {
     "pull_workflow_messages": MessageToolConfig,
     "transfer": TransferConfig,
 }
-_BUILT_IN = (AGENT, HTTP, HUMAN, PULL_WORKFLOW_MESSAGES, LIST_API_TOOLS, *MODEL_AND_MCP_TYPES)
+# The server itself would run a worker's task of such a name, on what the model put in it.
+_BUILT_IN = (
+    *AGENT_TYPES, *MODEL_AND_MCP_TYPES, HTTP, HUMAN, LIST_API_TOOLS, PULL_WORKFLOW_MESSAGES,
+    START_WORKFLOW, SUB_WORKFLOW,
+)  # fmt: skip
 _METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
 
@@ -74,9 +81,6 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     check_prompt(agent)
     check_pause_deadlines(agent)
     check_unknown_outcomes(agent)
-    for worker in (*agent.preamble.workers, *(agent.chart.workers if agent.chart else ())):
-        with located(f"The worker '{worker}'"):
-            _check_name(worker)
     check_guardrails(config, check_model)
     for name, count in Counter(
         t.name for t in config.tools if t.tool_type not in SOURCE_TYPES
@@ -89,7 +93,11 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
     unchecked = _unchecked(config.tools) + output_type_warnings(config) + of_graph
-    return agent, warn_of(unused) + unchecked + _check_children(agent) + idle_handoffs(agent)
+    of_children = _check_children(agent)
+    for worker in required_workers(agent):
+        with located(f"The worker '{worker}'"):
+            _check_name(worker)
+    return agent, warn_of(unused) + unchecked + of_children + idle_handoffs(agent)
 
 
 def _check_children(agent: Agent) -> list[str]:

@@ -13,6 +13,7 @@ from tenuto.model.records import SecretSlot, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
 from tenuto.rules.tasks.lifecycle import finish
+from tenuto.rules.workflows.data_secrets import check_listed_tasks
 from tenuto.rules.workflows.fork import join_after, within_width
 from tenuto.rules.workflows.inputs import control_task
 from tenuto.rules.workflows.plan import FORK, SIMPLE, Node
@@ -41,6 +42,7 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     refs = [source.get("taskReferenceName") for source in sources]
     task.input = within_limits(task.input | {"forkedTasks": refs, "forkedTaskDefs": sources})
     task.secrets = task.secrets + list(_moved_secrets(task, branches))
+    check_listed_tasks(node.task, task)
     firsts = run.generate(task)
     finish(run, task, TaskStatus.COMPLETED)
     return [*firsts, join]

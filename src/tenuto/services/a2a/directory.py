@@ -5,6 +5,7 @@ from tenuto.model.a2a import Profile
 from tenuto.model.codec import as_text
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Kind
+from tenuto.model.roles import Key
 from tenuto.services.a2a.tasks import ServedTasks
 from tenuto.store.protocol import CatalogEntry
 
@@ -25,9 +26,9 @@ class Directory:
             raise NotFoundError(f"No {kind} named '{name}' is served over A2A")
         return profile
 
-    async def tasks(self, kind: str, name: str, actor: str) -> ServedTasks:
+    async def tasks(self, kind: str, name: str, key: Key | None) -> ServedTasks:
         await self.profile(kind, name)
-        return ServedTasks(self._engine, Kind(kind), name, actor)
+        return ServedTasks(self._engine, Kind(kind), name, key)
 
     def _served(self, kind: str) -> Kind:
         if kind not in self._kinds:

@@ -1,6 +1,7 @@
 """The A2A tasks of one agent or workflow."""
 
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from uuid import uuid4
 
 from tenuto.engine.engine import Engine
@@ -9,6 +10,7 @@ from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from tenuto.model.records import Kind
+from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents.people import pauses
@@ -24,8 +26,9 @@ from tenuto.services.workflows.workflows import Workflows
 
 
 class ServedTasks:
-    def __init__(self, engine: Engine, kind: Kind, name: str, actor: str) -> None:
-        self._engine, self._kind, self._name, self._actor = engine, kind, name, actor
+    def __init__(self, engine: Engine, kind: Kind, name: str, key: Key | None) -> None:
+        self._engine, self._kind, self._name, self._key = engine, kind, name, key
+        self._actor = key.name if key else "a2a"
         self._workflows = Workflows(engine)
 
     async def send(self, message: Incoming) -> Json:
@@ -35,7 +38,8 @@ class ServedTasks:
                 Code.CONTENT_TYPE_NOT_SUPPORTED, "Only a message that starts an agent takes files"
             )
         if message.task_id:
-            await self._change(message.task_id, lambda run: _answer(run, message, self._actor))
+            answer = partial(_answer, message=message, actor=self._actor, caller=self._key)
+            await self._change(message.task_id, answer)
             return await self.get(message.task_id)
         task = await self.get(await self._start(message))
         if message.context_id not in ("", task["contextId"]):
@@ -117,7 +121,7 @@ class ServedTasks:
         return NotFoundError(f"'{self._name}' has no task {task_id}")
 
 
-def _answer(run: Run, message: Incoming, actor: str) -> None:
+def _answer(run: Run, message: Incoming, actor: str, caller: Key | None) -> None:
     key, context_id = views.KEY_PREFIX + message.id, views.context_of(run.execution)
     if message.context_id not in ("", context_id):
         raise InvalidError(f"Task {run.id} is not in the context '{message.context_id}'")
@@ -131,6 +135,10 @@ def _answer(run: Run, message: Incoming, actor: str) -> None:
     if pause is None:
         raise RpcError(Code.UNSUPPORTED_OPERATION, f"Task {run.id} is not waiting for input")
     if isinstance(run, AgentRun):
+        # A `pauseId` may name another of the run's pauses.
+        pause = run.pauses.get(str(message.data.get("pauseId")), pause)
+        if caller and (pause.calls or pause.review or pause.kind):
+            caller.require(Need.ANSWER, "a decision that waits for a person")
         words = {"result": message.text} if message.text.strip() else {}
         respond(run, message.data | words, key, None, actor)
         return

@@ -1,9 +1,9 @@
-"""Making, checking and revoking access keys."""
+"""Making, checking and revoking access keys, and the logins made with them."""
 
 import asyncio
 import re
 import time
-from contextlib import suppress
+from collections.abc import Collection
 from hashlib import sha256
 from hmac import compare_digest
 from secrets import token_hex
@@ -17,14 +17,15 @@ from tenuto.model.errors import (
     UnauthorizedError,
     UnavailableError,
 )
-from tenuto.model.roles import Key, Role
-from tenuto.services.access import tokens
+from tenuto.model.roles import Key, Login, Need, Role
+from tenuto.services.access import secrets, tokens
 from tenuto.store import keys
 from tenuto.store.keys import StoredKey
 from tenuto.store.protocol import Store
 
 TOKEN_SECONDS = 24 * 3600
 
+_TOKEN_MS = TOKEN_SECONDS * 1000
 _FRESH_SECONDS = 1  # how long a change made by another process can go unseen
 _LONGEST_READ_SECONDS = 2
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
@@ -41,16 +42,18 @@ class Keys:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: dict[str, StoredKey] = {}
+        self._logged_out: set[str] = set()
         self._fresh_until = 0.0
         self._reading = asyncio.Lock()
 
-    async def create(self, name: str, role: Role) -> NewKey:
+    async def create(self, name: str, role: Role, granted: Collection[str] = ()) -> NewKey:
         if not _NAME.fullmatch(name):
             raise InvalidError(
                 "A key's name is up to 64 letters, digits and _ . @ + -, "
                 f"and begins with a letter or digit, unlike {name!r}"
             )
-        key = Key(token_hex(8), name, role, self._store.now())
+        _check_grants(role, granted)
+        key = Key(token_hex(8), name, role, self._store.now(), secrets=tuple(sorted({*granted})))
         secret = f"{_SECRET_PREFIX}{key.id}_{token_hex(32)}"
         if not await keys.add(self._store, StoredKey(key, _hash(_hash(secret)), token_hex(32))):
             raise ConflictError(f"There is already a key named {name}")
@@ -69,8 +72,7 @@ class Keys:
 
     async def load(self) -> None:
         async with self._reading:
-            self._known = await keys.read(self._store)
-            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+            await self._read()
 
     @property
     def were_required(self) -> bool:
@@ -86,6 +88,8 @@ class Keys:
         """For a caller who was let in earlier, with this key or while none was needed."""
         if not await self.required():
             return True
+        if isinstance(key, Login) and key.token_hash in self._logged_out:
+            return False
         stored = self._known.get(key.id) if key else None
         return stored is not None and not stored.key.revoked
 
@@ -96,7 +100,20 @@ class Keys:
         if key_id not in (None, stored.key.id, stored.key.name):
             raise UnauthorizedError(_WRONG)
         expires = self._store.now() // 1000 + TOKEN_SECONDS
-        return tokens.signed(tokens.Claims(stored.key.id, expires, proof), stored.signer)
+        claims = tokens.Claims(stored.key.id, expires, proof, token_hex(8))
+        return tokens.signed(claims, stored.signer)
+
+    async def log_out(self, token: str) -> None:
+        """Once this returns, no node takes the token. One that is no good already is ignored."""
+        try:
+            login = await self.identify(token)
+        except UnauthorizedError:
+            return
+        if isinstance(login, Login):
+            await keys.log_out(self._store, login.token_hash, self._store.now() + _TOKEN_MS)
+            await self.load()
+            if self._store.peers:
+                await asyncio.sleep(_FRESH_SECONDS)
 
     async def identify(self, credential: str) -> Key:
         """The key behind a secret or a token."""
@@ -109,7 +126,10 @@ class Keys:
             raise UnauthorizedError(_WRONG)
         if claims.expires_second * 1000 <= self._store.now():
             raise ExpiredTokenError("The token has expired")
-        return stored.key
+        if (token_hash := _hash(credential)) in self._logged_out:
+            raise UnauthorizedError("This login has ended")
+        key = stored.key
+        return Login(key.id, key.name, key.role, key.created, key.revoked, key.secrets, token_hash)
 
     async def _proven(self, key_id: str, proof: str) -> StoredKey:
         await self._refresh()
@@ -122,15 +142,31 @@ class Keys:
 
     async def _refresh(self) -> None:
         """While the database is away, the keys stay as they were last read."""
-        if time.monotonic() < self._fresh_until:
+        if (asked := time.monotonic()) < self._fresh_until:
             return
         async with self._reading:
-            if time.monotonic() < self._fresh_until:
+            if asked < self._fresh_until:
                 return
-            with suppress(UnavailableError, TimeoutError):
+            try:
                 async with asyncio.timeout(_LONGEST_READ_SECONDS):
-                    self._known = await keys.read(self._store)
-            self._fresh_until = time.monotonic() + _FRESH_SECONDS
+                    await self._read()
+            except (UnavailableError, TimeoutError):
+                self._fresh_until = time.monotonic() + _FRESH_SECONDS
+
+    async def _read(self) -> None:
+        began = time.monotonic()  # what was changed since may have been missed
+        self._known = await keys.read(self._store)
+        self._logged_out = await keys.logged_out(self._store) if self._known else set()
+        self._fresh_until = began + _FRESH_SECONDS
+
+
+def _check_grants(role: Role, granted: Collection[str]) -> None:
+    for name in granted:
+        secrets.check_name(name)
+    if granted and role in Need.OPERATE.roles:
+        raise InvalidError(f"--secret is for a worker's key: an {role} may name every secret")
+    if granted and role not in Need.WORK.roles:
+        raise InvalidError(f"--secret is for a worker's key: the role {role} has no use for one")
 
 
 def _id_in(secret: str) -> str:

@@ -9,6 +9,11 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,255}")
 _MOST_BYTES = 65536  # every node holds them all in memory
 
 
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidError("A secret's name is up to 255 letters, digits, `_` and `-`")
+
+
 class Secrets:
     def __init__(self, engine: Engine) -> None:
         self._catalog = engine.catalog
@@ -19,8 +24,7 @@ class Secrets:
         return sorted({*self._catalog.secrets, *self._node.names_after("CONDUCTOR_SECRET_")})
 
     async def put(self, name: str, value: bytes) -> None:
-        if not _NAME.fullmatch(name):
-            raise InvalidError("A secret's name is up to 255 letters, digits, `_` and `-`")
+        check_name(name)
         if not 0 < len(value) <= _MOST_BYTES:
             raise InvalidError(f"A secret's value, the request's body, is 1 to {_MOST_BYTES} bytes")
         try:

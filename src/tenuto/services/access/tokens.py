@@ -12,10 +12,11 @@ import msgspec
 _HEADER = b'{"alg":"HS256","typ":"JWT"}'
 
 
-class Claims(msgspec.Struct, frozen=True):
+class Claims(msgspec.Struct, frozen=True, omit_defaults=True):
     key_id: str = msgspec.field(name="sub")
     expires_second: int = msgspec.field(name="exp")
     proof: str
+    id: str = msgspec.field(default="", name="jti")  # tells apart two logins in one second
 
 
 def signed(claims: Claims, signer: str) -> str:

@@ -71,7 +71,8 @@ class WorkerReports:
 
     def _disclosure(self, run: Run) -> Disclosure:
         task = run.latest.get(WORKER_REF)
-        return disclosed_to_worker(run, task.id if task else "", self._engine.node.secret)
+        engine = self._engine
+        return disclosed_to_worker(run, task.id if task else "", engine.node, engine.catalog)
 
 
 def _root_of(parent: Run) -> str:

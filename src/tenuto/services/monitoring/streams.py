@@ -1,4 +1,4 @@
-"""The open event streams of the API, A2A and the console. None outlasts its key."""
+"""The open event streams of the API, A2A and the console. None outlasts its key or login."""
 
 import asyncio
 from collections.abc import Callable, Iterator

@@ -1,8 +1,8 @@
 """What workers and people do with tasks: poll, read and update."""
 
 import hmac
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
@@ -10,7 +10,7 @@ from tenuto.engine.engine import Engine
 from tenuto.engine.hints import nudged
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
-from tenuto.model.records import Doer
+from tenuto.model.records import Doer, TaskRecord
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import (
     AGENT,
@@ -22,9 +22,10 @@ from tenuto.model.tasks import (
     queue_name,
 )
 from tenuto.model.usage import tokens_in
-from tenuto.rules.agents.people.answers import check_update
+from tenuto.rules.agents.people.answers import check_reference, check_update
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
+from tenuto.services.access.grants import secrets_in_poll
 from tenuto.services.spending.bills import Bill, RefusedError
 from tenuto.services.spending.worker_calls import bill_for, within_budgets
 from tenuto.services.tasks.logs import TaskLogs
@@ -35,13 +36,31 @@ class Tasks:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def poll(
-        self, queue: str, count: int, seconds: float, worker_id: str
-    ) -> AbstractAsyncContextManager[list[Task]]:
-        """Send the tasks on inside the block. If it raises, they go back into the queue."""
-        view = partial(task_view, secrets=self._engine.node.secret)
-        poll = self._engine.queues.poll(queue, count, seconds, worker_id, view)
-        return within_budgets(self._engine, poll)
+    @asynccontextmanager
+    async def poll(
+        self, queue: str, count: int, seconds: float, worker_id: str, key: Key | None = None
+    ) -> AsyncIterator[list[Task]]:
+        """Send the tasks on inside the block. If it raises, they go back into the queue.
+
+        A task with a secret that the key is not granted is left for another worker.
+        `ForbiddenError` if there were only such tasks.
+        """
+        secrets = self._engine.node.secret
+        missing: set[str] = set()
+
+        def accepts(run: Run, task: TaskRecord) -> bool:
+            if key is None or key.may(Need.OPERATE):
+                return True
+            ungranted = key.ungranted(secrets_in_poll(run, task, secrets))
+            missing.update(ungranted)
+            return not ungranted
+
+        view = partial(task_view, secrets=secrets)
+        poll = self._engine.queues.poll(queue, count, seconds, worker_id, view, accepts)
+        async with within_budgets(self._engine, poll) as tasks:
+            if key and not tasks:
+                key.require_secrets(missing, f"a task in the queue '{queue}'")
+            yield tasks
 
     async def get(self, task_id: str) -> Task:
         execution_id = await self._execution_of(task_id)
@@ -86,6 +105,7 @@ class Tasks:
         key: Key | None = None,
     ) -> str:
         def result_in(run: Run) -> TaskResult:
+            check_reference(run, ref)
             return results.by_reference(run, ref, status, output, worker_id)
 
         said, _ = await self._record(execution_id, result_in, actor, key)
@@ -125,7 +145,7 @@ class Tasks:
         return execution_id
 
     def _disclosure(self, run: Run, task_id: str) -> Disclosure:
-        return disclosed_to_worker(run, task_id, self._engine.node.secret)
+        return disclosed_to_worker(run, task_id, self._engine.node, self._engine.catalog)
 
 
 def _check(run: Run, result: TaskResult, key: Key | None) -> None:
