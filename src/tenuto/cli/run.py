@@ -18,7 +18,7 @@ from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.pause_wording import spelled_out
 from tenuto.model.records import Doer, Kind
-from tenuto.model.tasks import UNFINISHED
+from tenuto.model.tasks import UNFINISHED, WAITING_TYPES
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,7 @@ class _Attended(Tenuto):
             self._progress.show(step)
             task = step.task
             served = self._app.engine.node.has_handler(task.type) and not task.domain
+            served = served or task.type in WAITING_TYPES  # these queue only behind a limit
             if task.doer is Doer.WORKER and not served and await self._is_open(step):
                 raise InvalidError(
                     f"No function serves the task '{task.type}'. "
