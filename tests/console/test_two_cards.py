@@ -34,6 +34,7 @@ async def test_either_card_ends_the_workflow_and_settles_the_other(db):
         await server.post("/agent/deploy", json.loads((EXAMPLE / "support.json").read_text()))
         context = await browser.new_context(**DESKTOP)
         faults, page = faults_of(context), await context.new_page()
+        page.on("dialog", lambda dialog: dialog.accept())
         for kind, choice, finish_reason in WAYS:
             start = {"workflowDef": workflow, "input": {"request": "My teapot is broken"}}
             id = await server.post("/workflow", start)
