@@ -73,5 +73,5 @@ def test_any_expression_is_stopped_at_the_limit(library, monkeypatch, path):
     "source", ["${workflow.input.big" + "[0,0,0,0,0,0,0,0]" * 4 + "}", ["${workflow.input}"] * 4096]
 )
 def test_a_result_that_repeats_its_parts_is_refused_before_it_is_built(library, source):
-    with pytest.raises(InvalidError, match="expressions give over"):
+    with pytest.raises(InvalidError, match="expressions give at least"):
         Template(source).evaluate(library(big=[[[["a" * 2**22]]]]))

@@ -52,7 +52,8 @@ class Evaluation:
             self._bytes += len(encode(value))
             if self._bytes > LIMITS.payload_bytes:
                 raise InvalidError(
-                    f"The expressions give over {LIMITS.payload_bytes} bytes, which is the limit"
+                    f"The expressions give at least {self._bytes} bytes, "
+                    f"and the limit is {LIMITS.payload_bytes}"
                 )
 
     def once(self, subject: object, compute: Callable[[], T]) -> T:

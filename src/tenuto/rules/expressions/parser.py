@@ -129,7 +129,7 @@ class _Parser:
         return _unquoted(text) if text[0] in "'\"" else int(text)
 
     def either(self) -> Term:
-        tests = self.several(self.both, r"\|\|")
+        tests: list[Term] = self.several(self.both, r"\|\|")
         if len(tests) == 1:
             return tests[0]
         return lambda item, evaluation: any(test(item, evaluation) for test in tests)
