@@ -1,12 +1,15 @@
 """Failures while an operator reopens runs."""
 
+import pytest
+
 from tests.simulation.cast import Tally
 from tests.simulation.weather import CRASHES
 from tests.support.api import eventually, task
 from tests.support.children import child_of, sub
 
 
-async def test_a_retry_that_is_cut_short_is_finished_by_the_next(simulate):
+@pytest.mark.parametrize("asked_of", ["parent", "child"])
+async def test_a_retry_that_is_cut_short_is_finished_by_the_next(simulate, asked_of):
     paid = Tally()
     async with simulate(CRASHES, functions={"paid": paid}) as sim:
 
@@ -24,7 +27,9 @@ async def test_a_retry_that_is_cut_short_is_finished_by_the_next(simulate):
             child = await child_of(sim, id, "s")
             await answer(child, "FAILED")
             assert (await sim.ended(id))["status"] == "FAILED"
-            reply = await sim.send("POST", f"/workflow/{id}/retry?resumeSubworkflowTasks=true")
+            reply = await sim.send(
+                "POST", f"/workflow/{id if asked_of == 'parent' else child}/retry"
+            )
             assert reply.status in (204, 409)  # 409 if an earlier try got through
             await answer(child, "COMPLETED")
             assert (await sim.ended(id))["status"] == "COMPLETED"

@@ -21,7 +21,7 @@ SETTLE_SECONDS = 5.0
 
 
 class Link(NamedTuple):
-    """A run that has ended, and the task in which it was waiting for a child."""
+    """A run, and the task in which it waits or was waiting for a child."""
 
     parent: Execution
     task_id: str
@@ -42,7 +42,8 @@ async def ended_parents(engine: Engine, execution_id: str) -> list[Link]:
             break  # an AGENT task's run outlives its workflow, which may be on another server
         if link is None:
             break
-        links.append(link)
+        if link.parent.status not in LIVE:
+            links.append(link)
         child = link.parent
     return links
 
@@ -62,10 +63,10 @@ def _has_settled(child: Execution, parent: Run) -> bool | None:
 
 
 def _link(child: Execution, parent: Run) -> Link | None:
-    """None if nothing above the child has to be reopened."""
+    """None if the child works for nobody but itself."""
     task = _task_for(child, parent)
     if task is not None and task.status in UNFINISHED:
-        return None
+        return Link(replace(parent.execution), task.id, child.id)
     if task is not None and not child.parent_id and task.status is TaskStatus.COMPLETED:
         return None  # the AGENT task has let go, and the run is its own again
     if parent.execution.status is WorkflowStatus.COMPLETED:
