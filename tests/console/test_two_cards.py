@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.api import eventually
-from tests.support.browser import DESKTOP, chromium, faults_of
+from tests.support.browser import open_page
 from tests.support.commands import EXAMPLES
 from tests.support.pauses import pauses_of
 from tests.support.servers import ServerProcess
@@ -30,10 +30,9 @@ async def both_cards(server, id):
 async def test_either_card_ends_the_workflow_and_settles_the_other(db):
     workflow = json.loads((EXAMPLE / "workflow.json").read_text())
     flags = ["--workers", str(EXAMPLE / "shop.py")]
-    async with ServerProcess(db, flags=flags) as server, chromium() as browser:
+    async with ServerProcess(db, flags=flags) as server, open_page() as page:
         await server.post("/agent/deploy", json.loads((EXAMPLE / "support.json").read_text()))
-        context = await browser.new_context(**DESKTOP)
-        faults, page = faults_of(context), await context.new_page()
+        page.on("dialog", lambda confirmation: confirmation.accept())
         page.on("dialog", lambda dialog: dialog.accept())
         for kind, choice, finish_reason in WAYS:
             start = {"workflowDef": workflow, "input": {"request": "My teapot is broken"}}
@@ -52,4 +51,3 @@ async def test_either_card_ends_the_workflow_and_settles_the_other(db):
             assert ("Refunded 40.00" in str(ended["output"]["reply"])) is (finish_reason == "STOP")
             for pause_id in ids.values():
                 await expect(page.locator(f"#pause-{pause_id} .outcome")).to_be_visible()
-        assert faults == []

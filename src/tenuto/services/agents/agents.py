@@ -54,6 +54,8 @@ from tenuto.store.protocol import CatalogEntry
 
 
 class Agents:
+    _shows_pauses = True
+
     def __init__(self, engine: Engine, actor: str) -> None:
         self._engine = engine
         self._catalog = engine.catalog
@@ -103,7 +105,7 @@ class Agents:
 
     async def status(self, execution_id: str) -> AgentStatus:
         status = await self.peek(execution_id)
-        if pending := status.pending_tool:
+        if self._shows_pauses and (pending := status.pending_tool):
             asker = pending.get("executionId", execution_id)
             await note_shown(self._engine, asker, [pending["pauseId"]])
         return status
@@ -231,8 +233,7 @@ class Agents:
 class AgentsForTasks(Agents):
     """For AGENT tasks. They look at every pause as it opens, and nobody has seen it for that."""
 
-    async def status(self, execution_id: str) -> AgentStatus:
-        return await self.peek(execution_id)
+    _shows_pauses = False
 
 
 async def find_agent(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:

@@ -6,12 +6,12 @@ from urllib.parse import quote, urlencode, urlsplit
 from tenuto.model.agents import HttpToolConfig
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
+from tenuto.rules.secret_names import IN_HEADER
 from tenuto.rules.tasks.run import Secrets
 
 _TIMEOUT_MS = 30_000
 _WITHOUT_BODY = ("GET", "HEAD", "DELETE", "OPTIONS")
 _PATH_ARGUMENT = re.compile(r"\{([^{}]+)\}")
-_SECRET = re.compile(r"\$\{([\w.-]+)\}")
 
 
 def path_problem(config: HttpToolConfig, arguments: Json) -> str | None:
@@ -79,4 +79,4 @@ def _header(value: str, secrets: Secrets | None) -> str:
             raise InvalidError(f"The secret {found[1]} is not set (PUT /api/secrets/{found[1]})")
         return text
 
-    return _SECRET.sub(secret, value)
+    return IN_HEADER.sub(secret, value)
