@@ -32,7 +32,6 @@ async def test_either_card_ends_the_workflow_and_settles_the_other(db):
     flags = ["--workers", str(EXAMPLE / "shop.py")]
     async with ServerProcess(db, flags=flags) as server, open_page() as page:
         await server.post("/agent/deploy", json.loads((EXAMPLE / "support.json").read_text()))
-        page.on("dialog", lambda confirmation: confirmation.accept())
         page.on("dialog", lambda dialog: dialog.accept())
         for kind, choice, finish_reason in WAYS:
             start = {"workflowDef": workflow, "input": {"request": "My teapot is broken"}}
