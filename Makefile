@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 EXAMPLE := examples/human_in_the_loop
 
-.PHONY: run test test-all test-long test-live test-conductor lint bench upgrade-fixture
+.PHONY: run test test-all test-long test-live test-conductor lint bench compiled upgrade-fixture
 
 run: .venv/.run
 	@$(BIN)/tenuto run $(EXAMPLE)/workflow.json \
@@ -11,13 +11,13 @@ run: .venv/.run
 		--input request="My teapot from order A-1042 arrived broken. Please refund the 40 euros." \
 		--answer yes $(if $(MODEL),--model "$(MODEL)")
 
-test: .venv/.dev
+test: compiled
 	$(BIN)/pytest -n 2 -m "not full and not long and not live and not conductor"
 
-test-all: .venv/.dev
+test-all: compiled
 	TRIAL_SCALE=0.1 $(BIN)/pytest -n 2 -m "not live and not conductor"
 
-test-long: .venv/.dev
+test-long: compiled
 	TRIAL_SCALE=1 $(BIN)/pytest -s -m long
 
 test-live: .venv/.dev
@@ -32,9 +32,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev
-	$(BIN)/python -m compileall -q src  # as an installed package is, so that a launch is not timed compiling
+bench: compiled
 	$(BIN)/python -m bench $(ARGS)
+
+# As an installed package is, so that no launch of a server spends its time compiling.
+compiled: .venv/.dev
+	@$(BIN)/python -m compileall -q src
 
 upgrade-fixture: .venv/.dev
 	$(BIN)/python -m tests.upgrade.make

@@ -100,7 +100,7 @@ async def test_a_resume_delivered_twice_does_not_approve_the_next_call(simulate,
 
     mock.brain = think
     async with simulate(CRASHES.but(repeated_request=1)) as sim:
-        agent = agents.config(agents.http(mock, "pay", gated=True))
+        agent = agents.config(agents.http(mock, "pay", gated=True) | {"onUnknownOutcome": "retry"})
 
         async def asked_about(id, payment):
             def is_asking(status):

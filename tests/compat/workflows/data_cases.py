@@ -67,7 +67,9 @@ EXPRESSIONS = [
     reads("escape", "$${workflow.input.id}", "${workflow.input.id}"),
     reads("workflow_facts", "${workflow.workflowType} ${workflow.version}", "workflow_facts 1"),
     reads("environment", "${workflow.env.REGION}", "north"),
-    reads("secret", "${workflow.secrets.TOKEN}", "sesame"),
+    Case(
+        "secret", [inline("it", "$.token.length", token="${workflow.secrets.TOKEN}")], {"result": 6}
+    ),
     reads(
         "input_template",
         "${workflow.input.size} ${workflow.input.id}",
