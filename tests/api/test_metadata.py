@@ -56,6 +56,7 @@ async def test_invalid_workflows_are_refused_with_the_cause(server):
 
 
 async def test_what_has_no_effect_is_kept_and_named_in_a_warning(server):
+    alerting = {"name": "a", "timeoutPolicy": "ALERT_ONLY", "pollTimeoutSeconds": 5}
     timed_join = task("j", "JOIN", taskDefinition={"timeoutSeconds": 5})
     for named, definition in {
         "maskedFields": workflow(maskedFields=["card"]),
@@ -65,12 +66,15 @@ async def test_what_has_no_effect_is_kept_and_named_in_a_warning(server):
         "startDelay": workflow(task("a", "HUMAN", startDelay=1)),
         "'typo'": workflow(switch("s", "x", x=[]) | {"expression": "typo"}),
         "timeouts have no effect on a JOIN": workflow(timed_join),
+        "ALERT_ONLY": workflow(task("a", taskDefinition=alerting)),
     }.items():
         reply = await server.send("PUT", WORKFLOWS, [definition])
         assert named in reply.headers["Tenuto-Warning"]
         assert definition.items() <= (await server.get(f"{WORKFLOWS}/w")).items()
     reply = await server.send("POST", TASKDEFS, [{"name": "a", "isolationGroupId": "x"}])
     assert "isolationGroupId" in reply.headers["Tenuto-Warning"]
+    reply = await server.send("POST", TASKDEFS, [alerting])
+    assert "ALERT_ONLY" in reply.headers["Tenuto-Warning"]
 
 
 TASK_DEF = {

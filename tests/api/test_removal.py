@@ -4,9 +4,11 @@ import asyncio
 
 import pytest
 
+from tenuto.services.retention import Retention
 from tests.support import agents
-from tests.support.api import task
+from tests.support.api import agent_task, by_ref, task
 from tests.support.media import PDF, PNG, data_uri
+from tests.support.mock import calls
 from tests.support.servers import Server
 
 PASS = task("pass", "NOOP")
@@ -80,3 +82,49 @@ async def test_a_deleted_conversation_leaves_the_runs_that_continued_it(server):
     await server.call("DELETE", "/agent/sessions/s")
 
     assert "My pin" not in str(await server.ended(second))
+
+
+def child(*tasks):
+    parameters = {"name": "child", "workflowDefinition": {"name": "child", "tasks": list(tasks)}}
+    return task("child", "SUB_WORKFLOW", subWorkflowParam=parameters)
+
+
+async def stored(server):
+    return {id for (id,) in await server.app.engine.store.select("SELECT id FROM executions")}
+
+
+async def test_a_workflow_takes_its_children_and_agents_but_not_what_it_set_free(server):
+    await server.post("/metadata/workflow", {"name": "free", "tasks": [PASS]})
+    agent = agent_task(agentConfig=agents.config(instructions="A private brief"), prompt="Go")
+    free = task("go", "START_WORKFLOW", {"startWorkflow": {"name": "free"}})
+    id = await server.start([free, child(agent, child(task("work")))])
+    await server.poll("work")
+    started = by_ref(await server.workflow(id))["go"]["outputData"]["workflowId"]
+    assert len(await stored(server)) == 5
+
+    await server.call("DELETE", f"/workflow/{id}/terminate-remove")
+
+    assert await stored(server) == {started}
+    assert not await is_defined(server, "A private brief")
+
+
+async def test_a_budgets_run_stays_while_a_run_under_it_is_live(server, mock):
+    chat = {"llmProvider": "openai", "model": "test", "userInput": "Hello"}
+    later = [task("gate"), *(task(ref, "LLM_CHAT_COMPLETE", chat) for ref in ("last", "over"))]
+    job = [task("go", "START_WORKFLOW", {"startWorkflow": {"name": "later"}})]
+    for name, tasks in {"later": later, "job": job}.items():
+        await server.post("/metadata/workflow", {"name": name, "tasks": tasks})
+    mock.script(calls(("job", {"request": "Go"})))
+    tool = {"name": "job", "toolType": "agent_tool", "config": {"workflowName": "job"}}
+    id = (await agents.run(server, agents.config(tool), budget={"maxModelCalls": 3}))["executionId"]
+    gate, before = await server.poll("gate"), await stored(server)
+
+    assert (await server.send("DELETE", f"/workflow/{id}/remove")).status == 409
+    await Retention(server.app.engine, "1s", "").sweep(server.app.engine.store.now() + 10_000)
+    assert await stored(server) == before
+
+    await server.report(gate)
+    run = await server.ended(gate["workflowInstanceId"])
+    assert by_ref(run)["last"]["status"] == "COMPLETED"
+    assert "allows no more model calls" in run["reasonForIncompletion"]
+    await server.call("DELETE", f"/workflow/{id}/remove")

@@ -177,6 +177,24 @@ async def test_over_a2a_a_workers_key_answers_a_question_but_approves_nothing(se
     assert (await send("yes", {}, taskId=id))["result"]["status"]["state"] == "completed"
 
 
+async def test_over_a2a_a_workers_key_answers_only_a_human_task_that_is_meant_for_it(server):
+    key = await worker_key(server)
+    tasks = [task("ask", "HUMAN", {"callerMayAnswer": True}), task("approve", "HUMAN")]
+    served = {"name": "refund", "tasks": tasks, "metadata": {"a2a.enabled": True}}
+    await server.post("/metadata/workflow", served)
+
+    async def send(text, options, **more):
+        message = {"role": "user", "messageId": text, "parts": [{"kind": "text", "text": text}]}
+        params = {"message": message | more, "configuration": {"blocking": True}}
+        rpc = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": params}
+        return await server.post("/a2a/workflow/refund", rpc, **options)
+
+    id = (await send("Go", key))["result"]["id"]
+    assert (await send("Ada", key, taskId=id))["result"]["status"]["state"] == "input-required"
+    assert "callerMayAnswer" in (await send("yes", key, taskId=id))["error"]["message"]
+    assert (await send("yes", {}, taskId=id))["result"]["status"]["state"] == "completed"
+
+
 async def test_a_short_secret_is_masked_as_a_whole_value_or_word(db):
     values = {"PIN": "4711", "WORD": "cat", "LONG": "s3cret-mark"}
     async with Server(db, {f"CONDUCTOR_SECRET_{k}": v for k, v in values.items()}) as server:

@@ -5,10 +5,12 @@ A statement has `{}` where it tests a column against a list, which each database
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tenuto.model.codec import as_text
+from tenuto.model.records import Execution
 from tenuto.model.workflows import LIVE
+from tenuto.store.rows import decode_execution
 from tenuto.store.sql import LOCK_DEFINITION
 from tenuto.store.writes import WRITES
 
@@ -31,7 +33,14 @@ _DELETE_RUNS = (
 )
 _BUSY = f"""status IN ({", ".join(f"'{status}'" for status in sorted(LIVE))})
     OR EXISTS (SELECT 1 FROM claims WHERE execution = number)"""
-_MEMBERS = f"SELECT number, id, root_id, {_BUSY} FROM executions WHERE {{}}"
+_MEMBERS = f"SELECT number, body, {_BUSY} FROM executions WHERE {{}}"
+# A run that has ended holds a claim until it has started its failure workflow.
+_AT_WORK = """
+    SELECT body FROM executions WHERE {} AND number IN (
+        SELECT number FROM executions WHERE ended = 0 UNION ALL SELECT execution FROM claims)"""
+_MENTIONS_IN_SQLITE = "EXISTS (SELECT 1 FROM json_each(?1) WHERE instr(body, CAST(value AS BLOB)))"
+_MENTIONS_IN_POSTGRES = """
+    EXISTS (SELECT FROM unnest($1::text[]) k WHERE position(convert_to(k, 'UTF8') IN body) > 0)"""
 
 _NAMELESS_DEFINITIONS = """
     SELECT DISTINCT definition FROM executions
@@ -70,10 +79,19 @@ _REMEMBER = """
     ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, removed_at = excluded.removed_at"""
 
 
+class _Member(NamedTuple):
+    number: int
+    run: Execution
+    busy: bool
+
+
 def runs_from_sqlite(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[str]:
     named, below = f"id {_IN_SQLITE}", f"root_id != id AND root_id {_IN_SQLITE}"
     members = f"{_MEMBERS.format(named)} UNION ALL {_MEMBERS.format(below)}"
-    idle = _idle(db.execute(members, (as_text(execution_ids),)))
+    found = _decoded(db.execute(members, (as_text(execution_ids),)))
+    keepers = _keepers(found)
+    spenders = _on_sqlite(db, _AT_WORK.format(_MENTIONS_IN_SQLITE), keepers) if keepers else []
+    idle = _idle(found, spenders)
     definitions = _on_sqlite(db, _NAMELESS_DEFINITIONS, idle)
     for statement in _DELETE_RUNS:
         _on_sqlite(db, statement, idle)
@@ -96,7 +114,9 @@ async def runs_from_postgres(link: "Link", execution_ids: Sequence[str]) -> list
     async with link.connection() as db, db.transaction():
         lock = _LOCK_RUNS.format("id = ANY($1) OR (root_id != id AND root_id = ANY($1))")
         locked = await _on_postgres(db, lock, execution_ids)
-        idle = _idle(map(tuple, await db.fetch(_MEMBERS.format("number = ANY($1)"), locked)))
+        found = _decoded(map(tuple, await db.fetch(_MEMBERS.format("number = ANY($1)"), locked)))
+        keepers, at_work = _keepers(found), _AT_WORK.format(_MENTIONS_IN_POSTGRES)
+        idle = _idle(found, await _on_postgres(db, at_work, keepers) if keepers else [])
         definitions = await _on_postgres(db, _NAMELESS_DEFINITIONS, idle)
         for statement in (_REMEMBER, *_DELETE_RUNS):
             await _on_postgres(db, statement, idle)
@@ -120,16 +140,35 @@ async def _files_from_postgres(db: "Connection", run_ids: list[str]) -> None:
     await _on_postgres(db, _DELETE_FILES, await _on_postgres(db, _DELETE_USES, run_ids))
 
 
-def _on_sqlite(db: sqlite3.Connection, statement: str, keys: Iterable[object]) -> list[object]:
+def _on_sqlite(db: sqlite3.Connection, statement: str, keys: Iterable[object]) -> list[Any]:
     return [row[0] for row in db.execute(statement.format(_IN_SQLITE), (as_text(list(keys)),))]
 
 
-async def _on_postgres(db: "Connection", statement: str, keys: Iterable[object]) -> list[object]:
+async def _on_postgres(db: "Connection", statement: str, keys: Iterable[object]) -> list[Any]:
     return [row[0] for row in await db.fetch(statement.format(_IN_POSTGRES), list(keys))]
 
 
-def _idle(found: Iterable[tuple[int, str, str, bool]]) -> dict[int, str]:
-    """Ids by number. One busy member spares its whole tree."""
-    members = list(found)
-    spared = {root_id for _, _, root_id, busy in members if busy}
-    return {number: id for number, id, root_id, _ in members if root_id not in spared}
+def _decoded(rows: Iterable[tuple[int, bytes, bool]]) -> list[_Member]:
+    return [_Member(number, decode_execution(body), busy) for number, body, busy in rows]
+
+
+def _keepers(members: list[_Member]) -> list[str]:
+    return [member.run.id for member in members if member.run.ledger]
+
+
+def _idle(members: list[_Member], spenders: list[bytes]) -> dict[int, str]:
+    """Ids by number. A member that is busy, or whose budget is in use, spares its whole family."""
+    runs = {member.run.id: member.run for member in members}
+    in_use = {keeper for body in spenders for keeper in decode_execution(body).budgets}
+    spared = {_top(run, runs) for _, run, busy in members if busy or run.id in in_use}
+    return {number: run.id for number, run, _ in members if _top(run, runs) not in spared}
+
+
+def _top(run: Execution, runs: dict[str, Execution]) -> str:
+    passed = set()  # a caller names a run's owner, so owners may form a circle
+    while run.id not in passed:
+        passed.add(run.id)
+        owner = run.agent.owner.workflow_id if run.agent and run.agent.owner else ""
+        above = (run.root_id, run.parent_id, owner)
+        run = next((runs[id] for id in above if id != run.id and id in runs), run)
+    return run.id

@@ -43,6 +43,7 @@ def check_workflow(plan: Plan) -> list[str]:
             found += _check_inputs(where, inputs, known)
         if task.task_definition:
             found += _faults("inputTemplate", Template(task.task_definition.input_template))
+            found += _idle_timeouts(task.task_definition)
         warnings += [f"{where}: {warning}" for warning in found]
     warnings += _faults("outputParameters", plan.output)
     chosen_timeout = definition.timeout_seconds not in (0, _SDK_TIMEOUT_SECONDS)
@@ -72,7 +73,15 @@ def check_task_def(source: Json) -> list[str]:
             )
         if 0 < policy.total_timeout_seconds < policy.timeout_seconds:
             raise InvalidError("timeoutSeconds cannot be more than totalTimeoutSeconds")
-    return _faults("inputTemplate", Template(policy.input_template)) + _unused(source, TaskDef)
+    faults = _faults("inputTemplate", Template(policy.input_template))
+    return faults + _idle_timeouts(policy) + _unused(source, TaskDef)
+
+
+def _idle_timeouts(policy: TaskDef) -> list[str]:
+    timeouts = policy.timeout_seconds, policy.poll_timeout_seconds, policy.total_timeout_seconds
+    if policy.timeout_policy != "ALERT_ONLY" or not any(timeouts):
+        return []
+    return ["timeoutPolicy ALERT_ONLY raises no alert and ends no task: use RETRY or TIME_OUT_WF"]
 
 
 def _every_task(

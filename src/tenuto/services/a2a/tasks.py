@@ -142,6 +142,9 @@ def _answer(run: Run, message: Incoming, actor: str, caller: Key | None) -> None
         words = {"result": message.text} if message.text.strip() else {}
         respond(run, message.data | words, key, None, actor)
         return
+    # Nothing else tells a question for the caller from an approval of what the caller asked for.
+    if caller and run.by_id[pause.id].input.get("callerMayAnswer") is not True:
+        caller.require(Need.ANSWER, "a HUMAN task without `callerMayAnswer: true`")
     output = _workflow_content(message, context_id)
     pause.answer_key = key
     from_outside(run, TaskResult(run.id, pause.id, TaskStatus.COMPLETED, output), actor)

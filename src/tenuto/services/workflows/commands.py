@@ -24,6 +24,7 @@ from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.services.agents.tree import pass_down_orders
 from tenuto.services.agents.views import as_agent
+from tenuto.services.workflows.family import family_of
 from tenuto.services.workflows.metadata import find_workflow
 from tenuto.services.workflows.parents import SETTLE_SECONDS, Link, ended_parents
 from tenuto.services.workflows.workflows import Workflows
@@ -94,9 +95,16 @@ class Commands:
     async def remove(self, execution_id: str) -> None:
         await self._at_rest(execution_id)
         await self._engine.read(execution_id, lambda run: commands.require_at_rest(run, "remove"))
+        family = await family_of(self._engine, execution_id, self._ready_for_removal)
+        if execution_id not in await self._engine.remove(family):
+            raise ConflictError(
+                f"Cannot remove {execution_id}: a run in its tree, or one that was begun under "
+                "its budget, is still at work"
+            )
+
+    async def _ready_for_removal(self, execution_id: str) -> None:
+        await self._at_rest(execution_id)
         await self._engine.wake_sleepers(execution_id)  # its timer goes with it
-        if execution_id not in await self._engine.remove([execution_id]):
-            raise ConflictError(f"Cannot remove {execution_id}: its tree is still at work")
 
     async def terminate_and_remove(self, execution_id: str, reason: str, actor: str) -> None:
         with suppress(ConflictError):  # it has completed
