@@ -179,6 +179,7 @@ class Execution(Record):
     ended_by: str = ""
     parent_id: str = ""
     parent_task_id: str = ""
+    parent_paused: bool = False  # for a workflow below an agent. An agent's run has its own
     depth: int = 0  # how many parents and failed runs led to it
     starter: str = ""  # the START_WORKFLOW attempt that used its `start_key`
     test: WorkflowTestRequest | None = None  # the mocks that it has yet to use

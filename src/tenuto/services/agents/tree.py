@@ -113,7 +113,8 @@ async def signal(engine: Engine, execution_id: str, message: str) -> None:
 
 async def pass_down_orders(engine: Engine, parent_id: str) -> None:
     def agents_children(run: Run) -> list[str]:
-        return children.ids_of(run) if isinstance(run, AgentRun) else []
+        in_a_tree = isinstance(run, AgentRun) or run.execution.root_id != run.id
+        return children.ids_of(run) if in_a_tree else []
 
     for child_id in await engine.read(parent_id, agents_children):
         with suppress(NotFoundError):  # it has yet to start, and catches up when it does

@@ -19,7 +19,7 @@ _LONGEST_QUESTION = 1000
 def of_run(run: Run) -> Cause | None:
     execution = run.execution
     if execution.status is WorkflowStatus.PAUSED:
-        follows_parent = execution.agent and execution.agent.parent_paused
+        follows_parent = (execution.agent or execution).parent_paused
         paused_id = execution.parent_id if follows_parent else run.id
         advice = f"Resume it: PUT /api/workflow/{paused_id}/resume"
         return Cause(CauseKind.PAUSED, "An operator has paused the run", advice)

@@ -96,8 +96,9 @@ class SubWorkflow:
         child = await engine.read(child_id(task), lambda run: replace(run.execution))
         if awaits_reopening(child, task) and await Commands(engine).resume_child(child.id):
             return await self._look(task)
-        if child.kind is Kind.AGENT and child.root_id != child.id and not child.ended:
-            await tree.pass_on_stop(engine, child)
+        if child.root_id != child.id and not child.ended:
+            if child.kind is Kind.AGENT:
+                await tree.pass_on_stop(engine, child)
             await tree.pass_on_orders(engine, child.parent_id, child.id)
         result = mirror(task, child)
         failed_tool = result.status in RETRIABLE and CHILD_ARGUMENTS in task.input_data

@@ -37,34 +37,39 @@ def signal(run: AgentRun, message: str, heard_below: bool) -> None:
 
 
 def for_child(parent: Run, child_id: str) -> Orders:
-    if not isinstance(parent, AgentRun):
-        return Orders([], paused=False)
     paused = parent.execution.status is WorkflowStatus.PAUSED
+    if not isinstance(parent, AgentRun):  # a workflow passes on only an agent's pause
+        return Orders([], paused and parent.execution.parent_paused)
     return Orders(parent.progress.signals_for.get(child_id, []), paused)
 
 
 def is_behind(child: Run, orders: Orders) -> bool:
-    if not isinstance(child, AgentRun) or not child.is_live:
-        return False
-    progress = child.progress
-    return len(orders.signals) > progress.signals_heard or orders.paused != progress.parent_paused
+    unheard = isinstance(child, AgentRun) and len(orders.signals) > child.progress.signals_heard
+    follower = child.execution.agent or child.execution
+    return child.is_live and (unheard or orders.paused != follower.parent_paused)
 
 
 def follow(child: Run, orders: Orders) -> None:
-    if not isinstance(child, AgentRun) or not is_behind(child, orders):
+    if not is_behind(child, orders):
         return
-    progress, child.changes.execution = child.progress, True
-    for message in orders.signals[progress.signals_heard :]:
-        progress.signals_heard += 1
-        with suppress(ConflictError):  # it has no turn left, but its own children may
-            controls.signal(child, message)
-        _leave_for_children(child, message)
-    if orders.paused != progress.parent_paused:
-        progress.parent_paused = orders.paused
+    child.changes.execution = True
+    if isinstance(child, AgentRun):
+        _hear(child, orders.signals)
+    follower = child.execution.agent or child.execution
+    if orders.paused != follower.parent_paused:
+        follower.parent_paused = orders.paused
         if orders.paused:
             commands.pause(child)
         elif child.execution.status is WorkflowStatus.PAUSED:
             commands.resume(child)
+
+
+def _hear(child: AgentRun, signals: list[str]) -> None:
+    for message in signals[child.progress.signals_heard :]:
+        child.progress.signals_heard += 1
+        with suppress(ConflictError):  # it has no turn left, but its own children may
+            controls.signal(child, message)
+        _leave_for_children(child, message)
 
 
 def _leave_for_children(run: AgentRun, message: str) -> None:
