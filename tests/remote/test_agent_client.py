@@ -7,6 +7,7 @@ from tenuto.clients.rest import Rest
 from tenuto.model.agent_client import AgentSearch, AgentStartRequest, Owner
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
 from tests.handlers.agent.scenes import ASKER, asks, ended_run
+from tests.support.api import eventually
 from tests.support.servers import free_port
 
 
@@ -68,3 +69,19 @@ async def test_refusals_and_absence_are_told_apart(server, client, mock):
     for url in (f"http://127.0.0.1:{free_port()}", f"{mock.url}/tool/echo"):
         with pytest.raises(UnavailableError):
             await HttpAgentClient(Rest(server.http, f"{url}/api")).status("run")
+
+
+async def test_its_look_at_a_pause_lets_no_repeated_answer_through(server, client, mock):
+    id = await paused(server, client, mock)
+    mock.script(asks("Are you sure?"), "Done")
+    yes = {"result": "Yes"}
+    await client.respond(id, yes)
+
+    async def asks_again():
+        return (await client.status(id)).text == "Are you sure?"
+
+    await eventually(asks_again)
+    with pytest.raises(ConflictError, match="nobody has been shown"):
+        await client.respond(id, yes)
+    await server.agent(id)
+    await client.respond(id, yes)

@@ -47,7 +47,9 @@ class HttpAgentClient:
         return self._rest.decode(reply, AgentStarted)
 
     async def status(self, execution_id: str) -> AgentStatus:
-        reply = await self._rest.call("GET", "agent", execution_id, "status")
+        """Only AGENT tasks and their sweep ask, so no caller has seen a pause for this."""
+        query = {"peek": "true"}
+        reply = await self._rest.call("GET", "agent", execution_id, "status", query=query)
         return self._rest.decode(reply, AgentStatus)
 
     async def search(self, query: AgentSearch) -> SearchResult:

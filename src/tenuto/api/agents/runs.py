@@ -99,8 +99,9 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
 
 
 @route("GET", "/{id}/status", needs=Need.READ)
-async def status(call: Call, id: str) -> AgentStatus:
-    return await _agents(call).status(id)
+async def status(call: Call, id: str, peek: bool = False) -> AgentStatus:
+    agents = _agents(call)
+    return await (agents.peek(id) if peek else agents.status(id))
 
 
 @route("POST", "/{id}/respond", needs=Need.ANSWER)
