@@ -22,13 +22,17 @@ def wait_for(path: str):
 
 
 @pytest.fixture
-async def draining(server, tmp_path):
+def flags():
+    return []
+
+
+@pytest.fixture
+async def draining(server, tmp_path, flags):
     """A worker that has had SIGTERM with a task in hand, and that task's workflow."""
     (tmp_path / "waiting.py").write_text(WAITING)
     env = clean_environment(CONDUCTOR_SERVER_URL=f"{server.url}/api")
-    worker = await asyncio.create_subprocess_exec(
-        *TENUTO, "worker", "waiting", "--concurrency=1", env=env, cwd=tmp_path, stderr=PIPE
-    )
+    command = [*TENUTO, "worker", "waiting", "--concurrency=1", *flags]
+    worker = await asyncio.create_subprocess_exec(*command, env=env, cwd=tmp_path, stderr=PIPE)
     try:
         id = await server.start([task("wait_for", inputs={"path": "go"})])
         await eventually((tmp_path / "began").exists)
@@ -54,6 +58,15 @@ async def test_a_second_signal_hands_the_task_back(server, draining):
     worker, id = draining
     worker.send_signal(signal.SIGINT)
     assert await worker.wait() == 0
+    again = await server.poll("wait_for")
+    assert (again["workflowInstanceId"], again["retryCount"]) == (id, 0)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [["--drain=0"]])
+async def test_a_task_that_outlasts_the_drain_is_handed_back(server, draining):
+    worker, id = draining
+    assert await asyncio.wait_for(worker.wait(), 20) == 0  # the default would wait for 25 s
     again = await server.poll("wait_for")
     assert (again["workflowInstanceId"], again["retryCount"]) == (id, 0)
 
