@@ -37,7 +37,8 @@ async def test_a_pause_and_its_verdicts_outlast_kills(any_db, mock):
     mock.script(calls(*TWO_REFUNDS))
     mock.brain = lambda: "Done"
     async with ServerProcess(any_db, mock.env) as server:
-        workflow = await server.start([agent_task(agentConfig=shop(mock), prompt="Go")])
+        agent = shop(mock, onUnknownOutcome="retry")
+        workflow = await server.start([agent_task(agentConfig=agent, prompt="Go")])
         await server.ended(workflow)
         [pause] = await waiting(server, executionId=workflow)
         await server.restart()

@@ -46,7 +46,8 @@ class Refunds:
             config = {"url": f"{self.mock.url}/tool/{name}", "method": "POST"}
             return {"name": name, "toolType": "http", "config": config}
 
-        tools = [http("lookup"), {"name": "pack"}, http("refund") | {"approvalRequired": True}]
+        refund = http("refund") | {"approvalRequired": True, "onUnknownOutcome": "retry"}
+        tools = [http("lookup"), {"name": "pack"}, refund]
         config = {"name": "clerk", "model": "openai/mock", "tools": tools}
         await self.server.post("/agent/deploy", {"agentConfig": config})
 
