@@ -32,6 +32,11 @@ async def test_javascript_gives_its_last_statement_and_leaves_nothing_behind(scr
     ("source", "reason"),
     [
         ("$.a.b", "TypeError"),
+        ("[1].get(1)", "index 1 is outside"),
+        ("new Date(0).toLocaleTimeString('en-GB', {timeZone: 'Asia/Tokyo'})", "timeZone.*Intl"),
+        ("new Date(0).toLocaleDateString(undefined, {month: 'long'})", "toLocaleDateString"),
+        ("1234.5.toLocaleString('de-DE')", "toLocaleString cannot take a locale"),
+        ("'a2'.localeCompare('a10', undefined, {numeric: true})", "localeCompare"),
         ("throw new Error('no stock')", "no stock"),
         ("require('fs')", "require is not defined"),
         ("new Uint8Array(1e9)", "out of memory"),
@@ -44,6 +49,25 @@ async def test_javascript_fails_with_its_reason(scripts, source, reason):
     with pytest.raises(ScriptError, match=reason):
         await scripts.javascript(source, {})
     assert await scripts.javascript("1 + 1", {}) == 2
+
+
+async def test_big_integers_keep_their_digits_or_fail(scripts):
+    big = 2**53 + 1
+    data = {"id": big, "small": 2**53 - 1, "real": 1e22}
+    source = "[$, 'n' + $.id, JSON.stringify([$.id]), $.id + 2n, $.small - 1]"
+    expected = [data, f"n{big}", f"[{big}]", big + 2, 2**53 - 2]
+    assert await scripts.javascript(source, data) == expected
+    assert await scripts.jq("., (.id | tostring), .small - 1", data) == [data, str(big), 2**53 - 2]
+    with pytest.raises(ScriptError, match=r"(?i)bigint"):
+        await scripts.javascript("$.id + 2", data)
+    with pytest.raises(ScriptError, match="may be rounded"):
+        await scripts.jq(".id + 2", data)
+
+
+async def test_java_methods_hide_no_data(scripts):
+    assert await scripts.javascript("[$.size ?? 'M', $.get('a')]", {"a": 1}) == ["M", 1]
+    source = "var keys = []; for (var k in $) keys.push(k); [keys, $.size, $.rows.size()]"
+    assert await scripts.javascript(source, {"size": "L", "rows": []}) == [["size", "rows"], "L", 0]
 
 
 async def test_a_syntax_check_runs_nothing(scripts):

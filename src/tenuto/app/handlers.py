@@ -17,7 +17,7 @@ from tenuto.handlers.list_api_tools import ListApiTools
 from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
 from tenuto.handlers.regex_search import RegexSearch
-from tenuto.handlers.scripts import Inline, JqTransform
+from tenuto.handlers.scripts import Inline, JqTransform, Lambda
 from tenuto.model.agent_client import AgentClient
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
@@ -31,6 +31,7 @@ from tenuto.model.tasks import (
     HTTP,
     INLINE,
     JSON_JQ_TRANSFORM,
+    LAMBDA,
     LIST_API_TOOLS,
     LIST_MCP_TOOLS,
     LLM_CHAT_COMPLETE,
@@ -70,6 +71,7 @@ def task_handlers(
         HTTP: HttpCall(session),
         INLINE: Inline(scripts),
         JSON_JQ_TRANSFORM: JqTransform(scripts),
+        LAMBDA: Lambda(scripts),
         LLM_CHAT_COMPLETE: Metered(engine, model_call),
         LLM_TEXT_COMPLETE: Metered(engine, model_call),
         LIST_API_TOOLS: ListApiTools(HttpCall(session)),

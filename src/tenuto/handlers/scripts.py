@@ -1,4 +1,4 @@
-"""Conductor's INLINE and JSON_JQ_TRANSFORM tasks."""
+"""Conductor's INLINE, LAMBDA and JSON_JQ_TRANSFORM tasks."""
 
 from typing import Any
 
@@ -29,6 +29,23 @@ class Inline:
         if evaluator == VALUE_PARAM:
             return task.input_data.get(source)
         return await self._scripts.javascript(source, task.input_data, task.workflow_instance_id)
+
+
+class Lambda:
+    """The forerunner of INLINE. Its script is the body of a function."""
+
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            source = f"(function () {{{_source(task, 'scriptExpression')}\n}})()"
+            value = await self._scripts.javascript(
+                source, task.input_data, task.workflow_instance_id
+            )
+        except InvalidError as error:
+            return _failure(task, TaskStatus.FAILED, error)
+        return task.result(TaskStatus.COMPLETED, {"result": value})
 
 
 class JqTransform:

@@ -1,7 +1,8 @@
 """When a cron expression fires. It has five fields, or six with the seconds first."""
 
+import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -18,19 +19,23 @@ _MACROS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+_WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+# The offsets that Java's ZoneId takes: +5, +05, +0530, +05:30 and +05:30:00, also after UTC or GMT.
+_OFFSET = re.compile(r"(?:UTC?|GMT)?([+-])(\d$|\d\d)(?::?([0-5]\d)(?::?([0-5]\d))?)?")
+_MAX_OFFSET = timedelta(hours=18)
 
 
 def times(expression: str, zone_id: str, after: int, until: int | None = None) -> Iterator[int]:
     """In epoch milliseconds. `until` is the last that may be given."""
-    fields = ["*" if f == "?" else f for f in _MACROS.get(expression.lower(), expression).split()]
+    start = datetime.fromtimestamp(after // 1000, _zone(zone_id))
+    fields = _MACROS.get(expression.lower(), expression).upper().split()
+    fields = ["*" if field == "?" else field for field in fields]
     try:
-        moments = CronSim(" ".join(fields), datetime.fromtimestamp(after // 1000, _zone(zone_id)))
+        moments = _spring(fields, start) if len(fields) == 6 else _crontab(fields, start)
     except CronSimError as error:
         raise InvalidError(
             f"`cronExpression` '{expression}': {error}. Expected five fields, or six with seconds"
         ) from error
-    if len(fields) == 6:  # as on Conductor, both days must match. In a crontab either will do
-        moments.day_and = True
     for moment in moments:
         time = int(moment.timestamp()) * 1000
         if until and time > until:
@@ -45,8 +50,34 @@ def next_time(schedule: Schedule, after: int) -> int | None:
     return next(found, None)
 
 
-def _zone(zone_id: str) -> ZoneInfo:
+def _crontab(fields: list[str], start: datetime) -> CronSim:
+    return CronSim(re.sub(r"(?<!SUN)-SUN", "-7", " ".join(fields)), start)
+
+
+def _spring(fields: list[str], start: datetime) -> CronSim:
+    """Six fields mean what they do on Conductor, which reads them with Spring."""
+    *others, weekdays = fields
+    for number, name in enumerate(_WEEKDAYS, 1):
+        weekdays = weekdays.replace(name, str(number))
+    # The week runs from Monday to Sunday, but a range may also start on Sunday.
+    weekdays = re.sub(r"\b7-", "0-", weekdays).replace("*/", "1-7/")
+    moments = CronSim(" ".join([*others, weekdays]), start)
+    moments.day_and = True  # in a crontab either day will do
+    if not any(field.startswith(("*", "0/")) for field in fields[1:3]):
+        # A set time of day fires once when the clocks change. CronSim does so only for five fields.
+        moments.fixup_tz, moments.dt = start.tzinfo, start.replace(tzinfo=None)
+    return moments
+
+
+def _zone(zone_id: str) -> tzinfo:
+    if match := _OFFSET.fullmatch(zone_id):
+        hours, minutes, seconds = (int(part or 0) for part in match.groups()[1:])
+        offset = timedelta(hours=hours, minutes=minutes, seconds=seconds)
+        if offset <= _MAX_OFFSET:
+            return timezone(-offset if match[1] == "-" else offset)
     try:
-        return ZoneInfo(zone_id)
+        return ZoneInfo("UTC" if zone_id in ("Z", "UT") else zone_id)
     except (KeyError, ValueError, OSError) as error:
-        raise InvalidError(f"`zoneId` '{zone_id}' is not a zone such as Europe/Paris") from error
+        raise InvalidError(
+            f"`zoneId` '{zone_id}' is not a zone such as Europe/Paris or +05:30"
+        ) from error

@@ -5,6 +5,7 @@ from tests.compat.workflows.peers import ADD
 from tests.support.api import task
 
 ORDER = {"id": 7, "lines": [{"sku": "tea", "price": 4}, {"sku": "pot", "price": 40}]}
+BIG = 2**53 + 1
 TERMINAL = "FAILED_WITH_TERMINAL_ERROR"
 FAILURE = {"status": "${it.status}"}
 RESPONSE = {"code": "${it.output.response.statusCode}", "body": "${it.output.response.body}"}
@@ -21,6 +22,16 @@ def fails(name, spec, status="FAILED", **fields):
 
 def jq(query, **inputs):
     return task("it", "JSON_JQ_TRANSFORM", {"queryExpression": query, **inputs})
+
+
+def function(body, **inputs):
+    return task("it", "LAMBDA", {"scriptExpression": body, **inputs})
+
+
+def gives(name, expressions, **inputs):
+    """A script that lists the value of each expression."""
+    script = inline("it", f"[{', '.join(expressions)}]", **inputs)
+    return Case(name, [script], {"result": list(expressions.values())})
 
 
 def http(page, method="GET", **request):
@@ -122,6 +133,55 @@ SCRIPTS = [
         inline("it", "throw new Error('no')"),
         TERMINAL,
         differs={"A script's `error`": "tasks/it/output/error"},
+    ),
+    gives("inline_big_integer", {"$.id": BIG, "$.ids": [-BIG]}, id=BIG, ids=[-BIG]),
+    gives(
+        "inline_list_methods",
+        {
+            "$.rows.size()": 2,
+            "$.rows.get(0).get('k')": 1,
+            "$.rows.isEmpty()": False,
+            "$.rows.contains('b')": True,
+            "$.rows.subList(1, 2)": ["b"],
+            "$.rows.add('c')": True,
+            "$.rows.set(1, 'd')": "b",
+            "$.rows.remove(0)": {"k": 1},
+            "$.rows": ["d", "c"],
+        },
+        rows=[{"k": 1}, "b"],
+    ),
+    gives(
+        "inline_map_methods",
+        {
+            "$.one.get('k')": 1,
+            "$.get('one').get('absent')": None,
+            "$.one.getOrDefault('absent', 2)": 2,
+            "$.one.containsKey('k')": True,
+            "$.one.containsKey('get')": False,
+            "$.one.containsValue(1)": True,
+            "$.one.size()": 1,
+            "$.one.isEmpty()": False,
+            "$.one.keySet().size()": 1,
+            "$.one.values().contains(1)": True,
+            "$.one.put('j', 2)": None,
+            "$.one.remove('k')": 1,
+            "$.one": {"j": 2},
+        },
+        one={"k": 1},
+    ),
+    Case(
+        "lambda",
+        [function("if ($.a == 1) { return {one: true} } else { return {one: false} }", a=1)],
+        {"result": {"one": True}},
+    ),
+    Case("lambda_without_return", [function("$.a", a=1)], {"result": None}),
+    fails(
+        "lambda_throws",
+        function("throw new Error('no')"),
+        differs={"A script's `error`": "tasks/it/output/error"},
+    ),
+    Case(
+        "jq_big_integer", [jq("{id}", id=BIG)], {"result": {"id": BIG}, "resultList": [{"id": BIG}]}
     ),
     Case(
         "jq_one_value",

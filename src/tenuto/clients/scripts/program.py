@@ -11,21 +11,16 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-# The result is made JSON in there: the binding hands out objects as handles, and 2**40 as a float.
-_EVALUATE = """(source, bindings) => {
-    const stringify = JSON.stringify, ignore = () => {};
-    globalThis.$ = JSON.parse(bindings);
-    globalThis.print = ignore;
-    globalThis.console = {log: ignore, info: ignore, warn: ignore, error: ignore, debug: ignore};
-    return stringify((0, eval)(source)) ?? "null";
-}"""
+_EVALUATE = Path(__file__).with_name("evaluate.js").read_text()
 _PARSE = """source => {
     try { (0, eval)("throw null;" + source); } catch (error) { if (error !== null) throw error; }
 }"""
 # After a definition, jq refuses `import` and `include`. This is its only other way to a file.
 _JQ_PRELUDE = 'def modulemeta: error("modules are not available"); '
+_EXACT_BELOW = 2**53  # a double holds every integer under this
 
 
 class Limits:
@@ -58,10 +53,32 @@ def _javascript_function(limits: Limits, source: str) -> Any:
 
 def jq(limits: Limits, query: str, value: str) -> str:
     results, size = [], 0
-    for result in _jq_program(json.loads(query)).input_text(value):
+    decoder = json.JSONDecoder(parse_float=_jq_float, parse_int=_jq_integers(query, value))
+    for text in _jq_program(json.loads(query)).input_text(value):
+        result = decoder.decode(text)
         results.append(json.dumps(result, ensure_ascii=False, separators=(",", ":")))
         limits.check_result(size := size + len(results[-1]) + 1)
     return f"[{','.join(results)}]"
+
+
+def _jq_float(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < _EXACT_BELOW else number
+
+
+def _jq_integers(query: str, value: str) -> Callable[[str], int]:
+    """jq keeps the digits of an integer that it passes on, but does arithmetic in doubles."""
+    given = set(re.findall(r"\d{16,}", f"{query} {value}"))
+    bare = re.findall(r"[:,\[]-?(\d{16,})(?=[,\]}])", value)
+    at_risk = any(float(digits) >= _EXACT_BELOW for digits in bare)
+
+    def integer(text: str) -> int:
+        number = int(text)
+        if at_risk and abs(number) >= _EXACT_BELOW and text.lstrip("-") not in given:
+            raise ValueError(f"{text} may be rounded: jq's arithmetic is exact only below 2^53")
+        return number
+
+    return integer
 
 
 @lru_cache(maxsize=64)
@@ -69,7 +86,9 @@ def _jq_program(query: str) -> Any:
     import jq
 
     try:
-        return jq.compile(_JQ_PRELUDE + query)
+        jq.compile(_JQ_PRELUDE + query)  # alone first, so that an error is about the query
+        # As text, because the binding makes a double of every number.
+        return jq.compile(f"{_JQ_PRELUDE}({query}\n\n) | tojson")
     except ValueError as error:
         # The rest of the message quotes the prelude, and its columns count it.
         raise ValueError(str(error).partition(" at <top-level>")[0]) from error

@@ -1,6 +1,7 @@
 """What each built-in task type needs of its definition."""
 
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.definitions import WorkflowTask
@@ -12,6 +13,7 @@ from tenuto.model.tasks import (
     HUMAN,
     INLINE,
     JSON_JQ_TRANSFORM,
+    LAMBDA,
     MODEL_AND_MCP_TYPES,
     WAITING_TYPES,
 )
@@ -21,7 +23,8 @@ from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
 
 _HANDED_OUT = (
-    *(SIMPLE, "DYNAMIC", HTTP, INLINE, JSON_JQ_TRANSFORM, "SUB_WORKFLOW", "START_WORKFLOW"),
+    *(SIMPLE, "DYNAMIC", HTTP, "SUB_WORKFLOW", "START_WORKFLOW"),
+    *(INLINE, LAMBDA, JSON_JQ_TRANSFORM),
     *AGENT_TYPES,
     *MODEL_AND_MCP_TYPES,
 )
@@ -58,7 +61,12 @@ def check_task(task: WorkflowTask, source: Json) -> None:
 
 def task_warnings(task: WorkflowTask) -> Iterator[str]:
     if task.type not in _BUILT_IN:
-        yield f"the type {task.type} is not built in, so it waits for a worker that polls for it"
+        close = get_close_matches(task.type.upper(), _BUILT_IN, n=1, cutoff=0.8)
+        hint = f" (did you mean {close[0]}?)" if close else ""
+        yield (
+            f"the type {task.type} is not built in{hint}, "
+            "so it waits for a worker that polls for it"
+        )
         return
     evaluator = {SWITCH: task.evaluator_type, INLINE: task.input_parameters.get("evaluatorType")}
     named = str(evaluator.get(task.type) or "javascript")

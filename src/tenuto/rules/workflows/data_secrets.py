@@ -13,6 +13,7 @@ from tenuto.model.tasks import (
     HTTP,
     INLINE,
     JSON_JQ_TRANSFORM,
+    LAMBDA,
     LIST_API_TOOLS,
     LIST_MCP_TOOLS,
     MODEL_TYPES,
@@ -31,6 +32,7 @@ _BUILT_IN = (
     CONDITION,
     INLINE,
     JSON_JQ_TRANSFORM,
+    LAMBDA,
     REGEX_SEARCH,
 )
 

@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from tenuto.model.mocks import TaskMock
 from tenuto.model.records import Doer, TaskRecord
-from tenuto.model.tasks import INLINE, JSON_JQ_TRANSFORM, SUB_WORKFLOW, TaskStatus
+from tenuto.model.tasks import INLINE, JSON_JQ_TRANSFORM, LAMBDA, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run
 
-_HARMLESS = (SUB_WORKFLOW, INLINE, JSON_JQ_TRANSFORM)
+_HARMLESS = (SUB_WORKFLOW, INLINE, JSON_JQ_TRANSFORM, LAMBDA)
 
 
 def stand_in(run: Run) -> bool:
