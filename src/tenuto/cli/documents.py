@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tenuto.cli.yaml_files import parse_yaml
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.records import Kind
 from tenuto.model.wire import convert
+from tenuto.model.yaml_files import parse_yaml
 
 _AGENT_FIELDS = {"agentConfig", "model", "instructions", "agents", "tools"}
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 import aiohttp
 from msgspec import Meta
@@ -24,6 +24,7 @@ from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
 from tenuto.model.limits import LIMITS
+from tenuto.model.parameters import FORM, MULTIPART, form_pairs, form_text
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.traces import trace_carrier
 from tenuto.model.wire import Count, Text, Wire, convert
@@ -32,7 +33,6 @@ _ORIGIN_AND_TARGET = re.compile(r"(https?://[^/?#]+)([^#]*)", re.IGNORECASE)
 _TARGET_SAFE = "%/?:@!$&'()*+,;=[]"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_FORM = "application/x-www-form-urlencoded"
 _GATEWAY_HAD_NO_REPLY = (502, 504)
 
 
@@ -92,12 +92,15 @@ class HttpCall:
         url, headers = _url(request.uri), _headers(request, idempotency_key)
         if "@" in url.raw_authority and "authorization" in headers:
             raise InvalidError("`uri` cannot hold a login when there is an Authorization header")
+        data = _body(request.body, headers.get("content-type", ""))
+        if isinstance(data, aiohttp.MultipartWriter):
+            headers["Content-Type"] = data.content_type  # it names the boundary
         middlewares = [_keep_within(url.origin(), request.headers)] if request.headers else []
         async with self._session.request(
             request.method,
             url,
             headers=headers,
-            data=_body(request.body, headers.get("content-type", "")),
+            data=data,
             allow_redirects=request.method.upper() == "GET",
             middlewares=[*middlewares, _send_once] if request.send_once else middlewares,
             timeout=aiohttp.ClientTimeout(
@@ -174,12 +177,24 @@ def _headers(request: HttpRequest, idempotency_key: str) -> CIMultiDict[str]:
     return merged
 
 
-def _body(body: Any, content_type: str) -> bytes | None:
+def _body(body: Any, content_type: str) -> bytes | aiohttp.MultipartWriter | None:
     if body is None:
         return None
-    if isinstance(body, dict) and content_type.lower().startswith(_FORM):
-        body = urlencode({name: as_text(value) for name, value in body.items()})
+    if isinstance(body, dict) and content_type.lower().startswith(FORM):
+        body = form_text(body, {})
+    if isinstance(body, dict) and content_type.lower().startswith(MULTIPART):
+        parts = aiohttp.MultipartWriter("form-data")
+        for name, text in form_pairs(body, {}, str):
+            part = parts.append(text)
+            part.set_content_disposition("form-data", quote_fields=False, name=_part_name(name))
+        return parts
     return as_text(body).encode()
+
+
+def _part_name(name: str) -> str:
+    if _CONTROL_CHARACTER.search(name):
+        raise InvalidError("a form field's name has a line break or other control character")
+    return name
 
 
 def _text(body: bytes, charset: str | None) -> str:

@@ -56,7 +56,9 @@ class ListApiTools:
             status, text = await self._fetch(address, asked, key)
             statuses.append(status)
             if status == 200:
-                tools = await asyncio.to_thread(read_description, text, address, asked.tool_names)
+                tools = await asyncio.to_thread(
+                    read_description, text, address, asked.tool_names, asked.headers
+                )
                 if tools is not None:
                     return tools
         passing = any(status in (408, 429) or status >= 500 for status in statuses)

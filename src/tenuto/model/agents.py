@@ -10,6 +10,7 @@ from tenuto.model.budgets import Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.graphs import Graph
 from tenuto.model.guardrails import Guardrail
+from tenuto.model.parameters import Parameter, Style
 from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PlannerContext, PlanSource
 from tenuto.model.prompts import (
@@ -43,6 +44,8 @@ class HttpToolConfig(Wire):
     path_template: str = ""
     query_params: list[str] | None = None
     body_param: str = ""  # the argument that is the whole body
+    argument_styles: dict[str, Parameter] = {}
+    field_styles: dict[str, Style] = {}  # for a body that is a form
     credentials: list[str] = []
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tenuto.model.codec import Json, from_python
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.limits import MAX_FRONT_MATTER_CHARS
 from tenuto.model.skills import SkillName
@@ -74,12 +74,14 @@ def sections_of(body: str) -> tuple[str, dict[str, str]]:
 def _load(text: str) -> object:
     import yaml  # slow to import
 
+    from tenuto.model.yaml_files import parse_yaml
+
     if len(text) > MAX_FRONT_MATTER_CHARS:
         raise InvalidError(f"it is over {MAX_FRONT_MATTER_CHARS} characters")
     try:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.SafeLoader)):
             raise InvalidError("YAML aliases are not allowed, as they can expand without limit")
-        return from_python(yaml.safe_load(text))
+        return next(iter(parse_yaml(text.encode(), unique_keys=False)), None)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InvalidError(f"it is not valid YAML: {error}") from error
 

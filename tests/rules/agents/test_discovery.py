@@ -158,7 +158,8 @@ async def test_openapi_operations_fill_the_path_query_and_body(server, mock):
     assert tools["savePet"]["properties"] == {
         "id": {"type": "integer"},
         "dry": {"type": "boolean"},
-        "name": {"type": ["string", "null"]},
+        "X-Key": {},
+        "name": {"type": ["string", "null"], "default": "2020-01-01"},
         "mother": {},
         "owner": {},
     }

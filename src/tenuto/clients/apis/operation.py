@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, from_python
 from tenuto.model.discovery import ListedTool
+from tenuto.model.parameters import Parameter, Style
 
 JSON = "application/json"
-FORM = "application/x-www-form-urlencoded"
 METHODS = ("get", "head", "delete", "options", "post", "put", "patch")
 
 _WHOLE_BODY = "body"
@@ -20,28 +20,53 @@ class Operation:
     method: str
     base_url: str
     path: str
-    parameters: Json = field(default_factory=dict)  # schemas, for the path and the query
+    parameters: Json = field(default_factory=dict)  # each argument's schema
+    places: dict[str, Parameter] = field(default_factory=dict)
+    field_styles: dict[str, Style] = field(default_factory=dict)
     required: list[str] = field(default_factory=list)
     body: Json | None = None
     body_required: bool = False
     content_type: str = JSON
 
+    @property
+    def _in_path(self) -> list[str]:
+        return re.findall(r"\{([^{}]+)\}", self.path)
+
+    def add(self, parameter: Parameter, schema: Json, required: bool) -> None:
+        """Two places may use one name, so an argument's own name can differ."""
+        argument = parameter.name
+        if parameter.place != "path":
+            argument = self._free_name(argument, parameter.place)
+        elif argument not in self._in_path:
+            return
+        self.parameters[argument], self.places[argument] = schema, parameter
+        self.required += [argument] * required
+
+    def _free_name(self, name: str, suffix: str) -> str:
+        while name in self.parameters or name in self._in_path:
+            name += f"_{suffix}"
+        return name
+
     def as_tool(self) -> ListedTool:
-        in_path = re.findall(r"\{([^{}]+)\}", self.path)
+        in_path = self._in_path
         properties = {name: {"type": "string"} for name in in_path} | self.parameters
         required = in_path + self.required
         request: Json = {
             "url": self.base_url,
             "method": self.method.upper(),
             "pathTemplate": self.path,
-            "queryParams": [name for name in self.parameters if name not in in_path],
+            "queryParams": [
+                name for name in self.parameters if name not in (*in_path, *self.places)
+            ],
+            "argumentStyles": from_python(self.places),
+            "fieldStyles": from_python(self.field_styles),
             "contentType": self.content_type,
         }
         if self.body is not None:
             fields, needed = self.body.get("properties"), self.body.get("required", [])
             if not fields or fields.keys() & properties.keys() or self.method == "delete":
-                request["bodyParam"] = _WHOLE_BODY
-                fields, needed = {_WHOLE_BODY: self.body}, [_WHOLE_BODY] * self.body_required
+                whole = request["bodyParam"] = self._free_name(_WHOLE_BODY, "content")
+                fields, needed = {whole: self.body}, [whole] * self.body_required
             properties |= fields
             required += needed
         schema = {"type": "object", "properties": properties, "required": sorted(set(required))}

@@ -6,10 +6,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from tenuto.clients.apis.operation import FORM, METHODS, Operation, name_from
+from tenuto.clients.apis.operation import METHODS, Operation, name_from
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.discovery import ListedTool
 from tenuto.model.errors import InvalidError
+from tenuto.model.parameters import FORM, MULTIPART
 
 _VARIABLE = re.compile(r"\{\{([^{}]+)\}\}")
 _UNKNOWN_BASE = re.compile(r"\A\{[^{}]+\}")
@@ -56,6 +57,11 @@ def _add_body(operation: Operation, body: Json) -> bool:
         case {"mode": "urlencoded", "urlencoded": list(fields)}:
             operation.body = _object_like({field["key"]: field.get("value") for field in fields})
             operation.content_type = FORM
+        case {"mode": "formdata", "formdata": list(fields)} if all(
+            field.get("type") != "file" for field in fields
+        ):
+            operation.body = _object_like({field["key"]: field.get("value") for field in fields})
+            operation.content_type = MULTIPART
         case {"mode": "raw", "raw": str(example)} if example:
             operation.body = _like(example)
             with suppress(InvalidError):

@@ -3,11 +3,21 @@
 from typing import Any
 from urllib.parse import unquote
 
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, encode
 
 _DEEPEST = 6
 _MOST_PARTS = 500
 _MOST_HOPS = 20
+_LONGEST_SAMPLE = 1000
+
+# A keyword with the wrong kind of value is left out: a provider would refuse the whole request.
+_KEYWORDS: dict[tuple[type, ...], tuple[str, ...]] = {
+    (str,): ("type", "title", "description", "format", "pattern", "contentMediaType"),
+    (int, float): ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    (int,): ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+    (bool,): ("uniqueItems", "deprecated"),
+    (list,): ("type", "enum"),
+}
 
 
 def resolved(document: Json, part: Any) -> Json:
@@ -21,6 +31,8 @@ def resolved(document: Json, part: Any) -> Json:
         part = document if origin == "#" else None
         for step in steps:
             key = unquote(step).replace("~1", "/").replace("~0", "~")
+            if isinstance(part, list):
+                part = {str(index): item for index, item in enumerate(part)}
             part = part.get(key) if isinstance(part, dict) else None
     return {}
 
@@ -39,6 +51,14 @@ class Schemas:
             return {}
         within = (*within, schema)
         plain = _own_keywords(schema)
+        if isinstance(given, dict) and "$ref" in given:
+            # OpenAPI 3.0 ignores what stands beside a reference, and 3.1 applies it.
+            is_applied = not str(self._document.get("openapi", "3.0")).startswith("3.0")
+            plain |= {
+                k: v for k, v in _own_keywords(given).items() if is_applied or k == "description"
+            }
+        if first := schema.get("prefixItems"):
+            plain["prefixItems"] = [self.plain(item, within) for item in first[:_MOST_PARTS]]
         if "items" in schema or plain.get("type") == "array":
             plain["items"] = self.plain(schema.get("items"), within)
         if options := schema.get("anyOf") or schema.get("oneOf"):
@@ -60,6 +80,12 @@ class Schemas:
                 for name in given
                 if name not in read_only
             }
+        if patterns := schema.get("patternProperties"):
+            plain["patternProperties"] = {p: self.plain(patterns[p], within) for p in patterns}
+        if isinstance(others := schema.get("additionalProperties"), bool):
+            plain["additionalProperties"] = others
+        elif others is not None:
+            plain["additionalProperties"] = self.plain(others, within)
         if isinstance(required := schema.get("required"), list):
             plain["required"] = [n for n in required if isinstance(n, str) and n not in read_only]
 
@@ -67,26 +93,37 @@ class Schemas:
 def _own_keywords(schema: Json) -> Json:
     plain = {
         key: schema[key]
-        for key in ("type", "description", "format", "default", "minimum", "maximum")
-        if _is_scalar(schema.get(key))
+        for kinds, keys in _KEYWORDS.items()
+        for key in keys
+        if type(schema.get(key)) in kinds
     }
-    for key in ("type", "enum"):
-        if isinstance(values := schema.get(key), list) and all(map(_is_scalar, values)):
-            plain[key] = values
+    if "const" in schema:
+        plain["const"] = schema["const"]
+    if plain.get("multipleOf", 1) <= 0:
+        del plain["multipleOf"]
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if schema.get(exclusive) is True and bound in plain:  # as it was written before 3.1
+            plain[exclusive] = plain.pop(bound)
+    examples = [schema["example"]] if "example" in schema else schema.get("examples")
+    samples = {
+        "default": schema.get("default"),
+        "examples": examples if isinstance(examples, list) else None,
+    }
+    for key, sample in samples.items():
+        if sample is not None and len(encode(sample)) <= _LONGEST_SAMPLE:
+            plain[key] = sample
     if schema.get("nullable") and isinstance(plain.get("type"), str):
         plain["type"] = [plain["type"], "null"]
     return plain
 
 
-def _is_scalar(value: object) -> bool:
-    """Anything else might be a YAML date, or aliases that unfold into gigabytes."""
-    return isinstance(value, str | int | float)
-
-
 def _merged(base: Json, own: Json) -> Json:
     merged = base | own
     if "properties" in merged:
-        merged["properties"] = base.get("properties", {}) | own.get("properties", {})
+        first, second = base.get("properties", {}), own.get("properties", {})
+        merged["properties"] = {
+            name: _merged(first.get(name, {}), second.get(name, {})) for name in first | second
+        }
     if "required" in merged:
         merged["required"] = list(dict.fromkeys(base.get("required", []) + own.get("required", [])))
     return merged

@@ -6,6 +6,7 @@ be checked on those terms is let through, and `Schema.gaps` names it.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -78,6 +79,7 @@ class Schema:
             "patternProperties": _pattern_properties,
             "additionalProperties": self._additional_properties,
             "uniqueItems": _unique_items,
+            "multipleOf": _multiple_of,
             "type": self._type,
         }
         references = self._stock.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}
@@ -125,6 +127,12 @@ def _unique_items(_validator: Any, wanted: bool, value: Any, _schema: Json) -> I
     """jsonschema's own compares every pair of objects."""
     if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
         yield _error("the items must all differ")
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _schema: Json) -> Iterator[Any]:
+    """By the decimal digits: in binary, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+        yield _error(f"{value!r} is not a multiple of {step!r}")
 
 
 def _hashable(value: Any) -> object:

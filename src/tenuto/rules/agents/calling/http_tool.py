@@ -1,11 +1,27 @@
 """An `http` tool's request, from its config and the model's arguments."""
 
 import re
-from urllib.parse import quote, urlencode, urlsplit
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tenuto.model.agents import HttpToolConfig
-from tenuto.model.codec import Json, as_text
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.model.parameters import (
+    FORM,
+    MULTIPART,
+    Pair,
+    Parameter,
+    Place,
+    as_pairs,
+    as_segment,
+    cookie_names,
+    form_pairs,
+    form_text,
+    header_key,
+    in_url,
+    joined,
+)
 from tenuto.rules.secret_names import IN_HEADER
 from tenuto.rules.tasks.run import Secrets
 
@@ -17,7 +33,11 @@ _PATH_ARGUMENT = re.compile(r"\{([^{}]+)\}")
 def path_problem(config: HttpToolConfig, arguments: Json) -> str | None:
     """Why these arguments cannot fill the path. A dot segment would lead to another route."""
     for name in _PATH_ARGUMENT.findall(config.path_template):
-        if arguments.get(name) in (None, "", ".", ".."):
+        if arguments.get(name) in (None, "") or _segment(config, arguments, name) in (
+            "",
+            ".",
+            "..",
+        ):
             return f"The argument '{name}' is required, and cannot be empty, '.' or '..'."
     return None
 
@@ -27,43 +47,91 @@ def http_request(
 ) -> Json:
     method = config.method.upper()
     in_path = _PATH_ARGUMENT.findall(config.path_template)
-    rest = {name: value for name, value in arguments.items() if name not in in_path}
+    rest = {
+        name: value
+        for name, value in arguments.items()
+        if name not in in_path and name not in config.argument_styles
+    }
     in_query = config.query_params
     if in_query is None:
         in_query = list(rest) if method in _WITHOUT_BODY else []
     request = {
         "uri": _uri(config, arguments, {name: rest[name] for name in in_query if name in rest}),
         "method": method,
-        "headers": headers_with_secrets(config.headers, secrets),
+        "headers": _headers(config, arguments, headers_with_secrets(config.headers, secrets)),
         "accept": config.accept,
         "contentType": config.content_type,
         "connectionTimeOut": _TIMEOUT_MS,
         "readTimeOut": max(_TIMEOUT_MS, timeout_seconds * 1000),
     }
     if config.body_param:
-        return request | {"body": arguments.get(config.body_param)}
+        return request | {"body": _body(config, arguments.get(config.body_param))}
     if method in _WITHOUT_BODY:
         return request
-    return request | {"body": {name: rest[name] for name in rest if name not in in_query}}
+    return request | {
+        "body": _body(config, {name: rest[name] for name in rest if name not in in_query})
+    }
+
+
+def _segment(config: HttpToolConfig, arguments: Json, name: str) -> str:
+    return as_segment(arguments[name], config.argument_styles.get(name), in_url)
+
+
+def _given(config: HttpToolConfig, arguments: Json, place: Place) -> list[tuple[Parameter, Any]]:
+    return [
+        (how, arguments[name])
+        for name, how in config.argument_styles.items()
+        if how.place == place and arguments.get(name) is not None
+    ]
+
+
+def _pairs(config: HttpToolConfig, arguments: Json, place: Place, own: set[str]) -> list[Pair]:
+    """An exploded object's keys are the model's choice, so they may not repeat the tool's own."""
+    given = _given(config, arguments, place)
+    pairs = [pair for how, value in given for pair in as_pairs(how.name, value, how, in_url)]
+    return [(name, text) for name, text in pairs if unquote(name) not in own]
 
 
 def _uri(config: HttpToolConfig, arguments: Json, query: Json) -> str:
-    if not config.path_template and not query:
+    if not (config.path_template or query or config.argument_styles):
         return config.url
     url = urlsplit(config.url)
     tail = _PATH_ARGUMENT.sub(
-        lambda found: quote(as_text(arguments[found[1]]), safe=""), config.path_template
+        lambda found: _segment(config, arguments, found[1]), config.path_template
     )
     tail, _, tail_query = tail.partition("?")
     path = url.path.removesuffix("/") if tail.startswith("/") else url.path
-    pairs = [
-        (name, as_text(item))
-        for name, value in query.items()
-        for item in (value if isinstance(value, list) else [value])
-        if item is not None
-    ]
-    parts = (url.query, tail_query, urlencode(pairs, quote_via=quote))
+    own = {name for name, _ in parse_qsl(f"{url.query}&{tail_query}")}
+    pairs = form_pairs(query, {}, in_url) + _pairs(config, arguments, "query", own)
+    parts = (url.query, tail_query, joined(pairs))
     return url._replace(path=path + tail, query="&".join(filter(None, parts))).geturl()
+
+
+def _headers(config: HttpToolConfig, arguments: Json, own: dict[str, str]) -> dict[str, str]:
+    """The tool's own headers and cookies win. The model's text is never searched for secrets."""
+    taken = set(map(header_key, own))
+    headers = own | {
+        how.name: as_segment(value, how, str)
+        for how, value in _given(config, arguments, "header")
+        if header_key(how.name) not in taken
+    }
+    if cookies := joined(_pairs(config, arguments, "cookie", cookie_names(own)), "; "):
+        name = next((name for name in headers if name.lower() == "cookie"), "Cookie")
+        headers[name] = "; ".join(filter(None, [headers.get(name), cookies]))
+    return headers
+
+
+def _body(config: HttpToolConfig, body: Any) -> Any:
+    """The HTTP task writes a form itself, but knows no styles."""
+    kind = config.content_type.lower()
+    if not (config.field_styles and isinstance(body, dict) and kind.startswith((FORM, MULTIPART))):
+        return body
+    if kind.startswith(FORM):
+        return form_text(body, config.field_styles)
+    fields: dict[str, list[str]] = {}
+    for name, text in form_pairs(body, config.field_styles, str):
+        fields.setdefault(name, []).append(text)
+    return fields
 
 
 def headers_with_secrets(headers: dict[str, str], secrets: Secrets | None) -> dict[str, str]:

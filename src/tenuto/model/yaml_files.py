@@ -27,6 +27,7 @@ _JSON_TAGS = {_TAG + kind for kind in (*_BARE_WORDS, "str", "seq", "map")}
 
 
 class _Loader(yaml.SafeLoader):
+    unique_keys = True
     yaml_implicit_resolvers = {
         None: [(_TAG + kind, re.compile(rf"({word})\Z")) for kind, word in _BARE_WORDS.items()]
     }
@@ -37,7 +38,7 @@ class _Loader(yaml.SafeLoader):
         for index, (key, value) in enumerate(node.value):
             if not isinstance(key, yaml.ScalarNode):
                 raise _refusal(key, "A key must be text. Put quotes around text that has { or [")
-            if key.value in seen:
+            if self.unique_keys and key.value in seen:
                 raise _refusal(key, f"The key '{key.value}' is given twice")
             seen.add(key.value)
             if key.tag != _TAG + "merge":
@@ -55,10 +56,15 @@ class _Loader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
-def parse_yaml(content: bytes) -> list[Any]:
-    """Each document that is not empty."""
+class _LastKeyWins(_Loader):
+    unique_keys = False
+
+
+def parse_yaml(content: bytes, unique_keys: bool = True) -> list[Any]:
+    """Each document that is not empty. A file by a third party may repeat a key, as JSON may."""
+    loader = _Loader if unique_keys else _LastKeyWins
     try:
-        return [storable(each) for each in yaml.load_all(content, _Loader) if each is not None]
+        return [storable(each) for each in yaml.load_all(content, loader) if each is not None]
     except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
         cause += f": {_place(error.problem_mark)}"
