@@ -34,7 +34,7 @@ async def test_text_comes_while_the_model_writes_and_costs_no_commit(server, moc
 
 async def test_no_text_is_fetched_until_a_stream_asks(server, mock, monkeypatch):
     fetched = []
-    monkeypatch.setattr("tenuto.clients.models.openai.Preview.text", fetched.append)
+    monkeypatch.setattr("tenuto.clients.models.openai.Stream.text", fetched.append)
     mock.script("Hello")
     events = await all_events(server, await start(server, config()))
     assert (events[-1]["output"]["result"], fetched) == ("Hello", [])

@@ -36,7 +36,7 @@ async def start_over(server, mock, *tasks, budget, **definition):
 
 
 async def test_a_discarded_reply_is_counted_and_charged(server, mock):
-    mock.brain = lambda: completion(USAGE, finish=None)
+    mock.brain = lambda: completion(USAGE, finish="error")
     status = await run(server, config(prices=PRICES), budget={"maxCost": 15})
     assert "maxCost is 15, and 15 spent" in status["reasonForIncompletion"]
     usage, _ = await usage_of(server, id := status["executionId"])
@@ -44,9 +44,10 @@ async def test_a_discarded_reply_is_counted_and_charged(server, mock):
     assert (await server.get(f"/agent/execution/{id}"))["tokenUsage"]["totalTokens"] == 15
 
 
-async def test_replies_that_cannot_be_used_are_not_bought_for_an_hour(server, mock, monkeypatch):
+@pytest.mark.parametrize("usage", [USAGE, None])
+async def test_unusable_replies_are_not_bought_for_an_hour(server, mock, monkeypatch, usage):
     monkeypatch.setattr("tenuto.rules.agents.model_turn.LONGEST_BACKOFF_SECONDS", 0)
-    mock.brain = lambda: completion(USAGE, finish=None)
+    mock.brain = lambda: completion(usage, message={"tool_calls": ["look up the weather in Turku"]})
     status = await run(server, config())
     assert "5 replies were paid for" in status["reasonForIncompletion"]
     assert len(mock.requests) == 5
@@ -54,7 +55,7 @@ async def test_replies_that_cannot_be_used_are_not_bought_for_an_hour(server, mo
 
 async def test_a_judges_discarded_reply_counts(server, mock, monkeypatch):
     monkeypatch.setattr("tenuto.rules.agents.model_turn.LONGEST_BACKOFF_SECONDS", 0)
-    mock.script("Hello", completion(USAGE, finish=None), json.dumps({"passed": True}))
+    mock.script("Hello", completion(USAGE, finish="error"), json.dumps({"passed": True}))
     judge = {"name": "kind", "guardrailType": "llm", "model": "openai/test", "policy": "Be kind"}
     id = (await run(server, config(guardrails=[judge], **AMPLE)))["executionId"]
     usage, spent = await usage_of(server, id)

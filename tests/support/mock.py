@@ -25,6 +25,7 @@ KEY = "sk-mock-key"
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
 _FUNCTION_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+_REASONING_MODEL = re.compile(r"o\d|gpt-[56]|deployed-reasoner")
 _call_numbers = itertools.count(1)
 
 
@@ -156,6 +157,8 @@ class Mock:
         body = json.loads(await request.read())
         self.requests.append(body)
         self.request_headers.append(request.headers)
+        if refusal := _reasoning_models_refusal(body):  # a client is meant to act on these
+            return _error(400, refusal)
         problems = list(_problems(body))
         if not (problems or self._steps or self.brain):
             problems = [f"nothing is scripted for request {len(self.requests)}"]
@@ -224,6 +227,20 @@ def _halves(value):
     if not isinstance(value, str):
         return [value]
     return [value[: len(value) // 2], value[len(value) // 2 :]]
+
+
+def _reasoning_models_refusal(body):
+    model = body.get("model") or ""
+    if not _REASONING_MODEL.match(model):
+        return None
+    if "max_tokens" in body:
+        return "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    reasons = body.get("reasoning_effort") != "none"
+    if body.get("tools") and reasons and model.startswith(("gpt-5.6", "gpt-6")):
+        return f"Function tools are not supported for {model} here. Use /v1/responses."
+    if body.get("temperature", 1) != 1 and reasons:
+        return "'temperature' supports only the default (1) with this model."
+    return None
 
 
 def _problems(body):

@@ -177,7 +177,7 @@ async def test_careless_text_is_read(mock, case):
     ("step", "cause"),
     [
         (cut_short("The answer is"), "cut short"),
-        (web.json_response({"choices": [{"message": {"content": "The"}}]}), "cut short"),
+        (web.json_response({"choices": [{"message": {"content": ""}}]}), "cut short"),
         (events('data: {"choices": [{"del'), "not a chat completion"),
         (events('data: {"error": {"message": "Overloaded"}}\n\n'), "Overloaded"),
         (web.Response(text="<h1>Sign in</h1>", content_type="text/html"), "Sign in"),

@@ -155,7 +155,7 @@ async def test_thinking_is_asked_for_in_each_providers_words(everywhere, mock):
     for model, thinking, fields in [
         ("openai/m", THINKING, {"reasoning_effort": "low"}),
         ("openai/m", {"enabled": True}, {"reasoning_effort": "medium"}),
-        ("openai/m", {"enabled": False}, {"temperature": 0}),
+        ("openai/m", {"enabled": False}, {}),
         ("deepseek/m", THINKING, {"thinking": {"type": "enabled"}}),
         ("litellm/m", THINKING, {"thinking": {"type": "enabled", "budget_tokens": 2000}}),
         ("openrouter/anthropic/m", THINKING, {"reasoning": {"max_tokens": 2000}, **cached}),

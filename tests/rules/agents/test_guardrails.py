@@ -83,7 +83,7 @@ async def test_a_judge_must_clearly_pass_the_answer(server, mock):
     judge = {"name": "kind", "guardrailType": "llm", "model": "openai/judge", "policy": "Be kind"}
     status = await run(server, config(guardrails=[judge]))
     asked = mock.requests[1]
-    assert (asked["model"], asked["temperature"], last_said(asked)) == ("judge", 0, "A")
+    assert (asked["model"], asked.get("temperature"), last_said(asked)) == ("judge", None, "A")
     assert "Be kind" in asked["messages"][0]["content"]
     assert "Rude" in last_said(mock.requests[4])
     assert status["output"]["result"] == "C"

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 
 import aiohttp
 
-from tenuto.clients.models import openai, scripted
-from tenuto.clients.models.endpoint import Secrets, agents_endpoint, endpoint_of
+from tenuto.clients.models import inline_reasoning, openai, scripted
+from tenuto.clients.models.endpoint import Endpoint, Secrets, agents_endpoint, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.providers import SCRIPTED, provider_named
+from tenuto.clients.models.redirections import Forms, OtherFormError
 from tenuto.clients.models.usage import with_prompt_estimated
-from tenuto.model.chat import ChatReply, ChatRequest, OfferText, offer_to_nobody
+from tenuto.model.chat import ChatReply, ChatRequest, OfferText, TextSoFar, offer_to_nobody
 
 __all__ = ["ContextTooLongError", "ModelError", "Models"]
 
@@ -26,6 +28,7 @@ class Models:
         self._operator_session = operator_session
         self._environ = environ
         self._guarded_session = guarded_session
+        self._forms = Forms()
 
     async def complete(
         self,
@@ -35,12 +38,17 @@ class Models:
         offer_text: OfferText = offer_to_nobody,
     ) -> ChatReply:
         """Ask once, or raise `ModelError`. Retries are left to the caller, who can store them."""
+
+        def offer_answer(so_far: TextSoFar) -> None:
+            offer_text(lambda: inline_reasoning.answer_so_far(so_far()))
+
         try:
-            reply = await self._ask(request, idempotency_key, secrets, offer_text)
+            reply = await self._ask(request, idempotency_key, secrets, offer_answer)
         except ModelError as error:
             if error.tokens is not None:
                 error.tokens = with_prompt_estimated(error.tokens, request)
             raise
+        reply = inline_reasoning.set_apart(reply)
         return reply.using(with_prompt_estimated(reply.tokens, request))
 
     async def _ask(
@@ -54,8 +62,28 @@ class Models:
         else:
             endpoint = endpoint_of(provider, self._environ, secrets)
         session = self._operator_session if endpoint.trusted else self._guarded_session
-        if provider.wire == "chat":
-            return await openai.complete(request, endpoint, session, idempotency_key, offer_text)
+        return await self._call(request, endpoint, session, idempotency_key, offer_text)
+
+    async def _call(
+        self,
+        request: ChatRequest,
+        endpoint: Endpoint,
+        session: aiohttp.ClientSession,
+        idempotency_key: str,
+        offer_text: OfferText,
+    ) -> ChatReply:
+        if endpoint.provider.wire == "chat":
+            form = self._forms.of(request, endpoint)
+            while form != "responses":
+                # A server may answer a key that it has seen with the same refusal.
+                key = idempotency_key if form == "chat" else f"{idempotency_key}:{form}"
+                try:
+                    return await openai.complete(request, endpoint, session, key, offer_text, form)
+                except OtherFormError as error:
+                    form = error.form
+                    self._forms.remember(request, endpoint, form)
+            endpoint = replace(endpoint, provider=replace(endpoint.provider, wire="responses"))
+            idempotency_key += ":responses"
         library = await asyncio.to_thread(import_module, "tenuto.clients.models.library")
         reply: ChatReply = await library.complete(
             request, endpoint, session, idempotency_key, offer_text

@@ -1,27 +1,23 @@
 """OpenAI's chat completions protocol, which many other providers also speak."""
 
 import math
-import re
 import time
 from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 
 import aiohttp
+from msgspec.structs import replace
 from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import TooLargeError, describe_failure, excerpt, header_safe, read_capped
-from tenuto.clients.models import dialects
+from tenuto.clients.models import dialects, inline_reasoning
 from tenuto.clients.models.endpoint import Endpoint
-from tenuto.clients.models.errors import ContextTooLongError, ModelError
-from tenuto.clients.models.openai_preview import Preview
-from tenuto.clients.models.openai_reply import (
-    BadReplyError,
-    error_text,
-    read_plain,
-    read_stream,
-    tokens_in_part,
-)
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.openai_reply import BadReplyError, error_text, read_plain
+from tenuto.clients.models.openai_stream import Stream
+from tenuto.clients.models.redirections import Form, OtherFormError, form_asked_for
+from tenuto.clients.models.refusals import judged, status_in
 from tenuto.clients.progress import Progress
 from tenuto.model.chat import (
     OUTLINE,
@@ -36,15 +32,10 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
 from tenuto.model.usage import Tokens
 
-OWN_HOST = "api.openai.com"
 TIMEOUT = aiohttp.ClientTimeout(connect=30, sock_read=600)
 
 CALL_FAULTS = (EgressRefusedError, TooLargeError, aiohttp.ClientError, TimeoutError)
-PASSING_REFUSALS = frozenset({408, 409, 429})
 LONGEST_WAIT = 2**31 - 1  # the most seconds that a task result can ask for
-_CONTEXT_TOO_LONG = re.compile(
-    rb"context[ _](length|size|window)|(prompt|input) is too long", re.IGNORECASE
-)
 
 
 async def complete(
@@ -53,18 +44,30 @@ async def complete(
     session: aiohttp.ClientSession,
     idempotency_key: str,
     offer_text: OfferText,
+    form: Form = "chat",
 ) -> ChatReply:
-    preview = Preview()
-    offer_text(preview.text)
-    response, body = await _post(request, endpoint, session, idempotency_key, preview.received)
-    if response.status >= 300:
-        raise _refusal(response, body, endpoint.key)
-    read = read_stream if response.content_type == "text/event-stream" else read_plain
+    stream = Stream(endpoint.provider.name, MAX_BODY_BYTES)
+    offer_text(stream.text)
+    response, body = await _post(request, endpoint, session, idempotency_key, form, stream)
+    if body is not None and response.status >= 300:
+        said = excerpt(error_text(body), [endpoint.key]) or "no reason given"
+        problem = f"The model provider answered {response.status}: {said}"
+        raise _refusal(problem, body.decode(errors="replace"), response.status, response, form)
     try:
-        return read(body, endpoint.provider.name)
+        reply = stream.ended().reply() if body is None else read_plain(body, endpoint.provider.name)
     except BadReplyError as error:
-        problem = excerpt(str(error), [endpoint.key])
-        raise ModelError(problem, True, _retry_after(response), error.tokens) from None
+        problem, reported = excerpt(str(error), [endpoint.key]), error.reported
+        failure = _refusal(problem, str(reported or ""), status_in(reported), response, form)
+        failure.tokens = failure.tokens or error.tokens
+        raise failure from None
+    return reply if reply.finish_reason else replace(reply, finish_reason=_ending(request, reply))
+
+
+def _ending(request: ChatRequest, reply: ChatReply) -> str:
+    """For a whole reply that gives no finish reason."""
+    if request.max_tokens and not reply.estimated and reply.completion_tokens >= request.max_tokens:
+        return "LENGTH"
+    return "TOOL_CALLS" if reply.message.tool_calls else "STOP"
 
 
 async def _post(
@@ -72,24 +75,31 @@ async def _post(
     endpoint: Endpoint,
     session: aiohttp.ClientSession,
     idempotency_key: str,
-    received: list[bytes],
-) -> tuple[aiohttp.ClientResponse, bytes]:
-    url, accepted = _url(endpoint.base_url), False
+    form: Form,
+    stream: Stream,
+) -> tuple[aiohttp.ClientResponse, bytes | None]:
+    """There is no body if it went to `stream`."""
+    url, accepted, progress = _url(endpoint.base_url), False, Progress()
     try:
         async with session.post(
             url,
-            data=encode(request_body(request, url.host, endpoint.provider.name)),
+            data=encode(request_body(request, url.host, endpoint.provider.name, form)),
             headers=_headers(endpoint, idempotency_key),
             timeout=TIMEOUT,
             allow_redirects=False,
         ) as response:
             accepted = response.status < 300
             _avoid_dead_connection(response)
-            return response, await read_capped(response, MAX_BODY_BYTES, received, Progress().note)
+            if not accepted or response.content_type != "text/event-stream":
+                return response, await read_capped(response, MAX_BODY_BYTES, on_part=progress.note)
+            while part := await response.content.readany():
+                stream.add(part)
+                progress.note(part)
+            return response, None
     except CALL_FAULTS as error:
         failure = failure_of(error)
         if accepted:
-            failure.tokens = tokens_in_part(b"".join(received), endpoint.provider.name)
+            failure.tokens = stream.ended().tokens()
         raise failure from error
 
 
@@ -117,16 +127,12 @@ def _headers(endpoint: Endpoint, idempotency_key: str) -> dict[str, str]:
     return headers
 
 
-def _refusal(response: aiohttp.ClientResponse, body: bytes, key: str) -> ModelError:
-    said = excerpt(error_text(body), [key]) or "no reason given"
-    problem = f"The model provider answered {response.status}: {said}"
-    if response.status in PASSING_REFUSALS or response.status >= 500:
-        return ModelError(problem, retry=True, retry_after=_retry_after(response))
-    if _CONTEXT_TOO_LONG.search(body):
-        return ContextTooLongError(
-            f"The conversation is too long for the model's context. {problem}"
-        )
-    return ModelError(problem)
+def _refusal(
+    problem: str, said: str, status: int | None, response: aiohttp.ClientResponse, sent: Form
+) -> ModelError:
+    if status in (400, 404) and (form := form_asked_for(said, sent)):
+        return OtherFormError(problem, form)
+    return judged(problem, said, status, _retry_after(response))
 
 
 def _avoid_dead_connection(response: aiohttp.ClientResponse) -> None:
@@ -147,10 +153,13 @@ def _retry_after(response: aiohttp.ClientResponse) -> int:
         return 0
 
 
-def request_body(request: ChatRequest, host: str | None, provider: str = "openai") -> Json:
+def request_body(
+    request: ChatRequest, host: str | None, provider: str = "openai", form: Form = "chat"
+) -> Json:
     request = dialects.acceptable(request, provider)
     # OpenAI's reasoning models refuse the older name, and many other hosts know only that one.
-    token_limit = "max_completion_tokens" if host == OWN_HOST else "max_tokens"
+    newer = form == "max_completion_tokens" or f".{host}".endswith(".api.openai.com")
+    token_limit = "max_completion_tokens" if newer else "max_tokens"
     body = {
         "model": request.model,
         "messages": [_message(message) for message in request.messages],
@@ -188,7 +197,12 @@ def _message(message: Message) -> Json:
         sent["tool_calls"] = [_call(call) for call in message.tool_calls]
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
-    return message.extra | sent if message.extra and OUTLINE not in message.extra else sent
+    if not message.extra or OUTLINE in message.extra:
+        return sent
+    sent = message.extra | sent
+    if reasoning := sent.pop(inline_reasoning.FIELD, None):  # some models need it between calls
+        sent["content"] = f"{reasoning}{message.message}"
+    return sent
 
 
 def _file(data_uri: str) -> Json:

@@ -7,7 +7,6 @@ because a chunk may end between the two halves of an emoji.
 import codecs
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
@@ -29,6 +28,7 @@ class BadReplyError(Exception):
     """The provider answered 200 with something that is not a whole reply."""
 
     tokens: Tokens | None = None  # if the model had begun its work
+    reported: Any = None  # the provider's own error, if it sent one
 
 
 class _Choice(msgspec.Struct, gc=False):
@@ -47,30 +47,10 @@ class _Chunk(msgspec.Struct, gc=False):
 _decode_chunk = msgspec.json.Decoder(_Chunk).decode
 
 
-def read_stream(body: bytes, provider: str = "") -> ChatReply:
-    return _Reading(provider, streamed=True).reply(_events(body))
-
-
 def read_plain(body: bytes, provider: str = "") -> ChatReply:
-    return _Reading(provider, streamed=False).reply([body])
-
-
-def tokens_in_part(events: bytes, provider: str) -> Tokens:
-    """The usage of a stream that broke off."""
-    reading = _Reading(provider, streamed=True)
-    with suppress(BadReplyError):
-        reading.reply(_events(events))
-    return reading.tokens()
-
-
-def text_in(events: bytes) -> str:
-    """The text in some whole events of a stream. Faults are left to whoever reads all of it."""
-    draft = _Draft(streamed=True)
-    with suppress(BadReplyError):
-        for chunk in map(_chunk, _events(events)):
-            if chunk.choices:
-                draft.add(chunk.choices[0].delta or {})
-    return draft.text()
+    reading = Reading(provider, streamed=False)
+    reading.take([body])
+    return reading.reply()
 
 
 def error_text(body: bytes) -> str:
@@ -88,8 +68,8 @@ def _complaint(error: Any) -> str:
     return _as_text(error)
 
 
-def _events(body: bytes) -> Iterator[bytes]:
-    """The data of each server-sent event before [DONE]."""
+def events_in(body: bytes) -> Iterator[bytes]:
+    """The data of each server-sent event."""
     data: list[bytes] = []
     for line in [*body.removeprefix(codecs.BOM_UTF8).splitlines(), b""]:
         if line.startswith(b"data:"):
@@ -97,8 +77,6 @@ def _events(body: bytes) -> Iterator[bytes]:
         elif not line:
             event = b"\n".join(data).strip()
             data.clear()
-            if event == b"[DONE]":
-                return
             if event:
                 yield event
 
@@ -114,7 +92,7 @@ def _chunk(data: bytes) -> _Chunk:
         raise BadReplyError(f"The model's reply is not a chat completion: {text}") from error
 
 
-class _Reading:
+class Reading:
     """A reply, and what is known of its usage however far it gets."""
 
     def __init__(self, provider: str, streamed: bool) -> None:
@@ -123,14 +101,36 @@ class _Reading:
         self._draft = _Draft(streamed)
         self._usage: Json = {}
         self._has_choices = False
+        self._finish_reason: str | None = None
+        self._done = False
+        self._fault: BadReplyError | None = None
+        self.size = 0  # in bytes, of the content that was measured
 
-    def reply(self, events: Iterable[bytes]) -> ChatReply:
+    def take(self, events: Iterable[bytes], measure: bool = False) -> None:
+        """A fault is kept for `reply` to raise."""
+        if self._done or self._fault:
+            return
         try:
-            finish_reason = self._read(map(_chunk, events))
+            for event in events:
+                if event == b"[DONE]" and self._streamed:
+                    self._done = True
+                    return
+                self._add(_chunk(event), measure)
+        except BadReplyError as error:
+            self._fault = error
+
+    def text(self) -> str:
+        return self._draft.text()
+
+    def reply(self) -> ChatReply:
+        try:
+            if self._fault:
+                raise self._fault
             try:
                 message = self._draft.message()
             except InvalidError as error:
                 raise BadReplyError(f"The model's reply cannot be stored: {error}") from error
+            finish_reason = self._ending(message)
         except BadReplyError as error:
             if self._has_choices or not reported_in(self._usage, self._provider).estimated:
                 error.tokens = self.tokens()
@@ -141,31 +141,42 @@ class _Reading:
         tokens = reported_in(self._usage, self._provider)
         return with_reply_estimated(tokens, self._draft.written()) if tokens.estimated else tokens
 
-    def _read(self, chunks: Iterable[_Chunk]) -> str:
-        """Returns the finish reason."""
-        finish_reason = None
-        for chunk in chunks:
-            if chunk.usage and isinstance(chunk.usage, dict):
-                self._usage = chunk.usage
-            choice = chunk.choices[0] if chunk.choices else None
-            if error := chunk.error or (choice and choice.error):
-                raise BadReplyError(f"The model provider reported an error: {_complaint(error)}")
-            if choice:
-                self._has_choices = True
-                finish_reason = choice.finish_reason or finish_reason
-                # Some providers repeat the whole message beside the last, empty delta.
-                is_delta = self._streamed and choice.delta is not None
-                self._draft.add((choice.delta if is_delta else choice.message) or {})
+    def _add(self, chunk: _Chunk, measure: bool) -> None:
+        if chunk.usage and isinstance(chunk.usage, dict):
+            self._usage = chunk.usage
+        choice = chunk.choices[0] if chunk.choices else None
+        if error := chunk.error or (choice and choice.error):
+            fault = BadReplyError(f"The model provider reported an error: {_complaint(error)}")
+            fault.reported = error
+            raise fault
+        if choice:
+            self._has_choices = True
+            self._finish_reason = choice.finish_reason or self._finish_reason
+            # Some providers repeat the whole message beside the last, empty delta.
+            is_delta = self._streamed and choice.delta is not None
+            delta = (choice.delta if is_delta else choice.message) or {}
+            if measure:
+                self.size += sum(_size(value) for field, value in delta.items() if field != "role")
+            self._draft.add(delta)
+
+    def _ending(self, message: Message) -> str:
+        """The finish reason. It is empty for a reply that came whole without one."""
         if not self._has_choices:
             raise BadReplyError("The model's reply has no choices")
-        if not finish_reason:
+        if not self._finish_reason:
+            if (self._done or not self._streamed) and (message.message or message.tool_calls):
+                return ""
             raise BadReplyError("The model's reply was cut short: it has no finish_reason")
-        finish_reason = whole_characters(finish_reason).upper()
+        finish_reason = whole_characters(self._finish_reason).upper()
         if finish_reason in _GAVE_UP:
             raise BadReplyError(
                 f"The model provider reported an error in the middle of its reply: {finish_reason}"
             )
         return "LENGTH" if finish_reason == "MAX_TOKENS" else finish_reason
+
+
+def _size(value: Any) -> int:
+    return len(_as_text(value).encode(errors="replace"))
 
 
 class _Call:
@@ -222,6 +233,7 @@ class _Draft:
             return
         function = (fragment.get("function") or {}) if isinstance(fragment, dict) else None
         if not isinstance(function, dict):
+            self._extra["tool_calls"] = [_as_text(fragment)]  # so that the estimate counts it
             raise BadReplyError(f"The model's reply has a malformed tool call: {fragment}")
         index, call_id = fragment.get("index"), _as_text(fragment.get("id"))
         name, arguments = _as_text(function.get("name")), _as_text(function.get("arguments"))

@@ -1,7 +1,5 @@
 """What a model call says besides its messages."""
 
-import re
-
 from tenuto.model.agents import AgentConfig, ToolConfig
 from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json, without_nulls
@@ -11,17 +9,12 @@ _QUESTION = {
     "properties": {"question": {"type": "string", "description": "What to ask the person."}},
     "required": ["question"],
 }
-# OpenAI's reasoning models refuse any temperature but their own.
-_FIXED_TEMPERATURE = re.compile(r"o\d|gpt-[5-9]")
 
 
 def model_settings(config: AgentConfig, transfers: list[ToolConfig], address: Json) -> Json:
     """The same on every turn."""
     provider, _, model = config.model.partition("/")
-    temperature = config.temperature
     thinking = config.thinking_config.budget if config.thinking_config else None
-    if temperature is None and config.tools and not (thinking or config.reasoning_effort):
-        temperature = lowest_temperature(config.model)
     tools = [_spec(tool) for tool in (*config.tools, *transfers)]
     # JSON mode allows only an object, and keeps some models from calling tools.
     wants_object = config.output_type and config.output_type.schema.get("type") == "object"
@@ -29,7 +22,7 @@ def model_settings(config: AgentConfig, transfers: list[ToolConfig], address: Js
         "llmProvider": provider,
         "model": model,
         "tools": tools,
-        "temperature": temperature,
+        "temperature": config.temperature,
         "maxTokens": config.max_tokens or None,
         "reasoningEffort": config.reasoning_effort,
         "thinkingTokenLimit": thinking,
@@ -37,11 +30,6 @@ def model_settings(config: AgentConfig, transfers: list[ToolConfig], address: Js
         "jsonOutput": True if wants_object and not tools else None,
     }
     return without_nulls(settings)
-
-
-def lowest_temperature(model: str) -> int | None:
-    """None for a model that must be left to its own."""
-    return None if _FIXED_TEMPERATURE.match(model.partition("/")[2]) else 0
 
 
 def _spec(tool: ToolConfig) -> ToolSpec:

@@ -22,6 +22,7 @@ LONGEST_BACKOFF_SECONDS = 60
 MOST_CONTINUATIONS = 4
 MOST_EMPTY_CUT_OFFS = 2
 MOST_DISCARDED_REPLIES = 5
+_OPENING_TOKENS = 3
 
 GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
 _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
@@ -60,7 +61,7 @@ def back_off(run: AgentRun, task: TaskRecord) -> None:
     outage_ms = run.now + seconds * 1000 - attempts[-1].ended
     limit = run.agent.extras.max_outage_seconds
     # A model that writes what cannot be used is not down, and each further try is paid for.
-    discarded = sum(bool(attempt.output.get("tokenUsed")) for attempt in attempts)
+    discarded = sum(map(_was_paid_for, attempts))
     if discarded >= MOST_DISCARDED_REPLIES:
         reason = f"{discarded} replies were paid for, and none could be used: {task.reason}"
         end(run, WorkflowStatus.FAILED, reason)
@@ -69,6 +70,14 @@ def back_off(run: AgentRun, task: TaskRecord) -> None:
         end(run, WorkflowStatus.FAILED, reason)
     else:
         schedule(run, next_attempt(run, task, seconds * 1000 + jitter(task, 250)))
+
+
+def _was_paid_for(attempt: TaskRecord) -> bool:
+    tokens = tokens_in(attempt.output)
+    if tokens is None or attempt.status is not TaskStatus.FAILED:
+        return False
+    # A stream's opening event counts a few tokens, even if an outage is all that follows.
+    return not tokens.estimated or tokens.completion_tokens > _OPENING_TOKENS
 
 
 def _attempts(run: AgentRun, task: TaskRecord) -> Iterator[TaskRecord]:

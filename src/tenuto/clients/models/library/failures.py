@@ -8,15 +8,17 @@ from pydantic_ai.exceptions import (
     ModelAPIError,
     ModelContextWindowExceededError,
     ModelHTTPError,
+    ModelQuotaExceededError,
     ModelRequestRejectedError,
     UserError,
 )
 from pydantic_core import to_json
 
 from tenuto.clients.http import excerpt
-from tenuto.clients.models.errors import ContextTooLongError, ModelError
-from tenuto.clients.models.openai import LONGEST_WAIT, PASSING_REFUSALS
+from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.openai import LONGEST_WAIT
 from tenuto.clients.models.openai_reply import error_text
+from tenuto.clients.models.refusals import judged, status_in, too_long
 
 _FINAL = (ModelRequestRejectedError, ContentFilterError, UserError, NotImplementedError)
 
@@ -27,19 +29,22 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
         if isinstance(cause, ModelError):
             return ModelError(cause.message, cause.retry, tokens=cause.tokens)
         cause = cause.__cause__
+    body = getattr(error, "body", None)
     if isinstance(error, ModelHTTPError):
-        said = excerpt(_reason(error.body), secrets) or "no reason given"
+        said = excerpt(_reason(body), secrets) or "no reason given"
         problem = f"The model provider answered {error.status_code}: {said}"
-        retry = error.status_code in PASSING_REFUSALS or not 400 <= error.status_code < 500
+        status = error.status_code if error.status_code >= 400 else status_in(body)
     else:
         problem = f"The call to the model provider failed: {excerpt(str(error), secrets)}"
-        retry = not isinstance(error, _FINAL)
+        status = 400 if isinstance(error, _FINAL) else status_in(body)
     if isinstance(error, ModelContextWindowExceededError):
-        return ContextTooLongError(
-            f"The conversation is too long for the model's context. {problem}"
-        )
-    wait = error.retry_after if isinstance(error, ModelAPIError) else None
-    return ModelError(problem, retry, math.ceil(min(wait or 0, LONGEST_WAIT)))
+        return too_long(problem)
+    if isinstance(error, ModelQuotaExceededError):
+        return ModelError(problem)
+    if not isinstance(error, ModelAPIError):  # its text may quote the model, or our own request
+        return judged(problem, str(body or ""), status)
+    wait = math.ceil(min(error.retry_after or 0, LONGEST_WAIT))
+    return judged(problem, str(body or error), status, wait)
 
 
 def _reason(body: object) -> str:

@@ -10,7 +10,6 @@ from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
 from tenuto.rules.agents import errands
 from tenuto.rules.agents.conversation.briefing import function_arguments
 from tenuto.rules.agents.ending.outcome import answer_as_json
-from tenuto.rules.agents.model_settings import lowest_temperature
 from tenuto.rules.agents.run import AgentRun
 from tenuto.rules.tasks.lifecycle import new_task, schedule
 
@@ -45,9 +44,8 @@ def ask(run: AgentRun, duty: str, ref: str, guardrail: Guardrail, text: str, ret
         errands.ask_worker(run, duty, guardrail.worker, ref, given)
     elif guardrail.guardrail_type == "llm":
         messages = [Message("system", _BRIEF + guardrail.policy), Message("user", text or '""')]
-        temperature = lowest_temperature(guardrail.model)
         most = guardrail.max_tokens or None
-        errands.ask_model(run, duty, ref, messages, guardrail.model, most, temperature)
+        errands.ask_model(run, duty, ref, messages, guardrail.model, most)
     else:
         task = new_task(run, ref, REGEX_SEARCH, guardrail.name, iteration=run.progress.turn)
         task.duty, task.input = duty, {"patterns": guardrail.patterns, "content": text}

@@ -16,7 +16,6 @@ from tenuto.rules.agents.calling.calls import read_calls
 from tenuto.rules.agents.calling.payloads import tool_result
 from tenuto.rules.agents.ending.outcome import REJECTED, conclude
 from tenuto.rules.agents.errands import answer_of, ask_model
-from tenuto.rules.agents.model_settings import lowest_temperature
 from tenuto.rules.agents.plans.reading import object_in
 from tenuto.rules.agents.plans.references import resolved
 from tenuto.rules.agents.plans.rounds import PlanRun
@@ -57,12 +56,11 @@ def _generate(run: AgentRun, course: PlanRun, place: int, tool: str, how: Genera
     request = paragraphs(
         how.instructions, "" if context is None else f"Context:\n{as_text(context)}"
     )
-    model, temperature = how.model or run.agent.config.model, how.temperature
-    if temperature is None:
-        temperature = lowest_temperature(model)
     messages = [Message("system", brief), Message("user", request)]
     ref = _generation_ref(run, place)
-    ask_model(run, ROUND.name, ref, messages, model, how.max_tokens or None, temperature)
+    ask_model(
+        run, ROUND.name, ref, messages, how.model or "", how.max_tokens or None, how.temperature
+    )
 
 
 def _generation_ref(run: AgentRun, place: int) -> str:
