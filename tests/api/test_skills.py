@@ -184,3 +184,24 @@ async def test_a_bad_reference_is_refused(server):
     ]:
         reply = await start(server, **source)
         assert (reply.status, cause in reply.body["message"]) == (status, True), reply
+
+
+async def test_a_skill_may_have_any_layout(server, mock):
+    files = REVIEW | {
+        "scripts/parts.tar.gz": b"\x1f\x8b",
+        "scripts/requirements.txt": "lxml",
+        "scripts/lib/big.xsd": "x" * MAX_SKILL_TEXT_BYTES,
+        "reference/api.md": "The API.",
+        "v1.2-agent.md": "Be old.",
+        ".git/config": "private",
+    }
+    await register(server, files, model=MODEL)
+    mock.script(calls(("review__read_skill_file", {"path": "reference/api.md"})), "Done")
+    await run(server, skillRef={"name": "review"})
+
+    offered = tools(mock.requests[0])
+    assert set(offered) == {f"review__{n}" for n in ("critic", "v1_2", "count", "read_skill_file")}
+    paths = offered["review__read_skill_file"]["parameters"]["properties"]["path"]["enum"]
+    scripts = {"scripts/count.sh", "scripts/requirements.txt"}
+    assert set(paths) == {"references/style.md", "reference/api.md"} | scripts
+    assert agents.results(mock.requests[1]) == [{"result": "The API."}]

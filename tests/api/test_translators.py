@@ -51,37 +51,26 @@ async def test_a_member_of_our_own_team_can_be_foreign(server):
     assert (member["model"], member["maxTurns"], warnings) == ("openai/mock", 4, [])
 
 
-async def test_what_an_openai_agent_loses_is_named(server):
-    helper = {"name": "helper", "handoffs": ["<circular ref: Agent>"], "hooks": {"_type": "Hooks"}}
-    request = foreign(
-        "openai",
-        tools=[WEATHER, {"_type": "CodeInterpreterTool"}],
-        handoffs=[helper],
-        tool_use_behavior="stop_on_first_tool",
-        model_settings={"top_p": 0, "temperature": 0, "store": None},
-    )
+async def test_an_openai_agent_has_defaults_and_keeps_a_zero(server):
+    request = foreign("openai", tools=[WEATHER], model_settings={"temperature": 0, "store": None})
 
     config, warnings = await deployed(server, request)
 
-    assert (config["model"], config["temperature"]) == ("openai/gpt-4o", 0)
-    assert warnings == [
-        "handoffs[0].handoffs[0] is left out: it leads back to an agent above it",
-        "tools[1] (CodeInterpreterTool) is left out: it is not a function or an agent",
-        "These settings have no effect: tool_use_behavior, handoffs[0].hooks, model_settings.top_p",
-    ]
+    assert (config["model"], config["temperature"], warnings) == ("openai/gpt-4o", 0, [])
 
 
 async def test_adk_members_inherit_and_what_they_lose_is_named(server):
     parameters = CITY | {"properties": CITY["properties"] | {"tool_context": {}}}
     member = {
         "name": "a",
-        "instruction": "Use {artifact.a}.",
+        "instruction": "Use it.",
         "output_key": "draft",
+        "mode": "chat",
         "tools": [WEATHER | {"parameters": parameters}],
         "after_model_callback": {"_worker_ref": "watch"},
         "planner": {"_type": "PlanReActPlanner"},
     }
-    loop = {"_type": "LoopAgent", "name": "loop", "sub_agents": [member]}
+    loop = {"_type": "LoopAgent", "name": "loop", "max_iterations": 2, "sub_agents": [member]}
     request = foreign(
         "google_adk", model="openai/mock", global_instruction="Hi.", sub_agents=[loop]
     )
@@ -89,11 +78,11 @@ async def test_adk_members_inherit_and_what_they_lose_is_named(server):
     config, warnings = await deployed(server, request)
 
     [ours] = config["agents"][0]["agents"]
-    assert (ours["model"], ours["instructions"]) == ("openai/mock", "Hi.\n\nUse {artifact.a}.")
+    assert (ours["model"], ours["instructions"]) == ("openai/mock", "Hi.\n\nUse it.")
     assert ours["callbacks"] == [{"position": "after_model", "taskName": "watch"}]
     assert ours["tools"][0]["inputSchema"]["properties"] == CITY["properties"]
     assert ours["enablePlanning"]
-    for loss in ("one pass", "{artifact.a}", "tool_context", "watches"):
+    for loss in ("tool_context", "watches"):
         assert loss in " ".join(warnings)
 
 
@@ -111,7 +100,19 @@ async def test_a_tripwire_that_gives_no_verdict_does_not_pass(server, mock):
 
 
 async def test_bad_input_is_refused_with_its_cause(server):
+    exit_loop = {"_worker_ref": "exit_loop", "parameters": {"properties": {"tool_context": {}}}}
+    no_thinking = {"thinking_config": {"thinking_budget": 0}}
     for request, cause in [
+        (foreign("openai", tools=[{"_type": "CodeInterpreterTool"}]), "CodeInterpreterTool"),
+        (foreign("openai", handoffs=["<circular ref: Agent>"]), "handoffs[0] is not supported"),
+        (foreign("openai", handoffs=[{"_type": "Handoff", "is_enabled": False}]), "is_enabled"),
+        (foreign("openai", tool_use_behavior="stop_on_first_tool"), "tool_use_behavior"),
+        (foreign("openai", model_settings={"top_p": 0}), "model_settings.top_p"),
+        (foreign("openai", model_settings={"parallel_tool_calls": False}), "parallel_tool_calls"),
+        (foreign("google_adk", tools=[exit_loop]), "exit_loop"),
+        (foreign("google_adk", _type="LoopAgent"), "max_iterations"),
+        (foreign("google_adk", instruction="Use {artifact.a}."), "{artifact.a}"),
+        (foreign("google_adk", generate_content_config=no_thinking), "thinking_budget"),
         (foreign("crew"), "'crew' is not supported"),
         (foreign("openai") | {"name": "other"}, "cannot be given with"),
         (foreign("openai", tools=[7]), "tools[0]"),

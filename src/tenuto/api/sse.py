@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from tenuto.model.codec import Json, encode
+from tenuto.model.codec import Json, encode_line
 from tenuto.model.errors import UnavailableError
 
 HEARTBEAT_SECONDS = 15
@@ -30,7 +30,7 @@ async def send_events(request: web.Request, events: AsyncIterator[Json]) -> web.
                 # Live text has no id, so `Last-Event-ID` stays that of the last stored event.
                 head = f"id:{event['id']}\n" if "id" in event else ""
                 head += f"event:{event['type']}\ndata:"
-                await response.write(head.encode() + encode(event) + b"\n\n")
+                await response.write(head.encode() + encode_line(event) + b"\n\n")
             finished = True
     finally:
         heartbeat.cancel()

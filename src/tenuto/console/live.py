@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from tenuto.model.codec import encode
+from tenuto.model.codec import encode_line
 
 _PAUSE_SECONDS = 0.5
 _REST_PER_WORK = 10  # so that watching a costly page takes at most a tenth of the server's time
@@ -34,7 +34,9 @@ async def send_changes(
             if (page := await look()) is None:
                 break
             worked = time.monotonic() - began
-            await response.write(b":\n\n" if page == sent else b"data:" + encode(page) + b"\n\n")
+            await response.write(
+                b":\n\n" if page == sent else b"data:" + encode_line(page) + b"\n\n"
+            )
             sent = page
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(_PAUSE_SECONDS, worked * _REST_PER_WORK)):

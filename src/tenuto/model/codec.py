@@ -89,3 +89,11 @@ def without_nulls(fields: Json) -> Json:
 def iso_time(epoch_ms: int) -> str:
     moment = datetime.fromtimestamp(epoch_ms / 1000, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def encode_line(value: object) -> bytes:
+    """JSON for a stream. Some readers end a line wherever `str.splitlines` would."""
+    line = encode(value)
+    for end in "\x85\u2028\u2029":  # JSON escapes the other line ends already
+        line = line.replace(end.encode(), b"\\u%04x" % ord(end))
+    return line

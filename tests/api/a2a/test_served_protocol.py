@@ -1,5 +1,9 @@
 """Cards, versions, and what a served endpoint refuses."""
 
+import json
+
+from tenuto.clients.a2a import replies
+from tenuto.model.protojson import standard_base64
 from tests.support.agents import config
 from tests.support.servers import Server
 
@@ -74,3 +78,38 @@ async def test_each_refusal_has_its_code_and_starts_nothing(agent):
     mislabelled = await error(get, {"A2A-Version": "0.3.0" if agent.v1 else "1.0"})
     assert mislabelled["code"] == -32601
     assert "A2A-Version" in mislabelled["message"]
+
+
+async def test_proto_names_a_missing_id_and_unicode_line_ends(agent, mock):
+    async def post(request):
+        del request["id"]
+        return await agent.server.post("/a2a/agent/helper", request, headers=agent.headers)
+
+    assert (await post(agent.request("get", {}) | {"method": "no"}))["error"]["code"] == -32601
+    assert (await post(agent.request("send", "text")))["error"]["code"] == -32602
+
+    answer = "a\u2028b\u2029c\x85d"
+    mock.script(answer)
+    message = agent.message(context_id="talk")
+    message["message_id"] = message.pop("messageId")
+    url, request = f"{agent.server.url}/api", agent.request("stream", {"message": message})
+    http = agent.server.http
+    async with http.post(f"{url}/a2a/agent/helper", json=request, headers=agent.headers) as reply:
+        streams = [await reply.text()]
+    [task] = (await post(agent.request("list", {"page_size": 1})))["result"]["tasks"]
+    assert task["contextId"] == "talk"
+    assert len((await agent.result("get", id=task["id"], history_length=1))["history"]) == 1
+    assert (await agent.result("list", context_id="other"))["tasks"] == []
+    async with http.get(f"{url}/agent/stream/{task['id']}") as reply:
+        streams.append(await reply.text())
+    for stream in streams:
+        events = [json.loads(line[5:]) for line in stream.splitlines() if line.startswith("data:")]
+        assert json.dumps(answer) in json.dumps(events)
+
+
+def test_a_peer_may_use_proto_names_and_its_data_keeps_its_own():
+    artifact = {"artifact_id": "a", "parts": [{"data": {"my_key": 1}}]}
+    event = replies.event({"artifact_update": {"task_id": "t", "artifact": artifact}})
+    assert (event["taskId"], event["artifact"]["artifactId"]) == ("t", "a")
+    assert event["artifact"]["parts"][0]["data"] == {"my_key": 1}
+    assert standard_base64("-_8") == "+/8="

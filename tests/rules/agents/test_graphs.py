@@ -126,17 +126,17 @@ async def test_a_walk_takes_no_signal_and_can_be_stopped(server):
 async def test_compiling_lists_the_workers_and_warns(server, caplog):
     inner = graph("c", "__start__ c __end__")
     nodes = [llm_node("a"), subgraph_node("b", inner)]
-    flow = graph(nodes, "__start__ a", routers=[router("a", "b")], _reducers={"best": "max"})
+    flow = graph(nodes, "__start__ a", routers=[router("a", "b")])
     compiled = await server.post("/agent/compile", {"agentConfig": flow})
     workers = ["a_prep", "a_finish", "b_prep", "b_finish", "a_router", "c"]
     assert compiled["requiredWorkers"] == workers
     assert "ends at 'b'" in caplog.text
-    assert "'max' is not run" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("flow", "cause"),
     [
+        (graph("a", "__start__ a", _reducers={"best": "max"}), "reducer 'max' of 'best'"),
         (graph("a", "__start__ a b"), "nodes that it lacks: b"),
         (graph("ab", "__start__ a", "b __end__"), "No path leads to these nodes: b"),
         (graph("aa", "__start__ a"), "'a' is taken"),
@@ -151,3 +151,12 @@ async def test_a_graph_with_parts_missing_is_refused(server, flow, cause):
     reply = await server.send("POST", "/agent/start", {"agentConfig": flow, "prompt": "Go"})
     assert reply.status == 400
     assert cause in str(reply)
+
+
+async def test_objects_are_merged_and_a_sum_is_right_or_fails(server):
+    flow = graph("ab", "__start__ a b __end__", _reducers={"seen": "or_", "n": "add"})
+    async with working(server, a=writes(seen={"a": 1}, n=1), b=writes(seen={"b": 2}, n=2)):
+        state = (await run(server, flow))["output"]["state"]
+        assert (state["seen"], state["n"]) == ({"a": 1, "b": 2}, 3)
+        unclear = await run(server, flow, context={"n": 1})
+    assert "whether the node added 1 to 'n'" in unclear["reasonForIncompletion"]

@@ -8,6 +8,7 @@ from tenuto.api.sse import HEARTBEAT_SECONDS
 from tenuto.model.a2a import ENDED, Code, RpcError, State
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError
+from tenuto.model.protojson import with_json_names
 from tenuto.model.wire import convert
 from tenuto.services.a2a.tasks import ServedTasks
 
@@ -21,6 +22,7 @@ class Methods:
         self._tasks, self._version = tasks, version
 
     async def call(self, operation: Operation, given: object) -> Json | Stream:
+        given = with_json_names(given)
         match operation:
             case Operation.SEND | Operation.STREAM:
                 streaming = operation is Operation.STREAM

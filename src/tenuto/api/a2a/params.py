@@ -12,6 +12,7 @@ from tenuto.model.a2a import MEDIA_TYPES, Code, Incoming, RpcError, State, TaskQ
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.media import may_be_readable
+from tenuto.model.protojson import standard_base64
 from tenuto.model.wire import Count, Label, Wire
 
 # Protobuf's JSON allows an enum's number in place of its name.
@@ -156,7 +157,7 @@ def _source_of(file: FileContent, where: str) -> str:
         )
     if bool(file.bytes) == bool(file.uri):
         raise InvalidError(f"{where} must hold either a file's content or its address")
-    return file.uri or f"data:{media_type};base64,{file.bytes}"
+    return file.uri or f"data:{media_type};base64,{standard_base64(file.bytes or '')}"
 
 
 def _accepts_ours(modes: Iterable[str]) -> bool:

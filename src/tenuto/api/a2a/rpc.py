@@ -18,7 +18,7 @@ from tenuto.api.bodies import read_body
 from tenuto.api.routing import SERVICES, json_response
 from tenuto.gate import key_of, streaming
 from tenuto.model.a2a import Code, RpcError
-from tenuto.model.codec import Json, encode, parse, whole_characters
+from tenuto.model.codec import Json, encode_line, parse, whole_characters
 from tenuto.model.errors import (
     ForbiddenError,
     InvalidError,
@@ -88,7 +88,8 @@ def _parsed(body: bytes) -> Json:
         raise RpcError(Code.PARSE_ERROR, str(error)) from error
     if not isinstance(call, dict):
         raise RpcError(Code.INVALID_REQUEST, "A request must be one JSON object")
-    if type(call.get("id")) not in (str, int, float):
+    # A request with no id is answered under a null one, as the official SDK's server does.
+    if call.get("id") is not None and type(call["id"]) not in (str, int, float):
         raise RpcError(Code.INVALID_REQUEST, "A request's `id` must be a string or a number")
     return call
 
@@ -122,7 +123,9 @@ async def _send_stream(request: web.Request, envelope: Json, results: Stream) ->
         with suppress(UnavailableError, ConnectionError):
             async for result in results:
                 line = (
-                    b"data: " + encode(envelope | {"result": result}) if result else b":heartbeat"
+                    b"data: " + encode_line(envelope | {"result": result})
+                    if result
+                    else b":heartbeat"
                 )
                 await response.write(line + b"\n\n")
             finished = True

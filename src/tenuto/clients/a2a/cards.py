@@ -8,6 +8,7 @@ from tenuto.clients.a2a.requests import V03, V10
 from tenuto.clients.a2a.transport import RefusedError, Transport, http_url
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
+from tenuto.model.protojson import with_json_names
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ async def fetch_card(transport: Transport, url: URL) -> Json:
 
 def endpoint_of(card: Json) -> Endpoint:
     """The first JSON-RPC interface in a version that we speak: a card lists them by preference."""
+    card = with_json_names(card)
     main = {"url": card.get("url"), "transport": card.get("preferredTransport")}
     listed = (card.get("supportedInterfaces"), [main], card.get("additionalInterfaces"))
     capabilities = card.get("capabilities")

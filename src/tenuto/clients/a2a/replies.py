@@ -8,6 +8,7 @@ from typing import Any
 
 from tenuto.model.codec import Json, as_text, without_nulls
 from tenuto.model.errors import UnavailableError
+from tenuto.model.protojson import with_json_names
 
 _WRAPPERS = {
     "task": "task",
@@ -19,7 +20,7 @@ _WRAPPERS = {
 
 def event(result: Any) -> Json:
     """A task, a message, a status update or an artifact update, with its `kind`."""
-    kind, body = _unwrapped(_object(result))
+    kind, body = _unwrapped(with_json_names(_object(result)))
     match kind:
         case "message":
             return _message(body)

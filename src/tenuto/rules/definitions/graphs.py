@@ -6,7 +6,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.graphs import END, GRAPH, START
 from tenuto.rules.agents.agent import Agent
 from tenuto.rules.agents.graphs.chart import Chart
-from tenuto.rules.agents.graphs.state import REDUCERS
+from tenuto.rules.agents.graphs.state import ADDING, REDUCERS
 
 _UNSENT_NODES = "The SDK leaves out lambdas, runnables and functions of several arguments."
 _UNSENT_EDGES = (
@@ -26,6 +26,12 @@ def check_graph(agent: Agent) -> list[str]:
         raise InvalidError("A `graph` cannot have `agents`")
     _check_nodes(chart)
     _check_edges(chart)
+    for key, reducer in chart.graph.reducers.items():
+        if reducer not in REDUCERS:
+            raise InvalidError(
+                f"The reducer '{reducer}' of '{key}' cannot be run on the server: "
+                f"use operator.add, operator.or_ or add_messages. {_WAY_ROUND}"
+            )
     return _warnings(chart)
 
 
@@ -68,9 +74,7 @@ def _warnings(chart: Chart) -> list[str]:
         if not chart.targets_of(name)
     ]
     for key, reducer in graph.reducers.items():
-        if reducer not in REDUCERS:
-            warnings.append(f"The reducer '{reducer}' is not run: the last write to '{key}' wins")
-        elif "messages" not in reducer:
+        if reducer in ADDING:
             warnings.append(f"A write to '{key}' that equals its whole value is not added to it")
     for name, retry in graph.retry_policies.items():
         if name not in chart.nodes:

@@ -23,7 +23,7 @@ from tenuto.model.wire import convert
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.fields import unused_fields
 from tenuto.rules.definitions.skills.agent import refuse_cycle, translate
-from tenuto.rules.definitions.skills.package import raw_config_of, unpack
+from tenuto.rules.definitions.skills.package import left_out, raw_config_of, unpack
 from tenuto.store import skills
 from tenuto.store.protocol import Store
 
@@ -112,7 +112,9 @@ def _examine(manifest: Manifest, package: bytes, now: int) -> tuple[SkillDetail,
     """A skill that could not start is refused now."""
     files = unpack(package)
     models = {"model": manifest.model or _ANY_MODEL, "agentModels": manifest.agent_models}
-    config, warnings = translate(raw_config_of(files) | models)
+    raw_config = raw_config_of(files)
+    config, warnings = translate(raw_config | models)
+    warnings += left_out(files, raw_config)
     compile_agent(config)
     if manifest.name not in ("", config["name"]):
         raise InvalidError(f"The manifest names '{manifest.name}', and SKILL.md '{config['name']}'")

@@ -9,6 +9,7 @@ from tenuto.model.graphs import Graph
 
 # The SDK takes a node's result from the first of these that has a value.
 _ANSWER_FIELDS = ("result", "final_email", "output", "answer", "response")
+ADDING = ("add", "iadd", "concat", "iconcat")
 _ROLES = {"human": "user", "ai": "assistant", "system": "system"}
 
 
@@ -19,8 +20,16 @@ def first_state(graph: Graph, prompt: str) -> Json:
     return text | {"messages": [{"role": "user", "content": prompt}]}
 
 
-def writes_in(returned: Json, given: Json) -> Json:
+def writes_in(graph: Graph, returned: Json, given: Json) -> Json:
     """A worker returns what it was given with the node's writes laid over it, and no reducer."""
+    for key, reducer in graph.reducers.items():
+        # A counter often gets a write that equals it, which looks the same as no write.
+        old = given.get(key)
+        if reducer in ADDING and isinstance(old, int | float) and old and returned.get(key) == old:
+            raise InvalidError(
+                f"the SDK does not say whether the node added {old} to '{key}' or left it alone. "
+                "Keep a number in a field without a reducer, or compile with a checkpointer"
+            )
     return {key: new for key, new in returned.items() if key not in given or given[key] != new}
 
 
@@ -47,6 +56,13 @@ def _add(old: Any, new: Any) -> Any:
         return new if old is None else old + new
     except TypeError:
         raise InvalidError(f"cannot add {type(new).__name__} to {type(old).__name__}") from None
+
+
+def _or(old: Any, new: Any) -> Any:
+    try:
+        return new if old is None else old | new
+    except TypeError:
+        raise InvalidError(f"cannot merge {type(new).__name__} into {type(old).__name__}") from None
 
 
 def _add_messages(old: Any, new: Any) -> list[Json]:
@@ -81,8 +97,9 @@ def _message(value: Any) -> Json:
 
 # By the name of the Python function.
 REDUCERS: dict[str, Callable[[Any, Any], Any]] = {
-    "add": _add,
-    "iadd": _add,
+    **dict.fromkeys(ADDING, _add),
+    "or_": _or,
+    "ior": _or,
     "add_messages": _add_messages,
     "_add_messages": _add_messages,
 }

@@ -58,7 +58,7 @@ class Visiting:
             return None
         if not isinstance(state := output.get("state"), dict):
             raise InvalidError("its output needs a `state` that is an object")
-        return writes_in(state, self._given)
+        return writes_in(self._chart.graph, state, self._given)
 
     def successors(self) -> list[Visit]:
         fixed = [Visit(target) for target in self._chart.edges.get(self._name, ())]

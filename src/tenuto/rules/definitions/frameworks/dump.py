@@ -1,9 +1,9 @@
-"""A framework's object, as the SDK dumps it. Whatever a translator does not take is reported."""
+"""A framework's object, as the SDK dumps it. Whatever a translator does not take is refused."""
 
 from typing import Any
 
 from tenuto.model.codec import Json
-from tenuto.model.errors import located
+from tenuto.model.errors import InvalidError, located
 from tenuto.model.wire import convert
 from tenuto.rules.definitions.frameworks.translation import Translation
 
@@ -36,9 +36,8 @@ class Dump:
         for place, item in enumerate(given if isinstance(given, list) else [given]):
             path = f"{self._path_to(key)}[{place}]"
             if isinstance(item, str) and item.startswith("<circular ref"):
-                self._remarks.append(f"{path} is left out: it leads back to an agent above it")
-            else:
-                parts.append(self._adopt(item, path))
+                raise InvalidError(f"{path} is not supported: it leads back to an agent above it")
+            parts.append(self._adopt(item, path))
         return parts
 
     def named_parts(self, key: str) -> dict[str, "Dump"]:
@@ -46,7 +45,7 @@ class Dump:
         return {name: self._adopt(named[name], f"{self._path_to(key)}.{name}") for name in named}
 
     def expect(self, **defaults: object) -> None:
-        """These values ask for nothing, so they need no warning."""
+        """These values ask for nothing, so they are not refused."""
         for key, default in defaults.items():
             if self._left.get(key) == default:
                 del self._left[key]
@@ -59,13 +58,15 @@ class Dump:
     def warn(self, remark: str) -> None:
         self._remarks.append(f"{self.path} {remark}".lstrip())
 
+    def refusal(self, cause: str) -> InvalidError:
+        return InvalidError(f"{self.path} {cause}".lstrip())
+
     def translated(self, config: Json) -> Translation:
         dumps = self._with_parts()
-        warnings = [remark for dump in dumps for remark in dump._remarks]
         left = [d._path_to(key) for d in dumps for key, value in d._left.items() if _is_set(value)]
         if left:
-            warnings.append(f"These settings have no effect: {', '.join(left)}")
-        return config, warnings
+            raise InvalidError(f"These settings are not supported: {', '.join(left)}")
+        return config, [remark for dump in dumps for remark in dump._remarks]
 
     def _adopt(self, fields: object, path: str) -> "Dump":
         with located(path):

@@ -33,7 +33,7 @@ def translate(raw_config: Json) -> Translation:
 
 def _agent(above: _Inherited, agent: Dump) -> Json:
     agent.skip("parent_agent")
-    agent.expect(include_contents="default")
+    agent.expect(include_contents="default", mode="chat")  # ADK gives a sub-agent that mode
     own = _Inherited(
         parts.model_of(agent, "google_gemini") or above.model,
         agent.take("global_instruction") or above.global_instruction,
@@ -68,7 +68,7 @@ def _passes(agent: Dump) -> int | None:
         return None
     passes: int | None = agent.take("max_iterations", int)
     if not passes:
-        agent.warn("makes one pass: give the LoopAgent a max_iterations")
+        raise agent.refusal("needs max_iterations: nothing else ends a LoopAgent")
     return passes
 
 
@@ -82,7 +82,7 @@ def _instructions(agent: Dump, global_instruction: str) -> tuple[str | Json, lis
         return own, []
     template = f"{global_instruction} {own}"
     if artifacts := _ARTIFACT.findall(template):
-        agent.warn(f"has placeholders that are not filled in: {', '.join(artifacts)}")
+        raise agent.refusal(f"has placeholders that cannot be filled in: {', '.join(artifacts)}")
     return "\n\n".join(text for text in (*standing, own) if text), names_in(template)
 
 
@@ -92,8 +92,7 @@ def _without_tool_context(agent: Dump, tools: list[Json]) -> list[Json]:
         schema = tool["inputSchema"]
         match schema:
             case {"properties": {"tool_context": _}} if tool["name"] == "exit_loop":
-                agent.warn("is not offered exit_loop: a LoopAgent makes all its passes")
-                continue
+                raise agent.refusal("cannot use exit_loop: a LoopAgent makes all its passes")
             case {"properties": {"tool_context": _, **others}}:
                 agent.warn(f"calls {tool['name']} with None as its {_TOOL_CONTEXT}")
                 required = [name for name in others if name in (schema.get("required") or ())]
@@ -107,8 +106,9 @@ def _settings(agent: Dump) -> Json:
     thinks_itself = planner.type == "BuiltInPlanner"
     thinking = (planner if thinks_itself else settings).part("thinking_config")
     budget = thinking.take("thinking_budget", int)
-    if budget is not None and budget <= 0:
-        thinking.warn(f"leaves thinking to the model: a thinking_budget of {budget} is not sent")
+    if budget == 0:
+        raise thinking.refusal("cannot turn thinking off with a thinking_budget of 0")
+    if budget == -1:  # this leaves it to the model
         budget = None
     return {
         "temperature": settings.take("temperature", float),

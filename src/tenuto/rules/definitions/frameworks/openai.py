@@ -36,9 +36,12 @@ def _settings(settings: Dump, model: str) -> Json:
     if not model:  # the framework fills these in for its own default model
         settings.expect(verbosity="low")
         reasoning.expect(effort="none")
+    elif settings.peek("verbosity") == "low":  # and this one for any GPT-5 model
+        settings.skip("verbosity")
+        settings.warn("leaves the verbosity to the model")
     settings.expect(tool_choice="auto", parallel_tool_calls=True)
     if settings.peek("parallel_tool_calls") is False:
-        settings.warn("cannot turn off parallel_tool_calls")
+        raise settings.refusal("cannot turn off parallel_tool_calls")
     return {
         "temperature": settings.take("temperature", float),
         "maxTokens": settings.take("max_tokens", int),
@@ -53,7 +56,8 @@ def _member(handoff: Dump) -> Json:
     handoff.warn(f"runs the deployed agent '{name}': handoff() does not send its definition")
     handoff.skip("tool_name", "input_json_schema", "on_invoke_handoff", "strict_json_schema")
     handoff.skip("_agent_ref", "_default_tool_identity")
-    handoff.expect(is_enabled=True)
+    if handoff.take("is_enabled", object) not in (None, True):
+        raise handoff.refusal("cannot be turned off with is_enabled")
     return {"name": name, "description": handoff.take("tool_description"), "external": True}
 
 

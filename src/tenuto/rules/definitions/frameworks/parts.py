@@ -10,7 +10,6 @@ from tenuto.rules.definitions.frameworks.dump import Dump
 WORKER = "_worker_ref"
 
 _APPROVAL_KEYS = ("needs_approval", "require_confirmation", "_require_confirmation")
-_SEARCHES = ("WebSearchTool", "FileSearchTool", "GoogleSearchTool")
 _REQUEST = {
     "type": "object",
     "properties": {"request": {"type": "string", "description": "What to ask of this agent."}},
@@ -77,13 +76,9 @@ def tools_of(agent: Dump, translate_agent: Callable[[Dump], Json]) -> list[Json]
             tools.append(worker_tool(tool.part("func")) | _approval_of(tool))
         elif tool.type == "AgentTool":
             tools.append(_agent_tool(tool, translate_agent(tool.part("agent"))))
-        elif tool.type in _SEARCHES:
-            raise InvalidError(
-                f"{tool.path}: {tool.type} is not supported: search with a function of your own"
-            )
         else:
-            tool.skip()
-            tool.warn(f"({tool.type or 'no type'}) is left out: it is not a function or an agent")
+            kind = tool.type or "no type"
+            raise tool.refusal(f"({kind}) is not supported: a tool must be a function or an agent")
     return tools
 
 

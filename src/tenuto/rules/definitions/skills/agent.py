@@ -1,9 +1,12 @@
 """A skill as an agent: its body instructs, and its other files become tools."""
 
+from pathlib import PurePosixPath
+
+from tenuto.model.agents import as_tool_name
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.skill_md import Document, read_document, sections_of
-from tenuto.model.skills import SkillConfig
+from tenuto.model.skills import Script, SkillConfig
 from tenuto.model.wire import convert
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 
@@ -11,6 +14,7 @@ from tenuto.rules.definitions.fields import unused_fields, warn_of
 _LONGEST_WHOLE_BODY = 50_000
 _SECTION = "skill_section:"
 
+_SCRIPT_SUFFIXES = ("", ".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".rb")
 _PARAMETERS = "\n\n[Skill Parameters]\n"
 
 
@@ -35,7 +39,13 @@ def _translate(raw_config: Json, callers_model: str, callers: list[str]) -> tupl
 
     instructions, sections = _instructions(skill, document)
     tools = [_own_agent(name, key, skill, model) for key in skill.agent_files]
-    tools += [_script(name, key, script.filename) for key, script in skill.scripts.items()]
+    for key, script in skill.scripts.items():
+        worker = f"{name}__{key}"  # the SDK polls under this name, so it cannot be changed
+        if _is_program(script) and worker == as_tool_name(worker):
+            tools.append(_script(name, key, script.filename))
+        else:
+            cause = "its name is not fit for a tool" if _is_program(script) else "it is no script"
+            warnings.append(f"scripts/{script.filename or key} is not offered as a tool: {cause}")
     tools += _reader(name, skill, sections)
     for key, other in skill.cross_skill_refs.items():
         with located(f"The skill '{key}'"):
@@ -75,12 +85,18 @@ def _own_agent(name: str, key: str, skill: SkillConfig, model: str) -> Json:
 
 def _agent_tool(child: Json, description: str) -> Json:
     return {
-        "name": child["name"],
+        "name": as_tool_name(child["name"]),
         "description": description,
         "toolType": "agent_tool",
         "inputSchema": _takes("request", {"description": "The task, with all that it needs."}),
         "config": {"agentConfig": child},
     }
+
+
+def _is_program(script: Script) -> bool:
+    """The SDK lists every file in `scripts`, and says "bash" of those that it does not know."""
+    suffix = PurePosixPath(script.filename).suffix.lower()
+    return suffix in _SCRIPT_SUFFIXES or script.language not in ("", "bash")
 
 
 def _script(name: str, key: str, filename: str) -> Json:

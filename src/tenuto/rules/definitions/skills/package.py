@@ -54,8 +54,31 @@ def raw_config_of(files: dict[str, bytes]) -> Json:
             f"The skill's instructions and resources are {size} bytes of text, "
             f"and the limit is {MAX_SKILL_TEXT_BYTES}"
         )
+    # Text elsewhere may be large and only there for the scripts, so it takes the room that is left.
+    for path, text in sorted(_other_texts(files).items(), key=lambda each: len(files[each[0]])):
+        size += len(files[path])
+        if size <= MAX_SKILL_TEXT_BYTES:
+            resources[path] = text
     texts = {"skillMd": skill_md, "agentFiles": agents, "resourceTexts": resources}
     return texts | {"scripts": scripts}
+
+
+def left_out(files: dict[str, bytes], raw_config: Json) -> list[str]:
+    """A warning about the text that there was no room for."""
+    paths = [path for path in _other_texts(files) if path not in raw_config["resourceTexts"]]
+    cause = f"The model cannot read these, as the skill's text is over {MAX_SKILL_TEXT_BYTES} bytes"
+    return [f"{cause}: {', '.join(paths)}"] if paths else []
+
+
+def _other_texts(files: dict[str, bytes]) -> dict[str, str]:
+    """Those in any other folder, but for hidden ones such as `.git`."""
+    texts = {}
+    for path, content in files.items():
+        folder, _, rest = path.partition("/")
+        if rest and folder not in _RESOURCE_FOLDERS and "/." not in f"/{path}":
+            with suppress(UnicodeDecodeError):
+                texts[path] = content.decode()
+    return texts
 
 
 def _is_content(entry: ZipInfo) -> bool:
