@@ -142,7 +142,7 @@ SCRIPTS = [
             "$.rows.get(0).get('k')": 1,
             "$.rows.isEmpty()": False,
             "$.rows.contains('b')": True,
-            "$.rows.subList(1, 2)": ["b"],
+            "$.rows.subList(1, 2).get(0)": "b",  # in Java a view, which `add` would spoil
             "$.rows.add('c')": True,
             "$.rows.set(1, 'd')": "b",
             "$.rows.remove(0)": {"k": 1},
