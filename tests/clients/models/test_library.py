@@ -1,6 +1,8 @@
 """What every wire format behind the library has in common, each against a loopback server."""
 
 import json
+import os
+import re
 import struct
 import zlib
 from dataclasses import dataclass, field
@@ -232,6 +234,44 @@ async def test_bedrock_is_signed_and_gets_its_thinking_back(ask, host):
     assert "cachePoint" in json.dumps(body)
 
 
+@pytest.mark.parametrize("fields", [{"thinking_token_limit": 8192}, {"reasoning_effort": "high"}])
+async def test_claude_on_bedrock_thinks_within_a_small_limit(ask, host, fields):
+    host.reply = TOOL_CALLS["bedrock"]
+    await ask("bedrock", max_tokens=4096, **fields)
+    [(_, _, body)] = host.calls
+    assert body["inferenceConfig"]["maxTokens"] == 4096
+    assert body["additionalModelRequestFields"]["thinking"]["budget_tokens"] == 2048
+
+
+async def test_an_aws_profile_signs_only_for_the_operators_address(host, monkeypatch, tmp_path):
+    profiles = tmp_path / "config"
+    profiles.write_text(
+        "[profile work]\nregion=eu-north-1\naws_access_key_id=MINE\naws_secret_access_key=s\n"
+    )
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(profiles))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "none"))
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    host.reply, address = TOOL_CALLS["bedrock"], {"BEDROCK_BASE_URL": host.url}
+
+    async def ask(stored, **fields):
+        request = ChatRequest("bedrock", MODELS["bedrock"], [Message("user", "Hello")], **fields)
+        async with open_operator_session() as session:
+            await Models(session, address, session).complete(request, "once", stored.get)
+        return host.calls[-1][1].get("Authorization")
+
+    assert re.search("Credential=MINE/.*/eu-north-1/bedrock/", await ask({}))
+    assert await ask(address) is None
+    assert await ask({}, base_url=host.url) is None
+    with pytest.raises(ModelError, match="AWS_REGION is a stored secret"):
+        await ask({"AWS_REGION": "eu-west-1"})
+    monkeypatch.setenv("AWS_PROFILE", "missing")
+    with pytest.raises(ModelError, match=r"credentials cannot be read.*missing"):
+        await ask({})
+
+
 async def test_azure_is_called_at_its_v1_api(ask, host):
     host.refuse(404, "No such deployment")
     environ = {"AZURE_OPENAI_API_KEY": KEY, "AZURE_OPENAI_DEPLOYMENT": "ours"}
@@ -248,6 +288,13 @@ async def test_azure_is_called_at_its_v1_api(ask, host):
         ("openai_responses", {"stop_words": ["END"]}, "`stopWords` cannot be used"),
         ("anthropic", {"reasoning_effort": "lots"}, "`reasoningEffort` must be one of"),
         ("cohere", {"thinking_token_limit": 2000}, "is not known to think"),
+        ("anthropic", {"thinking_token_limit": 2000, "max_tokens": 1024}, "`maxTokens` must be"),
+        ("anthropic", {"thinking_token_limit": 2000, "temperature": 0}, "`temperature` cannot"),
+        ("anthropic", {"temperature": 0.5, "top_p": 0.5}, "`topP` cannot"),
+        ("openai_responses", {"temperature": 0.2}, "`temperature` cannot"),
+        ("gemini", {"presence_penalty": 0.5}, "`presencePenalty` cannot"),
+        ("bedrock", {"frequency_penalty": 0.5}, "`frequencyPenalty` cannot"),
+        ("mistral", {"top_k": 5}, "`topK` cannot"),
     ],
 )
 async def test_a_setting_that_cannot_be_honoured_is_refused(ask, host, name, fields, problem):

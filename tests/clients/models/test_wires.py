@@ -228,3 +228,31 @@ async def test_gemini_is_given_its_budget(server, mock):
 @only(Responses)
 async def test_responses_are_given_their_effort(server, mock):
     assert (await request_for(server, mock, **EFFORT))["reasoning"]["effort"] == "high"
+
+
+@only(Anthropic)
+@pytest.mark.parametrize(
+    ("fields", "budget"),
+    [
+        ({"thinkingConfig": {"enabled": True}}, 2048),
+        ({"thinkingConfig": {"enabled": True, "budgetTokens": 500}}, 1024),
+        (EFFORT, 2048),
+    ],
+)
+async def test_anthropic_thinks_within_a_small_limit(server, mock, fields, budget):
+    request = await request_for(server, mock, maxTokens=4096, **fields)
+    assert (request["max_tokens"], request["thinking"]["budget_tokens"]) == (4096, budget)
+
+
+async def test_tools_that_break_the_providers_rules_are_called_all_the_same(server, mock):
+    branches = [{"properties": {key: {"type": "string"}}} for key in ("page[size]", "$filter")]
+    find = agents.worker("find", inputSchema={"type": "object", "anyOf": branches})
+    others = [agents.worker(f"other_{n}") for n in range(130)]
+    mock.script(Turn(calls=(("find", {"page_size": "5", "filter": "x"}),)), Turn("Found."))
+    id = await agents.start(server, agents.config(find, *others, model=mock.model))
+    task = await server.poll("find")
+    await server.report(task, output={})
+
+    assert task["inputData"].items() >= {"page[size]": "5", "$filter": "x"}.items()
+    assert await result_of(server, id) == "Found."
+    assert "other_129" in json.dumps(mock.requests[0])

@@ -5,6 +5,7 @@ import re
 
 from aiohttp import web
 
+from tests.support import tool_rules
 from tests.support.wires import vendor
 from tests.support.wires.vendor import Vendor, halves, unknown_fields
 
@@ -93,6 +94,7 @@ class Anthropic(Vendor):
         for tool in body.get("tools", ()):
             if not _NAME.fullmatch(tool["name"]) or tool["input_schema"].get("type") != "object":
                 yield f"bad name or input_schema of tool {tool['name']!r}"
+        yield from tool_rules.anthropic_problems(body.get("tools", ()))
         if json.dumps(body).count('"cache_control":') > 4:
             yield "at most 4 blocks may have cache_control"
         yield from _history_problems(body["messages"])

@@ -82,6 +82,8 @@ class Gemini(Vendor):
         if request.query.get("alt") != "sse":
             yield "a stream of events needs alt=sse"
         for tool in body.get("tools", ()):
+            if len(tool["functionDeclarations"]) > 512:
+                yield "at most 512 function declarations can be specified"
             for function in tool["functionDeclarations"]:
                 if not _NAME.fullmatch(function["name"]):
                     yield f"bad function name {function['name']!r}"

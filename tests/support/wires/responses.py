@@ -5,6 +5,7 @@ import re
 
 from aiohttp import web
 
+from tests.support import tool_rules
 from tests.support.wires import vendor
 from tests.support.wires.vendor import Vendor, halves, unknown_fields
 
@@ -115,6 +116,7 @@ class Responses(Vendor):
         for tool in body.get("tools", ()):
             if not _NAME.fullmatch(tool["name"]) or tool["parameters"].get("type") != "object":
                 yield f"bad name or parameters of tool {tool['name']!r}"
+        yield from tool_rules.openai_problems(body.get("tools", ()))
         if not set(self.signatures(body)) <= self.signed.keys():
             yield "a reasoning item's encrypted content is missing, or cannot be verified"
         calls = sorted(item["call_id"] for item in _items(body, "function_call"))

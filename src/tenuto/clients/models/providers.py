@@ -59,7 +59,7 @@ PROVIDERS = (
     Provider(
         "bedrock", "bedrock", ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"),
         ("BEDROCK_BASE_URL",), aliases=("aws_bedrock",), regions=("AWS_REGION",),
-        others=("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"),
+        others=("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"), needs_key=False,
     ),
     Provider(
         "mistral", "mistral", ("MISTRAL_API_KEY",), ("MISTRAL_BASE_URL",), "https://api.mistral.ai"

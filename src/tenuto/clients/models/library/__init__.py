@@ -12,14 +12,17 @@ from pydantic_ai.messages import (
     TextPartDelta,
 )
 
-from tenuto.clients.http import excerpt, header_safe
+from tenuto.clients.http import TooLargeError, excerpt, header_safe
 from tenuto.clients.models.endpoint import Endpoint
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.library.failures import sorted_failure
 from tenuto.clients.models.library.messages import history, reply_of, tokens_of
+from tenuto.clients.models.library.sampling import check_sampling
 from tenuto.clients.models.library.settings import parameters_of, settings_of
 from tenuto.clients.models.library.vendors import Target, model_at
 from tenuto.model.chat import ChatReply, ChatRequest, OfferText
+from tenuto.model.codec import encode
+from tenuto.model.limits import MAX_BODY_BYTES
 
 
 async def complete(
@@ -48,6 +51,7 @@ async def complete(
     offer_text(lambda: "".join(written))
     stream = None
     try:
+        check_sampling(settings, parameters, wire, model)
         async with model_request_stream(
             model,
             messages,
@@ -62,7 +66,10 @@ async def complete(
         if stream is not None:
             failure.tokens = tokens_of(stream.get())
         raise failure from None
-    return reply_of(stream.get(), wire)
+    reply = reply_of(stream.get(), wire)
+    if (size := len(encode(reply.message))) > MAX_BODY_BYTES:
+        raise ModelError(str(TooLargeError(size, MAX_BODY_BYTES)), tokens=reply.tokens)
+    return reply
 
 
 def _text_in(event: ModelResponseStreamEvent) -> str:

@@ -4,22 +4,23 @@ from typing import cast, get_args
 
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
 from pydantic_ai.tools import ToolDefinition
 
 from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.thinking import claude_budget, effort_for
 from tenuto.model.chat import ChatRequest
 from tenuto.model.codec import Json
 
 _RESPONSES_API = ("responses", "azure")
 # The SDK's default is a later version, which takes no temperature, top_p or top_k for any model.
 _ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
+_ANSWER_TOKENS = 4096
 _EFFORTS = ("none", *get_args(ThinkingEffort))
 
 
 def settings_of(request: ChatRequest, wire: str, model: Model) -> ModelSettings:
-    if request.stop_words and wire in _RESPONSES_API:
-        raise ModelError("`stopWords` cannot be used: the Responses API has no such setting")
     settings = {
         "temperature": request.temperature,
         "max_tokens": request.max_tokens,
@@ -50,22 +51,42 @@ def _effort(request: ChatRequest, wire: str, model: Model) -> Json:
 
 
 def _budget(request: ChatRequest, wire: str, model: Model) -> Json:
-    """Where a model takes no count of tokens, a budget only turns thinking on."""
-    tokens = request.thinking_token_limit
-    if not tokens:
-        return {}
-    if wire in ("gemini", "vertex"):
+    """Where a model takes no count of tokens, a budget becomes an effort."""
+    tokens, profile = request.thinking_token_limit, cast(Json, model.profile)
+    if tokens and wire in ("gemini", "vertex"):
         return {"google_thinking_config": {"thinking_budget": tokens, "include_thoughts": True}}
-    if not model.profile.get("anthropic_disallows_budget_thinking"):
-        budget = {"type": "enabled", "budget_tokens": tokens}
-        if wire == "anthropic":
-            return {"anthropic_thinking": budget}
-        if wire == "bedrock" and "anthropic" in request.model:
-            return {"bedrock_additional_model_requests_fields": {"thinking": budget}}
-    return {} if request.reasoning_effort else _thinking(model, True, "thinkingConfig")
+    is_claude = wire == "anthropic" or profile.get("bedrock_thinking_variant") == "anthropic"
+    if is_claude and not profile.get("anthropic_disallows_budget_thinking"):
+        tokens = tokens or _budget_for_effort(request, profile)
+        if tokens:
+            return _claude_thinking(tokens, request.max_tokens, wire, profile)
+    if not tokens or request.reasoning_effort:
+        return {}
+    return _thinking(model, effort_for(tokens), "thinkingConfig")
 
 
-def _thinking(model: Model, level: str | bool, setting: str) -> Json:
+def _budget_for_effort(request: ChatRequest, profile: Json) -> int | None:
+    """The budget that the library makes of an older Claude's effort, if that would not fit."""
+    if profile.get("anthropic_supports_adaptive_thinking") or not request.max_tokens:
+        return None
+    effort = cast(ThinkingEffort, (request.reasoning_effort or "").lower())
+    tokens = ANTHROPIC_THINKING_BUDGET_MAP.get(effort, 0)
+    return tokens if tokens >= request.max_tokens else None
+
+
+def _claude_thinking(tokens: int, max_tokens: int | None, wire: str, profile: Json) -> Json:
+    most = profile.get("anthropic_max_output_tokens")
+    if not max_tokens and not most:  # the provider's default may be below the budget
+        max_tokens = tokens + _ANSWER_TOKENS
+    limit = min(each for each in (max_tokens, most) if each)
+    thinking = {"type": "enabled", "budget_tokens": claude_budget(tokens, limit)}
+    if wire == "anthropic":
+        return {"max_tokens": max_tokens, "anthropic_thinking": thinking}
+    fields = {"thinking": thinking}
+    return {"max_tokens": max_tokens, "bedrock_additional_model_requests_fields": fields}
+
+
+def _thinking(model: Model, level: str, setting: str) -> Json:
     if not (model.profile.get("supports_thinking") or model.profile.get("thinking_always_enabled")):
         raise ModelError(f"`{setting}` cannot be used: {model.model_name} is not known to think")
     return {"thinking": level}

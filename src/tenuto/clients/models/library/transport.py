@@ -11,6 +11,7 @@ from yarl import URL
 from tenuto.clients.http import TooLargeError
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.openai import CALL_FAULTS, TIMEOUT, failure_of
+from tenuto.clients.models.openai_stream import FRAMING_ALLOWANCE
 from tenuto.clients.progress import Progress
 from tenuto.model.limits import MAX_BODY_BYTES
 
@@ -51,11 +52,15 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size, progress = 0, Progress()
+        # A stream's framing gets room. Its content is held to the limit once it has been read.
+        limit = MAX_BODY_BYTES * (
+            FRAMING_ALLOWANCE if "stream" in self._response.content_type else 1
+        )
         with _as_model_errors():
             async for part in self._response.content.iter_any():
                 size += len(part)
-                if size > MAX_BODY_BYTES:
-                    raise TooLargeError(size, MAX_BODY_BYTES)
+                if size > limit:
+                    raise TooLargeError(size, limit)
                 progress.note(part)
                 yield part
 
