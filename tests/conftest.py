@@ -6,6 +6,18 @@ from tests.support.mock import Mock
 from tests.support.postgres import Cluster
 from tests.support.servers import Server
 
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # boto3 would ask an address off this machine
+
+
+def pytest_configure():
+    """Installing packages may need the machine's proxy. No test's own address may go there."""
+    given = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if given != "*":
+        ours = "127.0.0.1,localhost,.invalid,.test,.example"
+        os.environ.update(
+            dict.fromkeys(["no_proxy", "NO_PROXY"], f"{given},{ours}" if given else ours)
+        )
+
 
 @pytest.fixture
 async def mock():

@@ -1,12 +1,16 @@
 """Files that must be refused, and left as they were."""
 
+import fcntl
+import os
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
 from tenuto import app
 from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.store.backup import back_up
+from tenuto.store.sqlite_file import open_for_writing
 from tests.support.faults import opened
 
 
@@ -48,3 +52,13 @@ async def test_a_file_in_use_even_through_a_link(file, tmp_path):
     async with opened(file):
         with pytest.raises(ConflictError, match="in use"):
             await app.open_store(link)
+
+
+def test_commits_and_backups_ask_macos_to_empty_the_drives_cache(file, tmp_path, monkeypatch):
+    with ExitStack() as stack:
+        assert open_for_writing(file, stack).execute("PRAGMA fullfsync").fetchone() == (1,)
+    asked, copy = [], tmp_path / "copy.db"
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda fd, what: asked.append((os.fstat(fd).st_ino, what)))
+    back_up(file, copy)
+    assert asked == [(copy.stat().st_ino, 51), (tmp_path.stat().st_ino, 51)]

@@ -12,6 +12,8 @@ from tenuto.model.errors import TenutoError
 from tenuto.model.limits import MAX_BODY_BYTES
 
 MAX_CONNECTIONS = 10_000
+MAX_HEADER_BYTES = 64 * 1024  # cookies and content security policies outgrow aiohttp's 8 KB
+MAX_HEADERS = 256
 
 _EXCERPT_CHARS = 300
 _SHORTEST_SECRET = 4  # hiding every "1" or "en" would garble a message and protect nothing
@@ -70,7 +72,10 @@ def _session(
         trace_configs=traces,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(total=None),
-        trust_env=False,
+        trust_env=False,  # the connector chooses the proxy
+        max_line_size=MAX_HEADER_BYTES,
+        max_field_size=MAX_HEADER_BYTES,
+        max_headers=MAX_HEADERS,
     )
 
 
@@ -123,6 +128,8 @@ def never_connected(error: BaseException | None) -> bool:
 def describe_failure(error: Exception) -> str:
     """Why a request got no reply. aiohttp's own words may quote the URL, and so a secret in it."""
     match error:
+        case EgressRefusedError():
+            return str(error)
         case aiohttp.ConnectionTimeoutError():
             return "timed out while connecting"
         case TimeoutError():
@@ -135,6 +142,10 @@ def describe_failure(error: Exception) -> str:
             return "redirected to something that is not an http or https URL"
         case aiohttp.ClientPayloadError():
             return "the reply was cut short or garbled"
+        case aiohttp.ClientResponseError() if error.message.startswith("Got more than"):
+            return f"a header of the reply is over the limit of {MAX_HEADER_BYTES} bytes"
+        case aiohttp.ClientResponseError() if error.message.startswith("Too many headers"):
+            return f"the reply has more than {MAX_HEADERS} headers"
         case aiohttp.ClientResponseError():
             return "the reply was not valid HTTP"
     return f"the connection was lost ({type(error).__name__})"

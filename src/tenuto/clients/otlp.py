@@ -3,7 +3,10 @@
 import asyncio
 import re
 from importlib.metadata import version
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -11,6 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from tenuto.clients.proxies import is_loopback
 from tenuto.model.errors import InvalidError
 from tenuto.model.spans import Span
 
@@ -25,7 +29,12 @@ class Collector:
             raise InvalidError(
                 "--otlp-endpoint must be an http or https URL, like http://host:4318"
             )
-        self._batches = BatchSpanProcessor(OTLPSpanExporter(f"{endpoint.rstrip('/')}/v1/traces"))
+        session = None
+        if getproxies().keys() - {"no"} and is_loopback(urlsplit(endpoint).hostname or ""):
+            session = requests.Session()
+            session.trust_env = False  # it would send even loopback to the proxy
+        exporter = OTLPSpanExporter(f"{endpoint.rstrip('/')}/v1/traces", session=session)
+        self._batches = BatchSpanProcessor(exporter)
         self._scope = InstrumentationScope("tenuto", version("tenuto"))
         ours = Resource.create({"service.name": "tenuto", "service.version": version("tenuto")})
         self._resource = ours.merge(OTELResourceDetector().detect())

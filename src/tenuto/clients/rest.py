@@ -10,6 +10,7 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
+from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import describe_failure, excerpt, header_safe, read_capped
 from tenuto.clients.login import Login
 from tenuto.model.codec import encode, storable, whole_characters
@@ -82,7 +83,7 @@ class Rest:
                 if response.status >= 300:
                     raise await self._refusal(response)
                 yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, EgressRefusedError) as error:
             raise UnavailableError(f"{self.address}: {describe_failure(error)}") from error
 
     async def call(

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import aiohttp
 
+from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import describe_failure
 from tenuto.model.addresses import is_web_address
 from tenuto.model.errors import InvalidError
@@ -40,7 +41,7 @@ class Webhook:
                 self._url, data=body, headers=headers, timeout=timeout, allow_redirects=False
             ) as reply:
                 return None if 200 <= reply.status < 300 else f"it answered {reply.status}"
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, EgressRefusedError) as error:
             return describe_failure(error)
 
 

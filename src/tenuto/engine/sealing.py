@@ -8,6 +8,7 @@ from tempfile import mkstemp
 from typing import TYPE_CHECKING
 
 from tenuto.model.errors import InvalidError, UnavailableError, UnsupportedError
+from tenuto.store.disk import sync
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -71,11 +72,6 @@ def _write_privately(path: Path, content: bytes) -> None:
     descriptor, draft = mkstemp(dir=path.parent, prefix=path.name)
     with os.fdopen(descriptor, "wb") as file:
         file.write(content)
-        file.flush()
-        os.fsync(file)
+    sync(Path(draft))
     Path(draft).replace(path)
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+    sync(path.parent)

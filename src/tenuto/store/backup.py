@@ -1,12 +1,12 @@
 """Copying a SQLite file as of one moment, while its server carries on."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.store.disk import sync
 from tenuto.store.sqlite_file import format_of
 
 
@@ -23,7 +23,8 @@ def back_up(source: Path, target: Path) -> None:
         ):
             format_of(db, source)  # refuses another program's database
             db.execute("VACUUM INTO ?", (partial.name,))
-            os.fsync(partial)
+            sync(Path(partial.name))
             target.hardlink_to(partial.name)
+        sync(target.parent)
     except (OSError, sqlite3.Error) as error:
         raise InvalidError(f"Cannot back up {source} to {target}: {error}") from error

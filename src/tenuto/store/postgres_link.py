@@ -1,6 +1,8 @@
 """Connections to PostgreSQL. They open on first use, and again after the server has been away."""
 
 import asyncio
+import socket
+import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
@@ -8,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 import asyncpg
 
 from tenuto.model.errors import InvalidError, UnavailableError
+from tenuto.store.postgres_url import Target, target_of
 
 if TYPE_CHECKING:
     Connection = asyncpg.Connection[asyncpg.Record]
 else:
     Connection = asyncpg.Connection
 
-_SETTINGS = {
-    "application_name": "tenuto",
-    "jit": "off",
-    "idle_in_transaction_session_timeout": "5s",  # a frozen node must not keep its locks
-}
+# Set after connecting, since a pooler refuses them at start-up. The URL's own values come first.
+# The timeout is there because a frozen node must not keep its locks.
+_SESSION = """
+    SELECT set_config(name, wanted, false)
+    FROM (VALUES ('jit', 'off'), ('idle_in_transaction_session_timeout', '5s')) ours (name, wanted)
+    JOIN pg_settings USING (name) WHERE source != 'client'"""
 _BAD_VALUE = (asyncpg.CharacterNotInRepertoireError, asyncpg.ProgramLimitExceededError)
 _AWAY = (
     OSError,
@@ -85,16 +89,35 @@ class Link:
             raise _unavailable(error) from error
 
     async def _connect(self) -> Connection:
-        connection = await asyncpg.connect(
-            self._url, timeout=5, command_timeout=self._seconds, server_settings=_SETTINGS
-        )
+        target = target_of(self._url)
         try:
+            connection: Connection = await asyncpg.connect(
+                target.url, timeout=target.connect_seconds, command_timeout=self._seconds
+            )
+        except ssl.SSLCertVerificationError as error:
+            if not target.verifies_for_binding:
+                raise
+            raise ConnectionError(
+                "channel_binding=require is met by verifying the server's certificate, which "
+                f"failed ({error.verify_message}). Name its authority's file with sslrootcert"
+            ) from error
+        try:
+            _tune_socket(connection, target)
+            await connection.execute(_SESSION)
             if self._prepare:
                 await self._prepare(connection)
         except BaseException:
             connection.terminate()
             raise
         return connection
+
+
+def _tune_socket(connection: Connection, target: Target) -> None:
+    """asyncpg has no public way to its socket."""
+    opened = connection._transport.get_extra_info("socket")  # type: ignore[attr-defined]
+    if opened.family != socket.AF_UNIX:
+        for option in target.socket_options:
+            opened.setsockopt(*option)
 
 
 def _unavailable(error: Exception) -> UnavailableError:

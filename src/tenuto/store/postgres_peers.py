@@ -92,7 +92,7 @@ class PostgresPeers:
         self._reservations.close()
 
     async def _subscribe(self, connection: Connection) -> None:
-        own_pid = connection.get_server_pid()
+        own_pid = await connection.fetchval("SELECT pg_backend_pid()")  # a pooler gives a false one
 
         def notified(_connection: object, pid: int, _channel: str, payload: object) -> None:
             if self._hear and pid != own_pid:

@@ -27,6 +27,7 @@ def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlit
         scripts = migrations.pending("sqlite", format_of(connection, path), str(path))
         if guest and scripts:
             _lock(path, stack)
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA cache_size = -16000")
