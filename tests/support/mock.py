@@ -21,6 +21,8 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from tests.support.tool_rules import openai_problems
+
 KEY = "sk-mock-key"
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 
@@ -259,6 +261,7 @@ def _problems(body):
         if tool["function"].get("parameters", {}).get("type") != "object":
             yield f"the parameters of {name} are not an object schema"
         offered.add(name)
+    yield from openai_problems([tool["function"] for tool in body.get("tools") or ()])
     yield from _history_problems(body.get("messages") or ())
 
 

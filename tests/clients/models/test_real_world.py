@@ -64,6 +64,13 @@ async def test_a_gateway_gets_the_token_limit_under_the_name_that_it_asks_for(mo
     assert openai.request_body(request, "eu.api.openai.com")["max_completion_tokens"] == 9
 
 
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "alias"])
+def test_a_gateways_thinking_budget_is_below_the_token_limit(model):
+    request = replace(HELLO, model=model, max_tokens=4096, thinking_token_limit=8192)
+    assert openai.request_body(request, None, "litellm")["thinking"]["budget_tokens"] == 2048
+    assert openai.request_body(request, None, "openrouter")["reasoning"]["max_tokens"] == 2048
+
+
 def verdict(error):
     return "shorten" if isinstance(error, ContextTooLongError) else error.retry
 

@@ -7,11 +7,12 @@ from importlib import import_module
 
 import aiohttp
 
-from tenuto.clients.models import inline_reasoning, openai, scripted
+from tenuto.clients.models import inline_reasoning, ollama, openai, scripted
 from tenuto.clients.models.endpoint import Endpoint, Secrets, agents_endpoint, endpoint_of
 from tenuto.clients.models.errors import ContextTooLongError, ModelError
 from tenuto.clients.models.providers import SCRIPTED, provider_named
 from tenuto.clients.models.redirections import Forms, OtherFormError
+from tenuto.clients.models.tool_fitting import FittedTools
 from tenuto.clients.models.usage import with_prompt_estimated
 from tenuto.model.chat import ChatReply, ChatRequest, OfferText, TextSoFar, offer_to_nobody
 
@@ -62,7 +63,11 @@ class Models:
         else:
             endpoint = endpoint_of(provider, self._environ, secrets)
         session = self._operator_session if endpoint.trusted else self._guarded_session
-        return await self._call(request, endpoint, session, idempotency_key, offer_text)
+        tools = FittedTools(request, provider.wire)
+        if provider.name == "ollama":
+            await ollama.check_window(tools.request, endpoint, session)
+        reply = await self._call(tools.request, endpoint, session, idempotency_key, offer_text)
+        return tools.restored(reply)
 
     async def _call(
         self,

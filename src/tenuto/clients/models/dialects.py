@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
+from tenuto.clients.models.thinking import claude_budget, effort_for
 from tenuto.model.chat import ChatRequest
 from tenuto.model.codec import Json
-
-_MOST_TOKENS_BY_EFFORT = {"low": 2048, "medium": 8192}
 
 
 def acceptable(request: ChatRequest, provider: str) -> ChatRequest:
@@ -29,10 +28,22 @@ def _thinking(request: ChatRequest, provider: str) -> Json:
         return {}
     match provider:
         case "openrouter":  # it takes a budget or an effort, and not both
-            return {"reasoning": {"max_tokens": budget}, "reasoning_effort": None}
+            return {
+                "reasoning": {"max_tokens": _within_limit(budget, request)},
+                "reasoning_effort": None,
+            }
         case "litellm":
-            return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+            return {
+                "thinking": {"type": "enabled", "budget_tokens": _within_limit(budget, request)}
+            }
         case "deepseek":
             return {"thinking": {"type": "enabled"}}
-    efforts = (effort for effort, most in _MOST_TOKENS_BY_EFFORT.items() if budget <= most)
-    return {"reasoning_effort": request.reasoning_effort or next(efforts, "high")}
+    return {"reasoning_effort": request.reasoning_effort or effort_for(budget)}
+
+
+def _within_limit(budget: int, request: ChatRequest) -> int:
+    """A gateway's name may hide Claude, and no model can answer if thinking takes every token."""
+    limit = request.max_tokens
+    if "claude" in request.model.lower():
+        return claude_budget(budget, limit)
+    return limit // 2 if limit and budget >= limit else budget
