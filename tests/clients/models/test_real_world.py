@@ -17,6 +17,7 @@ from tenuto.model.limits import MAX_BODY_BYTES
 from tests.clients.models.test_openai import HELLO, answer_to, complete, events, mock  # noqa: F401
 from tests.support.mock import USAGE, Mock
 from tests.support.wires.responses import Responses
+from tests.support.wires.vendor import Turn
 
 # ruff: noqa: F811
 
@@ -46,7 +47,7 @@ async def test_tools_go_to_the_responses_api_where_the_model_needs_it(model):
         models = Models(
             session, responses.env | {"OPENAI_BASE_URL": f"{chat.url}/tool/v1"}, session
         )
-        responses.script("One", "Two")
+        responses.script(Turn(text="One"), Turn(text="Two"))
         request = replace(HELLO, model=model, tools=[ToolSpec("now")], max_tokens=99)
         texts = [(await models.complete(request, "key")).message.message for _ in range(2)]
     assert texts == ["One", "Two"]
