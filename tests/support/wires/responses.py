@@ -10,6 +10,7 @@ from tests.support.wires import vendor
 from tests.support.wires.vendor import Vendor, halves, unknown_fields
 
 _FIELDS = {
+    "prompt_cache_options",
     "model", "input", "instructions", "tools", "tool_choice", "parallel_tool_calls", "stream",
     "max_output_tokens", "reasoning", "include", "store", "text", "truncation", "prompt_cache_key",
 }  # fmt: skip

@@ -93,9 +93,9 @@ class FittedSchema:
         declared = [_named(each, "properties") for each in applying]
         others = [s for each in applying for s in _in(each, "additionalProperties")]
         others += [s for each in applying for s in _named(each, "patternProperties").values()]
-        renamed = {}
+        renamed: Json = {}
         for key, item in value.items():
-            own = key if outward else self._originals.get(key, key)
+            own = key if outward else self._originals.get(key) or key
             found = [properties[own] for properties in declared if own in properties]
             name = (self._aliases.get(own, own) if outward else own) if found else key
             renamed[name] = self._renamed(item, found or others, outward)
