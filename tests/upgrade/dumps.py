@@ -7,7 +7,7 @@ from pathlib import Path
 KEPT = Path(__file__).parent / "kept"
 
 
-def dump(file, mock, peer):
+def dump(file, mock, peer=None):
     """The number of its format, and the SQL that makes it again."""
     with closing(sqlite3.connect(file)) as database:
         version, owner = database.execute(
@@ -20,7 +20,7 @@ def dump(file, mock, peer):
     return version, sql
 
 
-def restore(sql, file, mock, peer):
+def restore(sql, file, mock, peer=None):
     for placeholder, address in _addresses(mock, peer):
         sql = sql.replace(placeholder, address)
     with closing(sqlite3.connect(file)) as database:
@@ -29,6 +29,7 @@ def restore(sql, file, mock, peer):
 
 def _addresses(mock, peer):
     """As text, and as a dump spells them inside a blob."""
-    for placeholder, address in (("<mock>", mock.url), ("<peer>", peer.url)):
+    addresses = {"<mock>": mock.url} | ({"<peer>": peer.url} if peer else {})
+    for placeholder, address in addresses.items():
         yield placeholder, address
         yield placeholder.encode().hex().upper(), address.encode().hex().upper()
