@@ -10,7 +10,7 @@ from bench.rig import expect, rig
 from bench.workloads import Figures
 from tenuto.app import open_store
 from tenuto.model.codec import encode
-from tenuto.model.records import Doer, Execution, Kind, TaskRecord
+from tenuto.model.records import Execution, Executor, Kind, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.store.protocol import Change
@@ -96,7 +96,9 @@ def _ended_run(n: int) -> Change:
     )
     run.correlation_id, run.output = f"order-{n}", {"note": "x" * 200}
     tasks = [
-        TaskRecord(seq, str(uuid4()), name, name, name, Doer.WORKER, n, TaskStatus(end), run.output)
+        TaskRecord(
+            seq, str(uuid4()), name, name, name, Executor.WORKER, n, TaskStatus(end), run.output
+        )
         for seq, name, end in ((1, "pack", "COMPLETED"), (2, "ship", status))
     ]
     given = encode({"customer": f"customer-{n}"})

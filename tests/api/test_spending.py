@@ -46,7 +46,7 @@ async def test_a_discarded_reply_is_counted_and_charged(server, mock):
 
 @pytest.mark.parametrize("usage", [USAGE, None])
 async def test_unusable_replies_are_not_bought_for_an_hour(server, mock, monkeypatch, usage):
-    monkeypatch.setattr("tenuto.rules.agents.model_turn.LONGEST_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr("tenuto.rules.agents.turn.model_call.LONGEST_BACKOFF_SECONDS", 0)
     mock.brain = lambda: completion(usage, message={"tool_calls": ["look up the weather in Turku"]})
     status = await run(server, config())
     assert "5 replies were paid for" in status["reasonForIncompletion"]
@@ -54,7 +54,7 @@ async def test_unusable_replies_are_not_bought_for_an_hour(server, mock, monkeyp
 
 
 async def test_a_judges_discarded_reply_counts(server, mock, monkeypatch):
-    monkeypatch.setattr("tenuto.rules.agents.model_turn.LONGEST_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr("tenuto.rules.agents.turn.model_call.LONGEST_BACKOFF_SECONDS", 0)
     mock.script("Hello", completion(USAGE, finish="error"), json.dumps({"passed": True}))
     judge = {"name": "kind", "guardrailType": "llm", "model": "openai/test", "policy": "Be kind"}
     id = (await run(server, config(guardrails=[judge], **AMPLE)))["executionId"]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tenuto.engine import effects, sleepers
-from tenuto.rules.agents.steering import controls
+from tenuto.rules.agents import stop_run
 from tenuto.rules.tasks.sleep import fall_asleep, is_asleep
 from tests.handlers.agent.scenes import HELPER, TERMINAL, never, starting, under_way
 from tests.support.agents import ended, start, worker
@@ -109,7 +109,7 @@ async def test_a_stop_reaches_a_child_whose_task_was_just_falling_asleep(server,
     await dozing.wait()
 
     # The root's commit alone, as a crash before the stop is passed down would leave it.
-    await server.app.engine.apply(run_id, lambda run: controls.stop(run, "test"))
+    await server.app.engine.apply(run_id, lambda run: stop_run(run, "test"))
     stopped.set()
 
     assert (await ended(server, run_id))["output"]["finishReason"] == "STOPPED"

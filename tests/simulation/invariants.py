@@ -29,7 +29,7 @@ async def audit(nodes, execution_id):
         held = any(task.node for task in rows.tasks)
         asking = any(not pause.closed for pause in rows.pauses)
         pulling = any(t.type == "PULL_WORKFLOW_MESSAGES" and not t.ended for t in rows.tasks)
-        asking = asking or (pulling and not rows.execution.inbox)
+        asking = asking or (pulling and not rows.execution.posted)
         assert due or queued or held or asking, f"Nothing will ever move {rows}"
     else:
         assert bool(due) == bool(rows.execution.to_wake or rows.execution.to_report) and not queued

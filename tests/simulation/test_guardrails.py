@@ -12,4 +12,4 @@ async def test_a_crash_neither_skips_a_check_nor_spends_a_retry(simulate, mock):
         status = await run(sim, config(guardrails=[judge | {"maxRetries": 2}]), idempotencyKey="k")
         rows = await sim.stored(status["executionId"])
         assert rows.execution.reason.startswith("Guardrail 'kind' failed")
-        assert [task.duty for task in rows.tasks] == ["", "output_guardrail"] * 3
+        assert [task.step for task in rows.tasks] == ["model", "output_guardrail"] * 3

@@ -16,7 +16,7 @@ async def test_a_crash_neither_loses_a_message_nor_hands_it_out_twice(simulate):
         rows = await sim.stored(id)
         taken = [m["id"] for done in rows.tasks for m in done.output.get("messages", ())]
         assert [message for message in taken if message in accepted] == accepted
-        assert rows.execution.inbox == []
+        assert rows.execution.posted == []
 
 
 async def test_a_crash_does_not_leave_an_agent_waiting_for_a_message_that_came(simulate, mock):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tenuto.model.codec import encode
-from tenuto.model.records import Doer, Event, Execution, Kind, TaskRecord
+from tenuto.model.records import Event, Execution, Executor, Kind, TaskRecord
 from tenuto.store.protocol import Change
 
 
@@ -15,7 +15,7 @@ def change(id, revision=0, *, root=None, priority=0, at=1, given=None, run=None,
 
 
 def task(seq, id, **fields):
-    record = TaskRecord(seq, id, "ref", "work", "work", Doer.WORKER, 1, **fields)
+    record = TaskRecord(seq, id, "ref", "work", "work", Executor.WORKER, 1, **fields)
     return record, encode(record)
 
 

@@ -17,7 +17,7 @@ from tenuto.loader import Workers
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.pause_wording import spelled_out
-from tenuto.model.records import Doer, Kind
+from tenuto.model.records import Executor, Kind
 from tenuto.model.tasks import UNFINISHED, WAITING_TYPES
 
 
@@ -101,13 +101,13 @@ class _Attended(Tenuto):
             task = step.task
             served = self._app.engine.node.has_handler(task.type) and not task.domain
             served = served or task.type in WAITING_TYPES  # these queue only behind a limit
-            if task.doer is Doer.WORKER and not served and await self._is_open(step):
+            if task.executor is Executor.WORKER and not served and await self._is_open(step):
                 raise InvalidError(
                     f"No function serves the task '{task.type}'. "
                     "Mark one with @tenuto.worker, and name its module with --workers"
                 )
             # An agent's own pause is not ours to answer: it goes to the workflow that owns it.
-            asks = task.doer is Doer.PERSON and step.execution.kind is Kind.WORKFLOW
+            asks = task.executor is Executor.PERSON and step.execution.kind is Kind.WORKFLOW
             if asks and await self._is_open(step):
                 output = inputs.human_output(await self._ask(step))
                 with suppress(ConflictError):  # it timed out meanwhile, which is shown next

@@ -8,7 +8,7 @@ from tenuto.model.limits import LIMITS
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.conversation.sessions import exchange_of
+from tenuto.rules.agents import session_turn_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.limits import lends_slot, limits_of
 from tenuto.rules.tasks.run import Changes, Run
@@ -69,7 +69,7 @@ class Cached:
             assert isinstance(run, WorkflowRun)
             self._hash, change.definition = run.execution.definition, encode(run.plan.source)
         change.forgot_messages = changes.forgot_messages
-        if changes.exchange and (said := exchange_of(run)):
+        if changes.exchange and (said := session_turn_of(run)):
             change.exchange = encode(said)  # no limit: a run must be able to end
         if (due := run.due()) != self._due:
             change.due = self._due = due

@@ -24,7 +24,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
 from tenuto.model.logs import about, current_ids
-from tenuto.model.records import Doer, Sleeper, TaskRecord
+from tenuto.model.records import Executor, TaskRecord, Waiter
 from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results, sleep
@@ -56,7 +56,7 @@ class Effects:
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
         for task in tasks:
-            in_process = task.doer is Doer.HANDLER or claims.has_duty(task)
+            in_process = task.executor is Executor.HANDLER or claims.has_duty(task)
             ours = task.node == self._node.node and in_process
             claim = claims.claim_on(task) if ours else None
             current, _ = self._running.get(task.id, (None, None))
@@ -193,7 +193,7 @@ class Effects:
             drowse = min(seconds, DROWSY_SECONDS)
             if await watch.hinted_within(drowse):
                 return False
-            sleeper = Sleeper(task.workflow_instance_id, task.task_id, claim.fence)
+            sleeper = Waiter(task.workflow_instance_id, task.task_id, claim.fence)
             if await sleepers.enlist(self._mailboxes, result.sub_workflow_id, sleeper):
                 return True
             seconds -= drowse

@@ -1,7 +1,7 @@
 """The tasks that workers have from this node, whose results a drain waits for."""
 
 from tenuto.engine.node import Node
-from tenuto.model.records import Doer
+from tenuto.model.records import Executor
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.run import Changes
 
@@ -21,7 +21,7 @@ class Handouts:
         for seq in changes.dropped:
             self._tasks.discard((execution_id, seq))
         for seq, task in changes.tasks.items():
-            if task.doer is not Doer.WORKER or task.status is not TaskStatus.IN_PROGRESS:
+            if task.executor is not Executor.WORKER or task.status is not TaskStatus.IN_PROGRESS:
                 self._tasks.discard((execution_id, seq))
             elif task.node == self._node.node:
                 self._tasks.add((execution_id, seq))

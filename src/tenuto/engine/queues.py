@@ -16,7 +16,7 @@ from tenuto.engine.hints import DRAINING, Hints, queue_polled, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import InvalidError, UnavailableError
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.slots import Permit
 from tenuto.model.tasks import SERVER_CALL_TYPES, WAITING_TYPES, Task, TaskStatus
 from tenuto.rules.tasks import claims
@@ -103,7 +103,7 @@ class Queues:
             if (claim := made.get(queued)) is None or not self._is_newest(queued, claim):
                 return
             # So is a handler's, which may have adopted the task since.
-            if (task := claims.held(run, claim)) and task.doer is Doer.WORKER:
+            if (task := claims.held(run, claim)) and task.executor is Executor.WORKER:
                 settle(run, claim)
 
         # A claim whose poller left may still be in its mailbox. This letter queues behind it.

@@ -5,7 +5,7 @@ from functools import partial
 from tenuto.engine.courier import deliver
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.model.records import Settlement
-from tenuto.rules.agents.people.settlements import note_reported, settlement_of
+from tenuto.rules.agents import note_reported, settlement_of
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.relays import note_settled
 from tenuto.rules.workflows.run import WorkflowRun

@@ -10,7 +10,7 @@ from tenuto.engine.hints import TIMERS, Hints, outrun, stepped
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.model.errors import UnavailableError
-from tenuto.model.records import Sleeper
+from tenuto.model.records import Waiter
 from tenuto.rules.step import advance
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import Store
@@ -81,7 +81,7 @@ class Timers:
             self._hints.send([TIMERS])  # more may be waiting behind a full batch
 
 
-def _take_turn(run: Run) -> tuple[bool, list[Sleeper], list[str]]:
+def _take_turn(run: Run) -> tuple[bool, list[Waiter], list[str]]:
     """Whether the run is due again at once for its own sake, and what it owes to other runs."""
     advance(run)
     to_wake, to_report = run.execution.to_wake, run.execution.to_report

@@ -49,16 +49,6 @@ class HttpToolConfig(Wire):
     credentials: list[str] = []
 
 
-class CliToolConfig(Wire):
-    allowed_commands: list[str] = []
-    credentials: list[str] = []
-
-
-class MessageToolConfig(Wire):
-    batch_size: Annotated[int, Meta(ge=1)] = 1
-    blocking: bool = True
-
-
 class ToolConfig(Wire):
     name: Annotated[str, Meta(pattern=TOOL_NAME)]
     description: str = ""

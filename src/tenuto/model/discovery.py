@@ -18,18 +18,6 @@ class ToolSource(msgspec.Struct, kw_only=True):
     credentials: list[str] = []
 
 
-class McpSource(ToolSource):
-    server_url: str
-
-
-class ApiSource(ToolSource):
-    url: str
-    allowed_origins: list[str] = []  # where `headers` may go, besides the origin of `url`
-
-
-SOURCE_TYPES: dict[str, type[McpSource | ApiSource]] = {"mcp": McpSource, "api": ApiSource}
-
-
 class ListedTool(Wire):
     name: str
     description: str = ""

@@ -29,7 +29,7 @@ class Validation(Operation):
     success_condition: str = ""
 
 
-class Step(Wire, rename=None):
+class PlanStep(Wire, rename=None):
     id: Label = ""
     operations: list[Operation] = []
     depends_on: list[Label] = []
@@ -37,7 +37,7 @@ class Step(Wire, rename=None):
 
 
 class ToolPlan(Wire, rename=None):
-    steps: list[Step] = []
+    steps: list[PlanStep] = []
     validation: list[Validation] = []
     on_success: list[Operation] = []
     on_failure: list[Operation] = []

@@ -1,10 +1,12 @@
 """The file that `tenuto export` writes and `tenuto replay` reads."""
 
+from msgspec import field
+
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import InvalidError
 from tenuto.model.prompts import RememberedMessage
-from tenuto.model.records import Kind, Steering
+from tenuto.model.records import Intervention, Kind
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Wire, convert
 
@@ -21,7 +23,7 @@ class Answer(Wire):
     retried: bool = False
     fatal: bool = False
     outcome_unknown: bool = False
-    overruled: bool = False  # `output` is a guardrail's, since what it replaced is not kept
+    replaced: bool = field(default=False, name="overruled")  # `output` is a guardrail's
 
 
 class RecordedTask(Wire):
@@ -56,7 +58,7 @@ class RecordedRun(Wire):
     priority: int = 0
     task_to_domain: dict[str, str] = {}
     past: list[RememberedMessage] = []
-    steering: list[Steering] = []
+    steering: list[Intervention] = []
     edited: bool = False  # some of its history is gone, or was rewritten by an operator
 
 

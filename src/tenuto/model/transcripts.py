@@ -47,7 +47,7 @@ class Step(Struct):
     name: str
     status: str
     given: Json
-    role: Literal["call", "member", "errand"] = "call"
+    role: Literal["call", "member", "helper"] = "call"
     result: Any = None
     error: str = ""
     attempts: int = 1

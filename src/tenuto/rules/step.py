@@ -3,10 +3,7 @@
 from tenuto.model.codec import Json
 from tenuto.model.records import Kind, Rows, StoredMessage
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import loop
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.people.settlements import owe_reports
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import Agent, AgentRun, decide_agent, owe_reports
 from tenuto.rules.tasks.claims import dispatch
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.run import Run, Surroundings
@@ -65,7 +62,7 @@ def abandon(run: Run, reason: str) -> None:
 
 def decide(run: Run) -> None:
     if isinstance(run, AgentRun):
-        loop.decide(run)
+        decide_agent(run)
     elif isinstance(run, WorkflowRun):
         was_live = run.is_live
         interpreter.decide(run)

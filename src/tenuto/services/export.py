@@ -10,7 +10,7 @@ from tenuto.model.codec import Json, as_text, encode
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.recordings import FORMAT, RecordedRun, Recording
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
-from tenuto.rules.agents.teams import children
+from tenuto.rules.agents import children
 from tenuto.rules.masking import credentials_in, masked
 from tenuto.rules.replay.record import record
 from tenuto.rules.tasks.children import child_id_of

@@ -1,10 +1,10 @@
 """Everything that waits for a person, and their answers."""
 
 from tenuto.engine.engine import Engine
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Execution, Pause, TaskRecord
-from tenuto.rules.agents.people import answers, pauses, verdicts
+from tenuto.rules.agents import answers, pauses
 from tenuto.rules.tasks.deadlines import first_deadline
 from tenuto.rules.tasks.run import Run
 from tenuto.services.shown import note_all_shown
@@ -47,19 +47,20 @@ class Inbox:
 def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
     view = {
         "id": pause.id,
-        "kind": answers.kind_of(execution.kind, pause, task),
+        "kind": pause.kind,
         "executionId": execution.id,
         "rootId": execution.root_id,
         "name": execution.name,
         "taskRefName": task.ref,
         "status": task.status,
         "openedAt": pause.opened,
-        "responseSchema": answers.response_schema(execution.kind, pause, task),
+        "responseSchema": answers.response_schema(pause, task),
     }
-    if pause.calls:
-        view["calls"] = [pauses.shown(call) for call in pause.calls]
+    if calls := pauses.gated_calls(pause):
+        view["calls"] = [pauses.shown(call) for call in calls]
     else:
-        view |= {"question": answers.question_of(pause, task), "details": task.input}
+        question = pause.question or as_text(task.input.get("question") or task.name)
+        view |= {"question": question, "details": task.input}
     if deadline := first_deadline(task):
         view["deadline"] = deadline.at
     if pause.default is not None:
@@ -68,6 +69,6 @@ def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
         view["closedAt"] = pause.closed
     if pause.closed and pause.answered_by:
         view |= {"answer": task.output, "answeredBy": pause.answered_by, "answeredAt": pause.closed}
-        if (pause.calls or pause.review) and verdicts.KEY not in task.output:
+        if pauses.is_yes_or_no(pause) and pauses.VERDICTS not in task.output:
             view["approved"] = pauses.verdict_of(task).approved is True
     return view

@@ -8,7 +8,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Handler, TaskContext, invoke
 from tenuto.model.recordings import Recording
 from tenuto.model.records import Kind
-from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents import Agent
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.frameworks.table import translate_nested
 from tenuto.rules.masking import masked

@@ -8,9 +8,7 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.conversation.sessions import shown_variables
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.descriptions.describe import describe
+from tenuto.rules.agents import AgentRun, describe, shown_variables
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run, Secrets
 from tenuto.rules.workflows.run import WorkflowRun
@@ -61,8 +59,7 @@ def status_view(run: Run, include_output: bool, include_variables: bool) -> Json
 def task_list(run: Run) -> list[Task]:
     if not isinstance(run, AgentRun):
         return [task_view(run, task) for task in run.tasks.values()]
-    turns = (t.seq for t in run.tasks.values() if t.type == LLM_CHAT_COMPLETE and not t.duty)
-    last_turn = max(turns, default=0)
+    last_turn = call.seq if (call := run.last_model_call()) else 0
     return [_agent_task_view(run, task, last_turn) for task in run.tasks.values()]
 
 
@@ -70,7 +67,7 @@ def _agent_task_view(run: AgentRun, task: TaskRecord, last_turn: int) -> Task:
     """Only the last turn shows the conversation. With every turn's, a list grows as a square."""
     if task.type != LLM_CHAT_COMPLETE or task.seq == last_turn:
         view = task_view(run, task)
-    elif task.duty:  # the SDK takes the last `messages` in the list for the conversation
+    elif task.is_helper:  # the SDK takes the last `messages` in the list for the conversation
         renamed = {"prompt" if key == "messages" else key: v for key, v in task.input.items()}
         view = public_task(run, task, renamed)
     else:

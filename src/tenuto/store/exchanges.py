@@ -42,12 +42,12 @@ async def read(store: Store, session_id: str, agent: str) -> list[Exchange]:
 async def add_past(store: Store, rows: Rows) -> None:
     """Give a run the exchanges that came before it. For a new run, that is all there are."""
     execution = rows.execution
-    if (recollection := execution.recollection) is None:
+    if (session_history := execution.session_history) is None:
         return
-    found = await read(store, execution.session_id, recollection.agent)
-    if recollection.through is None:
-        recollection.through = found[-1].number if found else 0
-    earlier = [exchange for exchange in found if exchange.number <= recollection.through]
+    found = await read(store, execution.session_id, session_history.agent)
+    if session_history.through is None:
+        session_history.through = found[-1].number if found else 0
+    earlier = [exchange for exchange in found if exchange.number <= session_history.through]
     rows.past = [message for exchange in earlier for message in exchange.messages]
     rows.size += sum(exchange.size for exchange in earlier)
 

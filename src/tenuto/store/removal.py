@@ -153,7 +153,7 @@ def _decoded(rows: Iterable[tuple[int, bytes, bool]]) -> list[_Member]:
 
 
 def _keepers(members: list[_Member]) -> list[str]:
-    return [member.run.id for member in members if member.run.ledger]
+    return [member.run.id for member in members if member.run.budget_usage]
 
 
 def _idle(members: list[_Member], spenders: list[bytes]) -> dict[int, str]:

@@ -7,12 +7,12 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Site
 
 from tenuto.clients.apis import read_description
-from tenuto.model.agents import HttpToolConfig
+from tenuto.model.agents import HttpToolConfig, ToolConfig
 from tenuto.model.errors import InvalidError
 from tenuto.model.parameters import FORM, MULTIPART
 from tenuto.model.wire import convert
-from tenuto.rules.agents.calling.http_tool import http_request, path_problem
-from tenuto.rules.agents.schemas import schema_for
+from tenuto.rules.agents.tool_types.http import HttpTool, http_request
+from tenuto.rules.json_schema import schema_for
 from tests.rules.agents.test_discovery import api, offered
 from tests.support.agents import config, run
 from tests.support.mock import calls
@@ -91,7 +91,9 @@ def test_collection_formats(place, how, text):
 @pytest.mark.parametrize(("style", "value"), [("label", "."), ("simple", [".."]), ("simple", [])])
 def test_no_style_leads_to_another_route(style, value):
     listed = tool({"name": "q", "in": "path", "style": style}, path="/a/{q}")
-    assert "'q'" in path_problem(convert(listed.request, HttpToolConfig), {"q": value})
+    assert "'q'" in HttpTool(ToolConfig(name="t", config=listed.request)).argument_problem(
+        {"q": value}
+    )
 
 
 def test_a_listing_with_no_styles_is_called_as_before():

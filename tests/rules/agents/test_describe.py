@@ -62,7 +62,9 @@ async def test_each_type_of_tool_is_shown_as_the_task_that_calls_it(server, mock
         worker("expert", toolType="agent_tool", config={"agentConfig": config(name="inner")}),
     ]
     made_by_teams = {"transfer"}
-    assert {tool.get("toolType", "worker") for tool in tools} == set(TOOL_TYPES) - made_by_teams
+    assert {tool.get("toolType", "worker") for tool in tools} == set(TOOL_TYPES) - made_by_teams - {
+        "api"
+    }
 
     tasks = await described(server, config(*tools))
 

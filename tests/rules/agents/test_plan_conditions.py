@@ -3,7 +3,7 @@
 import pytest
 
 from tenuto.model.errors import InvalidError
-from tenuto.rules.agents.plans.conditions import parse_condition
+from tenuto.rules.agents.strategies.plans.conditions import parse_condition
 
 RESULT = {"n": 3, "ok": True, "tags": ["a", "b"], "deep": {"a b": "it's"}, "none": []}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenuto.rules.agents.schemas import schema_for
+from tenuto.rules.json_schema import schema_for
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 BACKTRACKS, NEARLY = "^(a+)+$", "a" * 100 + "!"

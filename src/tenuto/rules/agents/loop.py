@@ -1,94 +1,209 @@
-"""The agent loop: call the model, run the tools that it asks for, and go round until it answers.
+"""The agent loop: its phases, their steps, and the transitions between them.
 
-Each call is a task, so each is a checkpoint. When none is unfinished, the agenda says what is next.
+Only this module changes a run's phase. A step schedules tasks and returns a result. When all of a
+run's tasks have ended, the next step begins. A phase that runs out of steps leads to BetweenTurns.
 """
 
-from tenuto.model.chat import Message
-from tenuto.model.codec import as_text
-from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
+from functools import cache
+from itertools import zip_longest
+
+from tenuto.model.records import (
+    DECLINED_STEP,
+    BetweenTurns,
+    Done,
+    Finish,
+    Handoff,
+    Model,
+    Phase,
+    Review,
+    Setup,
+    Synthesis,
+    TaskRecord,
+    Tools,
+)
+from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import model_turn
-from tenuto.rules.agents.agenda import Phase, replan
-from tenuto.rules.agents.calling import tools, unknown_outcomes
-from tenuto.rules.agents.ending.outcome import STOPPED, conclude
-from tenuto.rules.agents.people import pauses, verdicts
-from tenuto.rules.agents.phases import DUTIES, PHASES, duties_in
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.strategies.strategy import give_up
-from tenuto.rules.agents.strategies.table import STRATEGIES
+from tenuto.rules.agents.config.agent import Agent
+from tenuto.rules.agents.core import pauses
+from tenuto.rules.agents.core.checkpoints import take_checkpoint
+from tenuto.rules.agents.core.run import AgentRun
+from tenuto.rules.agents.core.step import (
+    MAX_TURNS,
+    STOPPED,
+    Fail,
+    Goto,
+    Jump,
+    Result,
+    Step,
+    conclude,
+)
+from tenuto.rules.agents.hooks.answer_checks import OUTPUT_TYPE, REQUIRED_TOOLS, SIGNALS
+from tenuto.rules.agents.hooks.budgets import TOP_UP
+from tenuto.rules.agents.hooks.callbacks import (
+    AFTER_AGENT,
+    AFTER_MODEL,
+    AFTER_TOOL,
+    BEFORE_AGENT,
+    BEFORE_MODEL,
+    BEFORE_TOOL,
+)
+from tenuto.rules.agents.hooks.discovery import LIST_TOOLS, OFFER_TOOLS, PICK_TOOLS
+from tenuto.rules.agents.hooks.guardrails import ON_ANSWER, ON_ARGUMENTS, ON_PROMPT, ON_RESULTS
+from tenuto.rules.agents.hooks.handoff import HANDOFF
+from tenuto.rules.agents.hooks.setup import INSTRUCTIONS, PLACEHOLDERS, PREFILL, PROMPT
+from tenuto.rules.agents.hooks.stop_conditions import STOP_WHEN, TERMINATION, TERMINATION_AT_ANSWER
+from tenuto.rules.agents.strategies import STRATEGIES
+from tenuto.rules.agents.strategies.handoff_team import ATTRIBUTION, TRANSFER
+from tenuto.rules.agents.strategies.plans.execution import CHECK_ROUND
+from tenuto.rules.agents.strategies.synthesis import SYNTHESIS
+from tenuto.rules.agents.turn.approval import APPROVAL
+from tenuto.rules.agents.turn.model_call import MODEL_CALL
+from tenuto.rules.agents.turn.output import ACCEPT, COMPLETE
+from tenuto.rules.agents.turn.tool_calls import TOOL_CALLS
+from tenuto.rules.agents.turn.tool_results import report_results
+from tenuto.rules.agents.turn.unknown_outcomes import UNKNOWN_OUTCOME
+from tenuto.rules.tasks.lifecycle import end
+
+TRANSITIONS: dict[tuple[type[Phase], type[Phase]], str] = {
+    (Setup, BetweenTurns): "ready",
+    (BetweenTurns, Model): "another turn",
+    (BetweenTurns, Synthesis): "a team is out of turns",
+    (BetweenTurns, Review): "a stop condition ends a team's chat",
+    (BetweenTurns, Finish): "stopped, or out of turns",
+    (Model, Tools): "tool calls",
+    (Model, Review): "an answer",
+    (Model, Synthesis): "a team is done",
+    (Model, BetweenTurns): "no answer yet",
+    (Model, Finish): "no answer will come, or a plan is done",
+    (Tools, BetweenTurns): "results",
+    (Tools, Review): "a member took over and answered",
+    (Tools, Handoff): "a swarm's member transfers",
+    (Tools, Finish): "rejected",
+    (Synthesis, Review): "an answer",
+    (Synthesis, BetweenTurns): "stopped",
+    (Review, Finish): "accepted",
+    (Review, BetweenTurns): "sent back",
+    (Handoff, Finish): "accepted",
+    (Handoff, BetweenTurns): "sent back",
+    (Finish, Done): "completed",
+}
+
+
+def _end_turn(run: AgentRun) -> Result:
+    report_results(run)
+    state = run.state
+    if state.checked_turn == state.turn:  # or a stop condition would hold again at once
+        return Jump(_NEXT_TURN.name)
+    state.checked_turn = state.turn
+    return None
+
+
+def _next_turn(run: AgentRun) -> Result:
+    state, strategy = run.state, STRATEGIES.get(run.agent.turn_strategy)
+    if run.stopping:
+        return conclude(STOPPED)
+    if state.turn < run.agent.max_turns:
+        run.deliver_notes(run.control.notes)
+        state.turn += 1
+        take_checkpoint(run)
+        return Goto(Model())
+    if strategy and strategy.synthesizes and state.turn == run.agent.max_turns:
+        state.turn += 1  # what was said is paid for, so the answer gets one turn more
+        return Goto(Synthesis())
+    return conclude(MAX_TURNS)
+
+
+_END_TURN = Step("end_turn", _end_turn, runs_when_stopping=True)
+_NEXT_TURN = Step("next_turn", _next_turn, runs_when_stopping=True)
+
+# An agent takes only the steps that its config wants. A strategy's steps replace MODEL_CALL.
+PHASES: dict[type[Phase], tuple[Step, ...]] = {
+    Setup: (
+        PROMPT, BEFORE_AGENT, ON_PROMPT, LIST_TOOLS, PICK_TOOLS, OFFER_TOOLS, PLACEHOLDERS,
+        INSTRUCTIONS, PREFILL,
+    ),
+    BetweenTurns: (_END_TURN, STOP_WHEN, TERMINATION, _NEXT_TURN),
+    Model: (BEFORE_MODEL, MODEL_CALL, AFTER_MODEL),
+    Tools: (
+        AFTER_MODEL, TRANSFER, BEFORE_TOOL, ON_ARGUMENTS, APPROVAL, TOOL_CALLS, UNKNOWN_OUTCOME,
+        ON_RESULTS, AFTER_TOOL, HANDOFF, CHECK_ROUND,
+    ),
+    Synthesis: (SYNTHESIS,),
+    Review: (
+        AFTER_MODEL, ON_ANSWER, OUTPUT_TYPE, REQUIRED_TOOLS, SIGNALS, TERMINATION_AT_ANSWER, ACCEPT,
+    ),
+    Handoff: (ON_ANSWER, ACCEPT),
+    Finish: (AFTER_AGENT, ATTRIBUTION, COMPLETE),
+    Done: (),
+}  # fmt: skip
+
+_OF_ANY_PHASE = (TOP_UP, Step(DECLINED_STEP))
+_GROUPS = (*PHASES.values(), *(strategy.steps for strategy in STRATEGIES.values()), _OF_ANY_PHASE)
+STEPS = {step.name: step for group in _GROUPS for step in group}
 
 
 def decide(run: AgentRun) -> None:
     while run.execution.status is WorkflowStatus.RUNNING:
         if run.unhandled:
-            _handle_ended_task(run)
+            _handle_ended_task(run, run.unhandled.popleft())
         elif run.unfinished:
             break
-        elif run.progress.agenda:
-            _take_up(run, *run.progress.agenda)
         else:
-            _next_turn(run)
+            apply(run, _begin_next_step(run))
+        run.changes.execution = True
 
 
-def _take_up(run: AgentRun, first: str, *rest: str) -> None:
-    if first in PHASES:
-        replan(run, *duties_in(first, run.agent), *rest)
-    else:
-        replan(run, *rest)
-        DUTIES[first].begin(run)
+def apply(run: AgentRun, result: Result) -> None:
+    state = run.state
+    match result:
+        case None:
+            pass
+        case Goto(phase):
+            if (type(state.phase), type(phase)) not in TRANSITIONS:
+                raise RuntimeError(f"No transition leads from {state.phase} to {phase}")
+            state.phase, state.next_step = phase, next(iter(steps_of(type(phase), run.agent)), None)
+        case Jump(step):
+            if step not in steps_of(type(state.phase), run.agent):
+                raise RuntimeError(f"{state.phase} has no step '{step}'")
+            state.next_step = step
+        case Fail(reason, retry_from, output):
+            if retry_from:
+                apply(run, Jump(retry_from))
+            end(run, WorkflowStatus.FAILED, reason, output)
 
 
-def _handle_ended_task(run: AgentRun) -> None:
-    task = run.unhandled.popleft()
+def steps_of(phase: type[Phase], agent: Agent) -> dict[str, str | None]:
+    """The names of a phase's steps, each with that of the next."""
+    return _linked(phase, agent.turn_strategy)
+
+
+@cache
+def _linked(phase: type[Phase], strategy: str) -> dict[str, str | None]:
+    turn = STRATEGIES[strategy].steps if strategy else (MODEL_CALL,)
+    steps = (each for step in PHASES[phase] for each in (turn if step is MODEL_CALL else (step,)))
+    names = [step.name for step in steps]
+    return dict(zip_longest(names, names[1:]))
+
+
+def _begin_next_step(run: AgentRun) -> Result:
+    state, following = run.state, steps_of(type(run.state.phase), run.agent)
+    while state.next_step is not None:
+        step, state.next_step = STEPS[state.next_step], following[state.next_step]
+        if step.begin and step.wanted(run.agent) and (step.runs_when_stopping or not run.stopping):
+            return step.begin(run)
+    return Goto(BetweenTurns())
+
+
+def _handle_ended_task(run: AgentRun, task: TaskRecord) -> None:
     task.handled = True
     run.touch(task)
     if task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT):
         run.on_abandoned(task)
-    pause = run.pauses.get(task.id)
-    if task.duty:
-        if pause and pause.kind:
-            pauses.announce(run)  # the next in line
-        if ended := DUTIES[task.duty].ended:
-            ended(run, task)
-    elif task.type == LLM_CHAT_COMPLETE:
-        model_turn.ended(run, task)
-    elif pause and pause.calls and verdicts.are_in(run, task):
-        verdicts.carry_out(run, pause, task)
-    elif pause and pause.calls:
-        tools.reviewed(run, pause, pauses.verdict_of(task))
-    elif task.in_doubt:
-        unknown_outcomes.settle(run, task)
-    else:
-        tools.ended(run, task)
-
-
-def _next_turn(run: AgentRun) -> None:
-    progress = run.progress
-    if not run.messages:
-        run.say(Message("user", _opening(run), media=run.input["media"] or None))
-        replan(run, Phase.OPENING)
-        return
-    tools.report_results(run)
-    if progress.stopping:
-        conclude(run, STOPPED)
-    elif progress.turn_judged < progress.turn and duties_in(Phase.CONTINUING, run.agent):
-        progress.turn_judged = progress.turn
-        replan(run, Phase.CONTINUING)
-    elif progress.turn >= run.agent.max_turns:
-        strategy = STRATEGIES.get(run.agent.strategy)
-        (strategy.out_of_turns if strategy else give_up)(run)
-    else:
-        for note in progress.notes:
-            run.say(Message("user", note))
-        progress.seen_signals = [*progress.seen_signals, *progress.notes]
-        progress.notes = []
-        progress.turn += 1
-        replan(run, Phase.ASKING)
-
-
-def _opening(run: AgentRun) -> str:
-    """The prompt, after the context that the run started with."""
-    prompt: str = run.input["prompt"]
-    if context := run.input["context"]:
-        return f"Context: {as_text(context)}\n\n{prompt}".rstrip()
-    return prompt
+    others_wait = task.id in run.pauses and bool(run.open_pauses)
+    ended = STEPS[task.step].ended
+    result = ended(run, task) if ended else None
+    # A sibling may have ended the phase already. Then this task can only fail the run.
+    if isinstance(result, Fail) or task.step in steps_of(type(run.state.phase), run.agent):
+        apply(run, result)
+    if others_wait:
+        pauses.announce(run)

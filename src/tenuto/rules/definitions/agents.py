@@ -2,21 +2,14 @@
 
 from collections import Counter
 
-from tenuto.model.addresses import is_web_address
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.agents import (
     AgentConfig,
-    CliToolConfig,
     Extras,
-    HttpToolConfig,
-    MessageToolConfig,
     ToolConfig,
 )
-from tenuto.model.child_agents import AgentToolConfig
 from tenuto.model.codec import Json
-from tenuto.model.discovery import SOURCE_TYPES, McpSource
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.skills import FilesToolConfig
 from tenuto.model.tasks import (
     AGENT_TYPES,
     HTTP,
@@ -27,12 +20,8 @@ from tenuto.model.tasks import (
     START_WORKFLOW,
     SUB_WORKFLOW,
 )
-from tenuto.model.teams import TransferConfig
 from tenuto.model.wire import convert
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.schemas import schema_for
-from tenuto.rules.agents.tool_types import TOOL_TYPES
-from tenuto.rules.agents.workers import required_workers
+from tenuto.rules.agents import Agent, required_workers, type_of
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.graphs import check_graph
 from tenuto.rules.definitions.guardrails import check_guardrails
@@ -47,21 +36,15 @@ from tenuto.rules.definitions.teams import (
 )
 from tenuto.rules.definitions.termination import check_termination
 from tenuto.rules.definitions.unknown_outcomes import check_unknown_outcomes
+from tenuto.rules.json_schema import schema_for
 
 # This only describes a tool.
 _HARMLESS = frozenset({"outputSchema"})
-_SETTINGS = {
-    "cli": CliToolConfig,
-    "files": FilesToolConfig,
-    "pull_workflow_messages": MessageToolConfig,
-    "transfer": TransferConfig,
-}
 # The server itself would run a worker's task of such a name, on what the model put in it.
 _BUILT_IN = (
     *AGENT_TYPES, *MODEL_AND_MCP_TYPES, HTTP, HUMAN, LIST_API_TOOLS, PULL_WORKFLOW_MESSAGES,
     START_WORKFLOW, SUB_WORKFLOW,
 )  # fmt: skip
-_METHODS = ("GET", "HEAD", "DELETE", "OPTIONS", "POST", "PUT", "PATCH")
 
 
 def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]]:
@@ -82,14 +65,13 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     check_pause_deadlines(agent)
     check_unknown_outcomes(agent)
     check_guardrails(config, check_model)
-    for name, count in Counter(
-        t.name for t in config.tools if t.tool_type not in SOURCE_TYPES
-    ).items():
+    own = (tool for index, tool in enumerate(config.tools) if index not in agent.sources)
+    for name, count in Counter(tool.name for tool in own).items():
         if count > 1:
             raise InvalidError(f"Two tools are named '{name}'")
     for tool in config.tools:
         with located(f"Tool '{tool.name}'"):
-            unused += [f"{tool.name}.config.{path}" for path in _check_tool(agent, tool)]
+            unused += [f"{tool.name}.config.{path}" for path in _check_tool(tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
     unchecked = _unchecked(config.tools) + output_type_warnings(config) + of_graph
@@ -139,41 +121,18 @@ def _check_name(name: str) -> None:
         raise InvalidError("that name belongs to a built-in task type")
 
 
-def _check_tool(agent: Agent, tool: ToolConfig) -> list[str]:
-    if tool.tool_type in SOURCE_TYPES:
-        return _check_tool_source(tool)
-    if tool.tool_type not in TOOL_TYPES:
-        raise InvalidError(
-            f"the toolType '{tool.tool_type}' is not supported: use api, {', '.join(TOOL_TYPES)}"
-        )
+def _check_tool(tool: ToolConfig) -> list[str]:
+    """The settings that the tool has no use for."""
+    tool_type = type_of(tool)
     _check_name(tool.name)
     if tool.input_schema.get("type", "object") != "object":
         raise InvalidError("the `type` of its inputSchema must be 'object'")
     with located("config.credentials"):
         convert(tool.config.get("credentials") or [], list[str])
-    if settings := _SETTINGS.get(tool.tool_type):
-        with located("config"):
-            return unused_fields(tool.config, settings)
-    if tool.tool_type == "agent_tool":
-        return unused_fields(tool.config, AgentToolConfig)
-    if tool.tool_type != "http":
-        return [key for key, value in tool.config.items() if value and key != "credentials"]
-    http = agent.http[tool.name]
-    if not is_web_address(http.url):
-        raise InvalidError(f"config.url must be an http or https address, not '{http.url}'")
-    if http.method.upper() not in _METHODS:
-        raise InvalidError(f"config.method must be one of {', '.join(_METHODS)}")
-    return unused_fields(tool.config, HttpToolConfig)
-
-
-def _check_tool_source(tool: ToolConfig) -> list[str]:
-    kind = SOURCE_TYPES[tool.tool_type]
     with located("config"):
-        source = convert(tool.config, kind)
-    url = source.server_url if isinstance(source, McpSource) else source.url
-    if not is_web_address(url):
-        raise InvalidError(f"its address must be an http or https one, not '{url}'")
-    return unused_fields(tool.config, kind)
+        convert(tool.config, tool_type.settings_type)
+    tool_type.check()
+    return unused_fields(tool.config, tool_type.settings_type)
 
 
 def _unchecked(tools: list[ToolConfig]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from tenuto.model.addresses import is_web_address
 from tenuto.model.errors import InvalidError
-from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents import Agent
 
 
 def check_base_url(agent: Agent) -> None:

@@ -3,7 +3,7 @@
 from tenuto.model.agents import ToolConfig
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.pause_deadlines import PauseDeadline
-from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents import Agent
 
 
 def check_pause_deadlines(agent: Agent) -> None:

@@ -1,10 +1,9 @@
 """Checks on the settings that shape an agent's prompt and its answer."""
 
 from tenuto.model.agents import AgentConfig
-from tenuto.model.discovery import SOURCE_TYPES
 from tenuto.model.errors import InvalidError
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.schemas import schema_for
+from tenuto.rules.agents import Agent
+from tenuto.rules.json_schema import schema_for
 
 
 def check_prompt(agent: Agent) -> None:
@@ -22,14 +21,10 @@ def check_prompt(agent: Agent) -> None:
             )
     known = {*agent.tools, *(call.tool_name for call in config.prefill_tools)}
     unknown = [name for name in config.required_tools if name not in known]
-    if unknown and not _discovers_tools(config):
+    if unknown and not agent.sources:
         raise InvalidError(f"`requiredTools` names no tool of this agent: {', '.join(unknown)}")
 
 
 def output_type_warnings(config: AgentConfig) -> list[str]:
     gaps = schema_for(config.output_type.schema).gaps if config.output_type else []
     return [f"Answers are not checked against this part of `outputType`: {gap}" for gap in gaps]
-
-
-def _discovers_tools(config: AgentConfig) -> bool:
-    return any(tool.tool_type in SOURCE_TYPES for tool in config.tools)

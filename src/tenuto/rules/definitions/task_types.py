@@ -17,7 +17,7 @@ from tenuto.model.tasks import (
     MODEL_AND_MCP_TYPES,
     WAITING_TYPES,
 )
-from tenuto.rules.agents.schemas import schema_for
+from tenuto.rules.json_schema import schema_for
 from tenuto.rules.workflows import sub_workflow, terminate, wait
 from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT

@@ -1,17 +1,11 @@
 """Checks on the config of a team."""
 
-from tenuto.model.agents import AgentConfig
-from tenuto.model.discovery import SOURCE_TYPES
 from tenuto.model.errors import InvalidError
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Member
-from tenuto.model.wire import convert
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.strategies.strategy import TEAM_SETTINGS
-from tenuto.rules.agents.strategies.table import STRATEGIES
-from tenuto.rules.agents.teams.chooser import unused_in_router
+from tenuto.rules.agents import STRATEGIES, TEAM_SETTINGS, Agent, unused_in_router
 
 _MODEL_SETTINGS = (
     "instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort",
@@ -58,15 +52,14 @@ def unused_outside_a_team(agent: Agent) -> list[str]:
 
 
 def idle_handoffs(agent: Agent) -> list[str]:
-    """A member that is a team, or is run by its deployed name, cannot yield after a tool."""
+    """A member that is a team, or is run by its deployed name, cannot hand off after a tool."""
     if agent.strategy != "swarm":
         return []
     configs = [child.config for child in agent.children.values() if child.config]
-    members = [convert(config, AgentConfig) for config in configs]
-    tools = [tool for each in members if not (each.agents or each.planner) for tool in each.tools]
-    if any(tool.tool_type in SOURCE_TYPES for tool in tools):  # a run finds out their names
+    members = [m for m in map(Agent, configs) if not (m.config.agents or m.config.planner)]
+    if any(member.sources for member in members):  # a run finds out their names
         return []
-    names = {tool.name for tool in tools}
+    names = {name for member in members for name in member.tools}
     return [
         f"handoffs[{place}] has no effect: no member has the tool '{rule.tool_name}'"
         for place, rule in enumerate(agent.config.handoffs)
@@ -75,10 +68,7 @@ def idle_handoffs(agent: Agent) -> list[str]:
 
 
 def needs_model(agent: Agent) -> bool:
-    if not agent.strategy:
-        return True
-    strategy = STRATEGIES[agent.strategy]
-    return bool(strategy.needs_model(agent) or not strategy.turn.wanted(agent))
+    return not agent.turn_strategy or bool(STRATEGIES[agent.strategy].needs_model(agent))
 
 
 def _unused(agent: Agent, used: tuple[str, ...]) -> list[str]:

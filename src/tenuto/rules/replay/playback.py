@@ -19,10 +19,7 @@ from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents import start as agent_start
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.steering import controls
+from tenuto.rules.agents import Agent, AgentRun, control, start, stop_run, tasks_ended
 from tenuto.rules.replay.difference import Difference
 from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
 from tenuto.rules.step import Program, decide, restore
@@ -127,13 +124,13 @@ class Playback:
         run, steering = self._run, self._steering
         if not (isinstance(run, AgentRun) and steering):
             return False
-        if steering[0].after > controls.tasks_ended(run):
+        if steering[0].after > tasks_ended(run):
             return False
         if (signal := steering.popleft().signal) is None:
-            controls.stop(run, "replay")
+            stop_run(run, "replay")
         else:
             with suppress(ConflictError):  # a changed agent may have no turn left
-                controls.signal(run, signal)
+                control.signal(run, signal)
         return True
 
     def _answer_next(self) -> bool:
@@ -152,7 +149,7 @@ class Playback:
 
     def _answer(self, task: TaskRecord, answer: Answer) -> None:
         self._run.now = max(self._run.now, answer.time)
-        task.fatal, task.overruled = answer.fatal, answer.overruled
+        task.fatal, task.replaced = answer.fatal, answer.replaced
         task.outcome_unknown = answer.outcome_unknown
         if task.policy or answer.retried:  # it may have changed since, or have run out of time
             policy = task.policy or TaskDef(response_timeout_seconds=0)
@@ -181,7 +178,7 @@ def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
     if isinstance(program, Agent):
         wanted = {"context": given.get("context"), "sessionId": given.get("session_id")}
         request = convert(wanted, AgentStartRequest)
-        rows = agent_start.first_rows(recorded.id, program, "", request, None, now)
+        rows = start.first_rows(recorded.id, program, "", request, None, now)
     else:
         rows = workflow_start.first_rows(recorded.id, program, "", StartWorkflowRequest(), now)
     rows.input, rows.past = rows.input | given, recorded.past

@@ -7,14 +7,11 @@ from msgspec.structs import replace
 from tenuto.model.chat import ChatReply, Message
 from tenuto.model.codec import Json, from_python
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask
-from tenuto.model.records import Doer, Execution, TaskRecord
+from tenuto.model.records import Execution, Executor, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import budgets
-from tenuto.rules.agents.calling.unknown_outcomes import was_in_doubt
-from tenuto.rules.agents.guardrails.duties import ON_RESULTS
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import AgentRun, budgets, was_in_doubt
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.plan import WAIT
 from tenuto.rules.workflows.run import WorkflowRun
@@ -41,14 +38,14 @@ def record(run: Run) -> RecordedRun:
         edited=bool(execution.reopened or execution.tasks_dropped),
     )
     if isinstance(run, AgentRun):
-        recorded.past, recorded.steering = run.past, run.progress.steering
-        recorded.model = run.progress.start_model
+        recorded.past, recorded.steering = run.past, run.control.interventions
+        recorded.model = run.state.start_model
     return recorded
 
 
 def is_outside(task: TaskRecord) -> bool:
     waits = task.type in (WAIT, PULL_WORKFLOW_MESSAGES)
-    return waits or (task.doer is not Doer.RULES and not task.asking)
+    return waits or (task.executor is not Executor.RULES and not task.asking)
 
 
 def request_of(run: Run, task: TaskRecord) -> Json:
@@ -71,8 +68,8 @@ def with_whole_requests(tasks: list[RecordedTask]) -> list[RecordedTask]:
 
 
 def _is_cut_short(execution: Execution) -> bool:
-    if execution.status is WorkflowStatus.FAILED and execution.ledger:
-        limits, spent = budgets.standing(execution.ledger).values()
+    if execution.status is WorkflowStatus.FAILED and execution.budget_usage:
+        limits, spent = budgets.standing(execution.budget_usage).values()
         return any(spent[name] >= limit for name, limit in limits.items())
     return execution.status not in (WorkflowStatus.COMPLETED, WorkflowStatus.FAILED)
 
@@ -85,11 +82,11 @@ def _definition(run: Run) -> Json:
 
 
 def _tasks(run: Run) -> list[RecordedTask]:
-    overruled_turns = {task.iteration for task in run.tasks.values() if task.overruled}
+    replaced_turns = {task.iteration for task in run.tasks.values() if task.replaced}
     recorded: list[RecordedTask] = []
     before: list[Json] = []
     for task in run.tasks.values():
-        if task.duty == budgets.TOP_UP.name:  # a replay spends nothing, so it is never held
+        if task.step == budgets.TOP_UP.name:  # a replay spends nothing, so it is never held
             continue
         entry = RecordedTask(
             task.id, task.ref, task.type, task.scheduled, task.started, task.domain
@@ -98,7 +95,7 @@ def _tasks(run: Run) -> list[RecordedTask]:
         if not is_outside(task):
             continue
         entry.outside, entry.answer = True, _answer(run, task)
-        if task.duty == ON_RESULTS.name and task.iteration in overruled_turns:
+        if task.step == "result_guardrail" and task.iteration in replaced_turns:
             continue  # it was shown a result that is not kept, so no replay can ask the same
         entry.request = request_of(run, task)
         if (messages := _messages(entry)) is not None:
@@ -123,7 +120,7 @@ def _with_messages(request: Json, messages: list[Json]) -> Json:
 def _answer(run: Run, task: TaskRecord) -> Answer | None:
     """The result as it came in, before the rules made something else of it."""
     failed_run = task.in_doubt and task.status is not TaskStatus.CANCELED
-    if not task.handled or (task.overtaken and not failed_run):
+    if not task.handled or (task.interrupted and not failed_run):
         return None
     status, output = task.status, task.output
     if status is TaskStatus.COMPLETED_WITH_ERRORS:
@@ -132,7 +129,7 @@ def _answer(run: Run, task: TaskRecord) -> Answer | None:
     if is_reply and isinstance(run, AgentRun):
         output = {"reply": from_python(_reply(run, task))}
     answer = Answer(status, task.ended, output, task.reason, task.retried, task.fatal)
-    answer.outcome_unknown, answer.overruled = was_in_doubt(run, task), task.overruled
+    answer.outcome_unknown, answer.replaced = was_in_doubt(run, task), task.replaced
     return answer
 
 

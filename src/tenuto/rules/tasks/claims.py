@@ -7,7 +7,7 @@ fenced by the task's poll count, so whoever held an earlier one can no longer re
 
 from typing import NamedTuple
 
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.slots import Permit
 from tenuto.model.tasks import UNFINISHED, TaskStatus, queue_name
 from tenuto.rules.tasks.lifecycle import finish
@@ -46,7 +46,11 @@ def held(run: Run, claim: Claim) -> TaskRecord | None:
 
 def queue_of(task: TaskRecord) -> str | None:
     """The queue in which the task is waiting for a worker, if it is."""
-    if task.doer is Doer.WORKER and task.status is TaskStatus.SCHEDULED and not task.not_before:
+    if (
+        task.executor is Executor.WORKER
+        and task.status is TaskStatus.SCHEDULED
+        and not task.not_before
+    ):
         return queue_name(task.type, task.domain)
     return None
 
@@ -67,10 +71,10 @@ def dispatch(run: Run) -> None:
         elif task.asking and draining:  # an operator's script has no queue, so a timer offers it
             task.not_before = run.now + _POSTPONED_MS
         elif task.asking or (runs_here and not draining and not limits_of(task)):
-            task.doer = Doer.HANDLER
+            task.executor = Executor.HANDLER
             _take(run, task)
         else:
-            task.doer = Doer.WORKER
+            task.executor = Executor.WORKER
         run.touch(task)
 
 
@@ -82,7 +86,7 @@ def adopt(run: Run, seq: int, permit: Permit = ()) -> None:
             run.undispatched.append(task)
             run.touch(task)
         elif admits(permit, task):
-            task.doer = Doer.HANDLER
+            task.executor = Executor.HANDLER
             _take(run, task, permit)
             run.touch(task)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tenuto.model.errors import ConflictError
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.claims import has_duty
@@ -30,7 +30,7 @@ def resume(run: Run) -> None:
 def reset_callbacks(run: Run) -> None:
     """Offer at once the tasks that are waiting out a delay."""
     for task in [task for task in run.unfinished.values() if task.not_before]:
-        if task.doer is Doer.RULES:  # a WAIT, which would never end without its time
+        if task.executor is Executor.RULES:  # a WAIT, which would never end without its time
             continue
         if not task.started:
             task.start_delay_ms = run.now - task.scheduled
@@ -67,7 +67,7 @@ def reopen_in_place(run: Run, task: TaskRecord) -> None:
     """For a task that only waits. A person's keeps its id, so an answer meant for it still fits."""
     task.started = task.ended = task.first_scheduled = task.start_delay_ms = 0
     task.scheduled, task.reason = run.now, ""
-    task.handled = task.overtaken = task.fatal = False
+    task.handled = task.interrupted = task.fatal = False
     task.status = TaskStatus.SCHEDULED
     if question := run.pauses.get(task.id):
         question.closed = 0
@@ -76,7 +76,7 @@ def reopen_in_place(run: Run, task: TaskRecord) -> None:
 
 
 def hand_back_to_rules(run: Run, task: TaskRecord) -> None:
-    task.handled = task.overtaken = False
+    task.handled = task.interrupted = False
     run.touch(task)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 
 
@@ -33,14 +33,14 @@ def out_of_time(task: TaskRecord, now: int) -> bool:
 
 def retry_pause_ms(task: TaskRecord) -> int:
     """A retried WAIT is open at once, so it misses no update, but its time runs only after this."""
-    return task.start_delay_ms if task.doer is Doer.RULES and task.retry_count else 0
+    return task.start_delay_ms if task.executor is Executor.RULES and task.retry_count else 0
 
 
 def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
     policy = task.policy
     assert policy is not None
     # A handler times its own outside call, so a wait for a budget or another run does not count.
-    with_worker = task.doer is Doer.WORKER and task.status is TaskStatus.IN_PROGRESS
+    with_worker = task.executor is Executor.WORKER and task.status is TaskStatus.IN_PROGRESS
     if with_worker and (seconds := policy.response_timeout_seconds):
         yield Deadline(task.updated + seconds * 1000, "responseTimeoutSeconds", seconds, False)
     if policy.timeout_policy == "ALERT_ONLY":

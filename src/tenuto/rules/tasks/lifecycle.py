@@ -2,7 +2,7 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.limits import MAX_REASON_CHARS
-from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
+from tenuto.model.records import Executor, Pause, PauseRequest, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.limits import follow_definition
@@ -10,11 +10,16 @@ from tenuto.rules.tasks.run import Run
 
 
 def new_task(
-    run: Run, ref: str, task_type: str, name: str, doer: Doer = Doer.WORKER, iteration: int = 0
+    run: Run,
+    ref: str,
+    task_type: str,
+    name: str,
+    executor: Executor = Executor.WORKER,
+    iteration: int = 0,
 ) -> TaskRecord:
     """A task for the caller to fill in and `schedule`. Dispatch may hand it to a handler."""
     seq = len(run.tasks) + run.execution.tasks_dropped + 1
-    task = TaskRecord(seq, run.surroundings.new_id(), ref, task_type, name, doer, run.now)
+    task = TaskRecord(seq, run.surroundings.new_id(), ref, task_type, name, executor, run.now)
     task.epoch = run.execution.epoch
     task.iteration = iteration
     run.index(task)
@@ -22,7 +27,7 @@ def new_task(
 
 
 def schedule(run: Run, task: TaskRecord) -> None:
-    if task.doer in (Doer.PERSON, Doer.RULES):
+    if task.executor in (Executor.PERSON, Executor.RULES):
         task.status = TaskStatus.IN_PROGRESS
         task.started = run.now
     else:
@@ -34,10 +39,8 @@ def schedule(run: Run, task: TaskRecord) -> None:
     run.touch(task)
 
 
-def open_pause(
-    run: Run, task: TaskRecord, question: str = "", calls: list[GatedCall] | None = None
-) -> Pause:
-    pause = Pause(task.id, task.seq, run.now, question, calls or [])
+def open_pause(run: Run, task: TaskRecord, request: PauseRequest, question: str = "") -> Pause:
+    pause = Pause(task.id, task.seq, run.now, request, question)
     run.pauses[pause.id] = run.open_pauses[pause.id] = run.changes.pauses[pause.id] = pause
     return pause
 
@@ -61,7 +64,7 @@ def finish(
 
 
 def owe_cancel(run: Run, task: TaskRecord) -> None:
-    """Have the task's handler stop what it began elsewhere. The duty outlives the run."""
+    """Have the task's handler stop what it began elsewhere. That outlives the run."""
     if run.surroundings.has_handler(task.type) and not task.owes_cancel:
         task.owes_cancel = True
         run.undispatched.append(task)
@@ -78,7 +81,7 @@ def end(run: Run, status: WorkflowStatus, reason: str = "", output: Json | None 
         finish(run, task, TaskStatus.CANCELED)
     while run.unhandled:
         task = run.unhandled.popleft()
-        task.handled = task.overtaken = True
+        task.handled = task.interrupted = True
         run.touch(task)
         if task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT):
             run.on_abandoned(task)

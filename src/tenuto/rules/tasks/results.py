@@ -3,7 +3,7 @@
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.passthrough import PASSTHROUGH
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import REPORTABLE, UNFINISHED, TaskResult, TaskStatus
 from tenuto.rules.tasks.claims import Claim, held, offer_again
 from tenuto.rules.tasks.lifecycle import finish
@@ -42,12 +42,16 @@ def from_outside(run: Run, result: TaskResult, actor: str) -> TaskRecord:
     if pause := run.open_pauses.get(task.id):
         pause.answered_by = actor
     # A passthrough worker reports progress and works on. A second delivery would be paid for twice.
-    works_on = task.duty == PASSTHROUGH and not result.callback_after_seconds
+    works_on = task.step == PASSTHROUGH and not result.callback_after_seconds
     keeps_it = works_on or task.at_most_once
-    if result.status is TaskStatus.IN_PROGRESS and task.doer is Doer.WORKER and not keeps_it:
+    if (
+        result.status is TaskStatus.IN_PROGRESS
+        and task.executor is Executor.WORKER
+        and not keeps_it
+    ):
         _hand_back(run, task, result.callback_after_seconds)
     _record(run, task, result)
-    if task.doer is Doer.HANDLER and task.status not in UNFINISHED:
+    if task.executor is Executor.HANDLER and task.status not in UNFINISHED:
         run.on_abandoned(task)
     return task
 
@@ -72,7 +76,7 @@ def _record(run: Run, task: TaskRecord, result: TaskResult) -> None:
     if result.status is TaskStatus.FAILED:
         task.outcome_unknown = result.outcome_unknown
     if result.async_complete and result.status is TaskStatus.COMPLETED:
-        task.doer, task.node = Doer.CALLEE, ""  # with no claim, no restart repeats the call
+        task.executor, task.node = Executor.CALLEE, ""  # with no claim, no restart repeats the call
     elif result.status is not TaskStatus.IN_PROGRESS:
         finish(run, task, result.status, reason=result.reason_for_incompletion)
     if result.status in (TaskStatus.IN_PROGRESS, TaskStatus.FAILED):
@@ -84,7 +88,7 @@ def note_answer(run: Run, task: TaskRecord, result: TaskResult) -> None:
     """A script has run for an operator, which now goes back to the rules."""
     ran = result.status is TaskStatus.COMPLETED
     task.answer = result.output_data if ran else {"error": result.reason_for_incompletion}
-    task.asking, task.doer, task.node = False, Doer.RULES, ""
+    task.asking, task.executor, task.node = False, Executor.RULES, ""
     run.touch(task)
 
 

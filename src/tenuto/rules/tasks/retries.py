@@ -5,7 +5,7 @@ from zlib import crc32
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import RETRIABLE
 from tenuto.rules.tasks.deadlines import out_of_time
-from tenuto.rules.tasks.lifecycle import new_task
+from tenuto.rules.tasks.lifecycle import new_task, schedule
 from tenuto.rules.tasks.run import Run
 
 LONGEST_DELAY_SECONDS = 365 * 86400
@@ -29,6 +29,12 @@ def retry_delay_ms(run: Run, task: TaskRecord) -> int | None:
     return max(seconds, task.callback_seconds) * 1000 + jitter(task, policy.backoff_jitter_ms)
 
 
+def retry_if_allowed(run: Run, task: TaskRecord) -> bool:
+    if (delay_ms := retry_delay_ms(run, task)) is not None:
+        schedule(run, next_attempt(run, task, delay_ms))
+    return delay_ms is not None
+
+
 def jitter(task: TaskRecord, most: int) -> int:
     """Chance without a random source: the task's id is random already."""
     return crc32(task.id.encode()) % (most + 1)
@@ -37,11 +43,11 @@ def jitter(task: TaskRecord, most: int) -> int:
 def next_attempt(run: Run, failed: TaskRecord, delay_ms: int) -> TaskRecord:
     """A new attempt with the same input and no output, for the caller to `schedule`."""
     failed.retried = True
-    task = new_task(run, failed.ref, failed.type, failed.name, failed.doer, failed.iteration)
+    task = new_task(run, failed.ref, failed.type, failed.name, failed.executor, failed.iteration)
     task.input, task.secrets, task.history = failed.input, failed.secrets, failed.history
-    task.policy, task.domain, task.duty = failed.policy, failed.domain, failed.duty
-    task.cut, task.at_most_once = failed.cut, failed.at_most_once
-    task.correction = failed.correction
+    task.policy, task.domain, task.step = failed.policy, failed.domain, failed.step
+    task.compaction, task.at_most_once = failed.compaction, failed.at_most_once
+    task.correction, task.model = failed.correction, failed.model
     task.retry_count = failed.retry_count + 1
     task.retry_of = failed.seq
     task.epoch, task.followed = failed.epoch, failed.followed

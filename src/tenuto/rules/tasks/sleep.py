@@ -5,14 +5,14 @@ moves the run also makes it due, and it stays due until its sleepers are woken. 
 lost hint can leave one asleep.
 """
 
-from tenuto.model.records import Doer, Sleeper, TaskRecord
+from tenuto.model.records import Executor, TaskRecord, Waiter
 from tenuto.model.tasks import SUB_WORKFLOW, TaskResult, TaskStatus
 from tenuto.rules.tasks.claims import Claim, held, offer_again
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 
 
-def may_sleep(run: Run, sleeper: Sleeper) -> bool:
+def may_sleep(run: Run, sleeper: Waiter) -> bool:
     task = run.by_id.get(sleeper.task_id)
     return task is not None and _can_be_reclaimed(task)
 
@@ -23,16 +23,20 @@ def _can_be_reclaimed(task: TaskRecord) -> bool:
 
 
 def is_asleep(task: TaskRecord) -> bool:
-    return task.doer is Doer.HANDLER and task.status is TaskStatus.IN_PROGRESS and not task.node
+    return (
+        task.executor is Executor.HANDLER
+        and task.status is TaskStatus.IN_PROGRESS
+        and not task.node
+    )
 
 
-def enlist(watched: Run, sleeper: Sleeper) -> bool:
+def enlist(watched: Run, sleeper: Waiter) -> bool:
     """False if a node is working on the run, which will then soon move."""
     if not watched.is_live or any(task.node for task in watched.unfinished.values()):
         return False
     execution = watched.execution
-    others = [each for each in execution.sleepers if each.task_id != sleeper.task_id]
-    execution.sleepers = [*others, sleeper]
+    others = [each for each in execution.waiters if each.task_id != sleeper.task_id]
+    execution.waiters = [*others, sleeper]
     watched.changes.execution = True
     return True
 
@@ -47,12 +51,12 @@ def fall_asleep(run: Run, claim: Claim, result: TaskResult) -> None:
 def note_news(watched: Run) -> None:
     """Owe the sleepers a wake, if this step has anything for them to see."""
     execution = watched.execution
-    if execution.sleepers and (watched.changes.tasks or not watched.is_live):
-        execution.to_wake, execution.sleepers = execution.to_wake + execution.sleepers, []
+    if execution.waiters and (watched.changes.tasks or not watched.is_live):
+        execution.to_wake, execution.waiters = execution.to_wake + execution.waiters, []
         watched.changes.execution = True
 
 
-def wake(run: Run, sleeper: Sleeper) -> None:
+def wake(run: Run, sleeper: Waiter) -> None:
     """One that has yet to let go loses its claim, since its last look may have come too early."""
     task = run.by_id.get(sleeper.task_id)
     if task and task.poll_count == sleeper.fence and task.status is TaskStatus.IN_PROGRESS:
@@ -72,7 +76,7 @@ def _may_be_dozing_off(task: TaskRecord) -> bool:
     return bool(watching) and _can_be_reclaimed(task)
 
 
-def note_woken(watched: Run, woken: list[Sleeper]) -> None:
+def note_woken(watched: Run, woken: list[Waiter]) -> None:
     execution = watched.execution
     execution.to_wake = [each for each in execution.to_wake if each not in woken]
     watched.changes.execution = True

@@ -1,7 +1,7 @@
 """What happens when a run's time comes. An early or repeated look finds nothing to do."""
 
 from tenuto.model.pause_deadlines import BY_DEADLINE
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.claims import offer_again
@@ -20,7 +20,7 @@ def ring_alarms(run: Run) -> None:
         deadline = first_deadline(task)
         if deadline and deadline.at <= run.now:
             _time_out(run, task, deadline)
-        elif task.doer is Doer.RULES:  # a WAIT
+        elif task.executor is Executor.RULES:  # a WAIT
             finish(run, task, TaskStatus.COMPLETED)
         else:
             offer_again(run, task)

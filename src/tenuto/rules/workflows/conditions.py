@@ -4,13 +4,13 @@ The operator's own task is claimed like a handler's, so after a crash it is simp
 """
 
 from tenuto.model.codec import Json
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.workflows.run import WorkflowRun
 
 
 def ask(run: WorkflowRun, task: TaskRecord) -> None:
-    task.asking, task.doer, task.status = True, Doer.HANDLER, TaskStatus.SCHEDULED
+    task.asking, task.executor, task.status = True, Executor.HANDLER, TaskStatus.SCHEDULED
     run.undispatched.append(task)
     run.touch(task)
 

@@ -1,7 +1,7 @@
 """Working out a task's input, when it is scheduled and again for each retry."""
 
 from tenuto.model.codec import as_text, storable, within_limits
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.expressions import Template
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
@@ -50,10 +50,10 @@ def _follows_the_passes(loop: Node, key: str) -> bool:
     return reads_loop or "workflow.variables" in as_text(source)
 
 
-def begin(run: WorkflowRun, node: Node, task_type: str, doer: Doer) -> TaskRecord:
+def begin(run: WorkflowRun, node: Node, task_type: str, executor: Executor) -> TaskRecord:
     """A node's task, named for the pass that its loop is in."""
     ref, iteration = run.place_of(node)
-    task = new_task(run, ref, task_type, node.task.name, doer, iteration)
+    task = new_task(run, ref, task_type, node.task.name, executor, iteration)
     task.correction = run.correction_for(node)
     return task
 
@@ -64,7 +64,7 @@ def refuse(run: WorkflowRun, task: TaskRecord, reason: str) -> None:
 
 def control_task(run: WorkflowRun, node: Node, task_type: str) -> TaskRecord:
     """Begin a task that the interpreter itself will finish."""
-    task = begin(run, node, task_type, Doer.RULES)
+    task = begin(run, node, task_type, Executor.RULES)
     fill_input(run, node, task)
     schedule(run, task)
     return task

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import Doer, Redo, TaskRecord
+from tenuto.model.records import Executor, Redo, TaskRecord
 from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end
@@ -126,7 +126,9 @@ def _failing_on_bad_input(run: WorkflowRun, node: Node) -> Iterator[None]:
     try:
         yield
     except InvalidError as error:
-        task = run.latest.get(run.place_of(node)[0]) or begin(run, node, node.task.type, Doer.RULES)
+        task = run.latest.get(run.place_of(node)[0]) or begin(
+            run, node, node.task.type, Executor.RULES
+        )
         refuse(run, task, f"The input of task '{node.ref}': {error}")
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tenuto.model.mocks import TaskMock
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import INLINE, JSON_JQ_TRANSFORM, LAMBDA, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import finish
@@ -25,7 +25,9 @@ def stand_in(run: Run) -> bool:
             run.execution.test = replace(test, task_ref_to_mock_output=mocks | {ref: rest})
             _play(run, task, mock)
             return True
-        reaches_out = task.doer is not Doer.RULES and not task.asking and task.type not in _HARMLESS
+        reaches_out = (
+            task.executor is not Executor.RULES and not task.asking and task.type not in _HARMLESS
+        )
         if reaches_out and task.domain != run.id:
             task.domain = run.id  # where neither a handler nor a worker looks
             run.touch(task)
@@ -34,7 +36,7 @@ def stand_in(run: Run) -> bool:
 
 def lacks_mock(run: Run, task: TaskRecord) -> bool:
     """Whether only the outside could end this open task."""
-    return task.domain == run.id or task.doer is Doer.PERSON
+    return task.domain == run.id or task.executor is Executor.PERSON
 
 
 def _play(run: Run, task: TaskRecord, mock: TaskMock) -> None:

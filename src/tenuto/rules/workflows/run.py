@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import Doer, Rows, TaskRecord
+from tenuto.model.records import Executor, Rows, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW, SUCCESSFUL, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
@@ -173,7 +173,7 @@ class WorkflowRun(Run):
             return {}
 
     def takes_updates(self, task: TaskRecord) -> bool:
-        return task.type == WAIT or not (task.doer is Doer.RULES or task.asking)
+        return task.type == WAIT or not (task.executor is Executor.RULES or task.asking)
 
     def on_poll(self, task: TaskRecord) -> None:
         """A workflow's task keeps the definition that it was scheduled with."""

@@ -1,10 +1,10 @@
 """HUMAN, WAIT and PULL_WORKFLOW_MESSAGES. Under a limit, each queues before its wait begins."""
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, HumanTask, TaskRecord
 from tenuto.model.slots import Permit
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, WAITING_TYPES
-from tenuto.rules.tasks import inbox
+from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.limits import admits, follow_definition, limits_of
@@ -20,7 +20,7 @@ def start(run: WorkflowRun, task: TaskRecord) -> None:
     """Raises `InvalidError` if the task's input is wrong."""
     follow_definition(task, run.surroundings.task_def(task.name))
     if limits_of(task):
-        task.doer = Doer.WORKER
+        task.executor = Executor.WORKER
         run.touch(task)
     else:
         _begin(run, task)
@@ -38,12 +38,12 @@ def admit(run: Run, seq: int, permit: Permit = ()) -> None:
 
 def _begin(run: WorkflowRun, task: TaskRecord) -> None:
     if task.type == PULL_WORKFLOW_MESSAGES:
-        inbox.begin_pull(run, task)
+        posted_messages.begin_pull(run, task)
         return
     if task.type == HUMAN:
-        task.doer = Doer.PERSON
-        open_pause(run, task)
+        task.executor = Executor.PERSON
+        open_pause(run, task, HumanTask())
     else:
-        task.doer = Doer.RULES
+        task.executor = Executor.RULES
         wait.set_alarm(run, task)
     schedule(run, task)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from tenuto.model.definitions import TaskDef, WorkflowTask
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import (
     AGENT,
     AGENT_TYPES,
@@ -37,14 +37,14 @@ DEFAULT_POLICIES = {
     ),
 }
 _SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
-_DOERS = {HUMAN: Doer.PERSON, WAIT: Doer.RULES}
+_DOERS = {HUMAN: Executor.PERSON, WAIT: Executor.RULES}
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     spec = node.task
-    doer = _DOERS.get(spec.type, Doer.WORKER)
-    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, doer)
+    executor = _DOERS.get(spec.type, Executor.WORKER)
+    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, executor)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
     _hand_out(run, node, task, run.predecessor(node))

@@ -9,13 +9,11 @@ from tenuto.model.a2a import Code, Incoming, RpcError, State, TaskPage, TaskQuer
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
-from tenuto.model.records import Kind
+from tenuto.model.records import AwaitedMessage, Choice, Kind, Question
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.people.respond import respond
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import AgentRun, answers, pauses
 from tenuto.rules.tasks.results import from_outside
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
@@ -137,10 +135,10 @@ def _answer(run: Run, message: Incoming, actor: str, caller: Key | None) -> None
     if isinstance(run, AgentRun):
         # A `pauseId` may name another of the run's pauses.
         pause = run.pauses.get(str(message.data.get("pauseId")), pause)
-        if caller and (pause.calls or pause.review or pause.kind):
+        if caller and not isinstance(pause.request, Question | Choice | AwaitedMessage):
             caller.require(Need.ANSWER, "a decision that waits for a person")
         words = {"result": message.text} if message.text.strip() else {}
-        respond(run, message.data | words, key, None, actor)
+        answers.respond(run, message.data | words, key, None, actor)
         return
     # Nothing else tells a question for the caller from an approval of what the caller asked for.
     if caller and run.by_id[pause.id].input.get("callerMayAnswer") is not True:

@@ -5,8 +5,7 @@ from tenuto.model.codec import Json, as_text, iso_time
 from tenuto.model.records import Execution, Kind, Pause
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import AgentRun, pauses
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.run import WorkflowRun
 

@@ -8,9 +8,7 @@ from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Kind
 from tenuto.model.tasks import SUB_WORKFLOW
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.descriptions.describe import capabilities, describe
+from tenuto.rules.agents import Agent, AgentRun, capabilities, describe
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.agents import find_agent
 from tenuto.services.agents.views import as_agent, usage_view
@@ -133,8 +131,8 @@ def _spending(run: Run) -> tuple[int, int, set[str]]:
     children = {task.sub_workflow_id for task in run.tasks.values() if task.type == SUB_WORKFLOW}
     if not isinstance(run, AgentRun):
         return 0, 0, children
-    return run.progress.prompt_tokens, run.progress.completion_tokens, children
+    return run.state.prompt_tokens, run.state.completion_tokens, children
 
 
 def _owner(run: Run) -> Owner | None:
-    return as_agent(run).progress.owner
+    return as_agent(run).state.owner

@@ -26,17 +26,19 @@ from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind
 from tenuto.model.skills import SKILL
 from tenuto.model.transcripts import Transcript
-from tenuto.rules.agents import start
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.conversation.sessions import without_resent_history
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.people.respond import refuse_if_unseen, respond
-from tenuto.rules.agents.steering import controls
-from tenuto.rules.agents.workers import required_workers
+from tenuto.rules.agents import (
+    Agent,
+    answers,
+    control,
+    describe,
+    inspect_plan,
+    pauses,
+    required_workers,
+    start,
+    without_resent_history,
+)
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
-from tenuto.rules.descriptions.describe import describe
-from tenuto.rules.descriptions.plans import inspect_plan
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.agents import search, stream, tree
@@ -122,8 +124,8 @@ class Agents:
 
         def command(run: Run) -> int:
             if is_bare:
-                refuse_if_unseen(run, pauses.current(run), settled)
-            return respond(as_agent(run), answer, key, owner, self._actor)
+                answers.refuse_if_unseen(run, pauses.current(run), settled)
+            return answers.respond(as_agent(run), answer, key, owner, self._actor)
 
         answered = await self._engine.apply(addressee, command)
         if owner and addressee != execution_id:
@@ -151,7 +153,7 @@ class Agents:
             execution_id, pinned, rows
         ):
             await engine.apply(
-                execution_id, lambda run: controls.cancel_for(as_agent(run), owner, reason, actor)
+                execution_id, lambda run: control.cancel_for(as_agent(run), owner, reason, actor)
             )
 
     def stream(

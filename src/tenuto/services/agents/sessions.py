@@ -8,7 +8,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Rows
-from tenuto.rules.agents.conversation.sessions import as_messages
+from tenuto.rules.agents import as_messages
 from tenuto.store import exchanges
 from tenuto.store.protocol import Store
 
@@ -20,7 +20,7 @@ async def with_past(store: Store, first_rows: Callable[[], Rows]) -> Callable[[]
 
     def rows() -> Rows:
         first = first_rows()
-        first.execution.recollection = known.execution.recollection
+        first.execution.session_history = known.execution.session_history
         return replace(first, past=known.past, size=known.size)
 
     return rows

@@ -120,7 +120,7 @@ def _pause_ids(page: Page) -> list[str]:
 
 
 def _standing(run: Run) -> tuple[bool, int]:
-    return run.is_live, as_agent(run).progress.stream_after
+    return run.is_live, as_agent(run).state.stream_after
 
 
 def _views(run: Run, page: Page) -> list[Json]:

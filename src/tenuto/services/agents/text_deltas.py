@@ -11,7 +11,7 @@ from tenuto.engine.engine import Engine
 from tenuto.engine.live_text import Attempt, Reader
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
-from tenuto.rules.agents.conversation.current_text import current_text, hides_child
+from tenuto.rules.agents import current_text, hides_child
 from tenuto.rules.tasks.run import Run
 
 

@@ -10,7 +10,7 @@ from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.wire import Name, convert
-from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents import Agent
 
 _TOOL = "tool"
 

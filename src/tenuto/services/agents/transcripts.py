@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 from tenuto.model.chat import ToolCall
-from tenuto.model.codec import as_text, parse
-from tenuto.model.records import Doer, GatedCall, Pause, TaskRecord
-from tenuto.model.tasks import HTTP, LLM_CHAT_COMPLETE, SUB_WORKFLOW, TaskStatus
+from tenuto.model.codec import parse
+from tenuto.model.records import MODEL_STEP, Executor, GatedCall, Pause, TaskRecord
+from tenuto.model.tasks import HTTP, SUB_WORKFLOW, TaskStatus
 from tenuto.model.transcripts import Decision, Entry, Note, Said, Step, Transcript, Writing
-from tenuto.rules.agents.calling import tools
-from tenuto.rules.agents.calling.payloads import reply_of, tool_result
-from tenuto.rules.agents.conversation.current_text import current_text
-from tenuto.rules.agents.people import pauses, verdicts
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.strategies.passthrough import SHOWN
+from tenuto.rules.agents import (
+    AgentRun,
+    current_text,
+    decision_on,
+    pauses,
+    reply_of,
+    task_of,
+    tool_result,
+)
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import as_agent
@@ -20,7 +23,7 @@ from tenuto.services.agents.views import as_agent
 
 def transcript_view(any_run: Run) -> Transcript:
     run = as_agent(any_run)
-    execution, owner = run.execution, run.progress.owner
+    execution, owner = run.execution, run.state.owner
     answer = "" if run.is_live else current_text(run, lambda _: "")
     entries = list(_Reading(run).entries())
     if entries and entries[-1] == Said(answer):
@@ -32,7 +35,7 @@ def transcript_view(any_run: Run) -> Transcript:
         model=run.agent.config.model,
         status=execution.status,
         is_live=run.is_live,
-        is_stopping=run.is_live and run.progress.stopping,
+        is_stopping=run.is_live and run.stopping,
         created=execution.created,
         ended=execution.ended,
         ended_by=execution.ended_by,
@@ -53,19 +56,21 @@ class _Reading:
     def __init__(self, run: AgentRun) -> None:
         self._run = run
         self._read = 1  # the first message is the prompt
-        self._signals = {each.signal for each in run.progress.steering}
+        self._signals = {each.signal for each in run.control.interventions}
         self._replies = {task.reply for task in run.tasks.values()}
-        self._gates = {call.id: (p, call) for p in run.pauses.values() for call in p.calls}
+        self._gates = {
+            call.id: (p, call) for p in run.pauses.values() for call in pauses.gated_calls(p)
+        }
 
     def entries(self) -> Iterator[Entry]:
         run = self._run
         for task in run.tasks.values():
-            if task.type == LLM_CHAT_COMPLETE and not task.duty:
+            if task.step == MODEL_STEP:
                 yield from self._turn(task)
-            elif task.duty and run.latest.get(task.ref) is task:
-                yield from _duty(run, task)
+            elif task.is_helper and run.latest.get(task.ref) is task:
+                yield from _helper(run, task)
         yield from self._messages_before(len(run.messages))
-        for note in run.progress.notes:
+        for note in run.control.notes:
             if note in self._signals:
                 yield Note("Signal, not yet seen" if run.is_live else "Signal, never seen", note)
 
@@ -93,16 +98,16 @@ class _Reading:
         step = Step(call.task_reference_name, call.name, status, parse(call.arguments))
         if gate := self._gates.get(step.id):
             step.decision = _approval(run, *gate)
-        task = tools.task_of(run, call)
+        task = task_of(run, step.id)
         return _with_outcome(run, step, task) if task else step
 
 
-def _duty(run: AgentRun, task: TaskRecord) -> Iterator[Step]:
+def _helper(run: AgentRun, task: TaskRecord) -> Iterator[Step]:
     if task.type == SUB_WORKFLOW:
         reply = reply_of(task) if task.status is TaskStatus.COMPLETED else None
         yield _timed(Step(task.id, task.name, task.status, {}, "member", reply), task)
-    elif task.doer in (Doer.WORKER, Doer.PERSON) or task.duty == SHOWN.name:
-        yield _with_outcome(run, Step(task.id, task.name, task.status, task.input, "errand"), task)
+    elif task.executor in (Executor.WORKER, Executor.PERSON) or task.step == "shown":
+        yield _with_outcome(run, Step(task.id, task.name, task.status, task.input, "helper"), task)
 
 
 def _with_outcome(run: AgentRun, step: Step, task: TaskRecord) -> Step:
@@ -116,7 +121,7 @@ def _with_outcome(run: AgentRun, step: Step, task: TaskRecord) -> Step:
 
 def _gist(task: TaskRecord) -> object:
     result = tool_result(task)
-    if task.type == HTTP and not task.overruled and "response" in result:
+    if task.type == HTTP and not task.replaced and "response" in result:
         return {key: result["response"].get(key) for key in ("statusCode", "body")}
     return result["result"] if result.keys() == {"result"} else result
 
@@ -138,10 +143,7 @@ def _approval(run: AgentRun, pause: Pause, call: GatedCall) -> Decision:
     approved = "approved" if call.edited is None else "edited"
     decision = _decision(pause, approved if call.approved else "rejected")
     decision.edited = call.edited
-    if verdicts.KEY in task.output:
-        decision.comment = as_text(task.output[verdicts.KEY][call.id].get("reason") or "")
-    else:
-        decision.comment = pauses.verdict_of(task).comment
+    decision.comment = decision_on(call, task).reason
     return decision
 
 

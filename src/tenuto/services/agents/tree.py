@@ -1,6 +1,6 @@
 """A run and its descendants, acting as one run.
 
-Nothing is copied upwards: a pause stays in the run that opened it, and is looked for from above.
+A pause stays in the run that opened it. A parent finds it by searching its children.
 """
 
 from collections.abc import Callable
@@ -15,11 +15,7 @@ from tenuto.model.agent_client import AgentStatus, Owner
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.steering import controls, orders
-from tenuto.rules.agents.teams import children
-from tenuto.rules.agents.tool_types import messages
+from tenuto.rules.agents import AgentRun, children, control, pauses, stop_run
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import as_agent, status_view
 
@@ -91,7 +87,7 @@ async def hand_over(engine: Engine, execution_id: str, owner: Owner) -> None:
 
 async def stop(engine: Engine, execution_id: str, actor: str) -> None:
     def command(run: Run) -> None:
-        controls.stop(as_agent(run), actor)
+        stop_run(as_agent(run), actor)
 
     await engine.apply(execution_id, command)
     for child_id in (await survey(engine, execution_id, lambda run: run.id))[1:]:
@@ -106,37 +102,39 @@ async def pass_on_stop(engine: Engine, child: Execution) -> None:
 
 
 async def signal(engine: Engine, execution_id: str, message: str) -> None:
-    _, *below = await survey(engine, execution_id, orders.can_hear)
-    await engine.apply(execution_id, lambda run: orders.signal(as_agent(run), message, any(below)))
-    await pass_down_orders(engine, execution_id)
+    _, *below = await survey(engine, execution_id, control.takes_signal)
+    await engine.apply(
+        execution_id, lambda run: control.signal_tree(as_agent(run), message, any(below))
+    )
+    await propagate(engine, execution_id)
 
 
-async def pass_down_orders(engine: Engine, parent_id: str) -> None:
+async def propagate(engine: Engine, parent_id: str) -> None:
     def agents_children(run: Run) -> list[str]:
         in_a_tree = isinstance(run, AgentRun) or run.execution.root_id != run.id
         return children.ids_of(run) if in_a_tree else []
 
     for child_id in await engine.read(parent_id, agents_children):
         with suppress(NotFoundError):  # it has yet to start, and catches up when it does
-            await pass_on_orders(engine, parent_id, child_id)
+            await propagate_to(engine, parent_id, child_id)
 
 
-async def pass_on_orders(engine: Engine, parent_id: str, child_id: str) -> None:
-    """The orders are read again after each change, since a resume may have overtaken a pause."""
+async def propagate_to(engine: Engine, parent_id: str, child_id: str) -> None:
+    """They are read again after each change, since a resume may have overtaken a pause."""
     while True:
-        given = await engine.read(parent_id, partial(orders.for_child, child_id=child_id))
-        if not await engine.read(child_id, partial(orders.is_behind, orders=given)):
+        given = await engine.read(parent_id, partial(control.for_child, child_id=child_id))
+        if not await engine.read(child_id, partial(control.is_behind, given=given)):
             return
-        await engine.apply(child_id, partial(orders.follow, orders=given))
-        await pass_down_orders(engine, child_id)
+        await engine.apply(child_id, partial(control.catch_up, given=given))
+        await propagate(engine, child_id)
 
 
 async def message_reader(engine: Engine, execution_id: str) -> str:
     """The run that has waited longest for a message, or else the nearest that can read one."""
 
     def claim(run: AgentRun) -> tuple[float, str] | None:
-        can_read = run.is_live and messages.can_read(run)
-        return (messages.waiting_since(run), run.id) if can_read else None
+        can_read = run.is_live and control.reads_messages(run)
+        return (control.awaits_message_since(run), run.id) if can_read else None
 
     readers = filter(None, await survey(engine, execution_id, claim))
     return min(readers, key=lambda reader: reader[0], default=(0, execution_id))[1]

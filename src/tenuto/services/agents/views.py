@@ -5,10 +5,7 @@ from tenuto.model.codec import Json, as_text, iso_time, without_nulls
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Event, Rows
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
-from tenuto.rules.agents.calling.payloads import tool_arguments, tool_result
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.workers import missing_workers
+from tenuto.rules.agents import AgentRun, missing_workers, pauses, tool_arguments, tool_result
 from tenuto.rules.tasks.run import Run
 
 
@@ -38,7 +35,7 @@ def status_view(any_run: Run) -> AgentStatus:
         waiting_since=pause.opened if pause else None,
         backoff=_backoff(run),
         missing_workers=missing_workers(run),
-        owner=run.progress.owner,
+        owner=run.state.owner,
     )
 
 
@@ -59,7 +56,7 @@ def _backoff(run: AgentRun) -> Json | None:
 
 def execution_view(any_run: Run) -> Json:
     run = as_agent(any_run)
-    execution, progress = run.execution, run.progress
+    execution, state = run.execution, run.state
     tasks = [
         {
             "taskType": task.type,
@@ -79,7 +76,7 @@ def execution_view(any_run: Run) -> Json:
         "endTime": execution.ended,
         "input": run.input,
         "output": execution.output,
-        "tokenUsage": usage_view(progress.prompt_tokens, progress.completion_tokens),
+        "tokenUsage": usage_view(state.prompt_tokens, state.completion_tokens),
         "tasks": tasks,
     }
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from tenuto.model.logs import about
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES
 from tenuto.rules.tasks.run import Run
 from tenuto.services.monitoring.endings import Endings
@@ -49,7 +49,7 @@ class Tally:
                 if isinstance(used := task.output.get(field), int) and used > 0:
                     self.tokens[direction] += used
         else:
-            kind = "operator" if task.doer is Doer.RULES else task.doer.value
+            kind = "operator" if task.executor is Executor.RULES else task.executor.value
         self.tasks[kind, task.status.value].add(task.ended - task.scheduled)
 
     def _count_run(self, run: Run) -> None:

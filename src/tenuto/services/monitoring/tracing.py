@@ -18,7 +18,7 @@ from tenuto.model.tasks import (
 )
 from tenuto.model.traces import run_span_id, task_span_id
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import AgentRun
 from tenuto.rules.tasks.run import Run
 from tenuto.services.monitoring.endings import Endings
 
@@ -109,7 +109,7 @@ def _describe(run: Run, task: TaskRecord) -> tuple[str, Attributes]:
 
 
 def _is_tool(run: Run, task: TaskRecord) -> bool:
-    return isinstance(run, AgentRun) and not task.duty and task.name in run.agent.tools
+    return isinstance(run, AgentRun) and not task.is_helper and task.name in run.agent.tools
 
 
 def _model_call(request: Json, output: Json) -> tuple[str, Attributes]:

@@ -8,7 +8,6 @@ from tenuto.model.budgets import Prices
 from tenuto.model.tasks import Task
 from tenuto.model.usage import Tokens, unanswered
 from tenuto.rules.agents import budgets
-from tenuto.rules.agents.budgets import Admission, Amounts, Request
 from tenuto.rules.tasks.run import Run
 from tenuto.services.spending.model_table import cost_of
 from tenuto.services.spending.usage import unpriced
@@ -22,7 +21,7 @@ class Bill:
     def __init__(self, engine: Engine, task: Task, model: str, prices: Prices) -> None:
         self._engine, self._model, self._prices = engine, model, prices
         self._keepers = task.budgets or []
-        self._request = Request(task.task_id, task.poll_count, task.retried_task_id or "")
+        self._request = budgets.Request(task.task_id, task.poll_count, task.retried_task_id or "")
         self._limits_money: bool | None = None
         self.estimate = unanswered(task.input_data)
 
@@ -32,10 +31,10 @@ class Bill:
         admit = partial(budgets.admit, request=self._request, estimate=estimate)
         for place, keeper in enumerate(self._keepers):
             admission = await self._engine.deliver(keeper, admit)
-            if admission is Admission.GRANTED:
+            if admission is budgets.Clearance.GRANTED:
                 continue
             await self._in_each(budgets.withdraw, self._keepers[:place])
-            if admission is Admission.HELD:
+            if admission is budgets.Clearance.HELD:
                 return keeper
             if admission is None:
                 raise RefusedError(f"Run {keeper}, which kept the budget over this one, is gone")
@@ -54,11 +53,13 @@ class Bill:
         """The call was sent, and nobody will read its reply."""
         await self._in_each(budgets.give_up, self._keepers)
 
-    async def _in_each(self, command: Callable[[Run, Request], None], keepers: list[str]) -> None:
+    async def _in_each(
+        self, command: Callable[[Run, budgets.Request], None], keepers: list[str]
+    ) -> None:
         for keeper in keepers:
             await self._engine.deliver(keeper, lambda run: command(run, self._request))
 
-    async def _amounts(self, tokens: Tokens) -> Amounts:
+    async def _amounts(self, tokens: Tokens) -> budgets.Amounts:
         engine = self._engine
         if self._limits_money is None:
             limits = [await engine.deliver(each, budgets.limits_money) for each in self._keepers]

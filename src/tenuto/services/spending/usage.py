@@ -9,14 +9,10 @@ from tenuto.engine.engine import Engine
 from tenuto.model.budgets import NOT_SENT, Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
-from tenuto.model.passthrough import PASSTHROUGH
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES, START_WORKFLOW, UNFINISHED, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in, unanswered
-from tenuto.rules.agents import budgets
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.teams import children
+from tenuto.rules.agents import Agent, budgets, children
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import usage_view
 from tenuto.services.spending.model_table import cost_of
@@ -71,15 +67,11 @@ class Usage:
 
 def calls_a_model(task: TaskRecord) -> bool:
     """All that a passthrough agent's worker does counts as one call."""
-    return task.type in MODEL_TYPES or (task.duty == PASSTHROUGH and task.doer is Doer.WORKER)
+    return bool(task.model) or task.type in MODEL_TYPES
 
 
-def model_behind(run: Run, task: TaskRecord) -> str:
-    if isinstance(run, AgentRun) and task.duty == PASSTHROUGH:
-        return run.agent.config.model or f"{PASSTHROUGH}/{run.agent.config.name}"
-    if isinstance(run, AgentRun) and not task.duty:  # a turn's input is not stored
-        return run.agent.config.model
-    return model_of(task.input)
+def model_behind(task: TaskRecord) -> str:
+    return task.model or model_of(task.input)
 
 
 def model_of(given: Json) -> str:
@@ -114,8 +106,8 @@ def _under_money_limits(
 def _account(run: Run) -> _Account:
     execution, tasks = run.execution, run.tasks.values()
     about: Json = {"executionId": run.id, "name": execution.name, "status": execution.status}
-    if execution.ledger:
-        about["budget"] = budgets.standing(execution.ledger)
+    if execution.budget_usage:
+        about["budget"] = budgets.standing(execution.budget_usage)
     calls = [call for task in tasks if calls_a_model(task) for call in _calls(run, task)]
     below = children.ids_of(run) + [task.sub_workflow_id for task in tasks if task.sub_workflow_id]
     if execution.budgets or execution.root_id != run.id:
@@ -127,14 +119,14 @@ def _account(run: Run) -> _Account:
 def _calls(run: Run, task: TaskRecord) -> Iterator[_Call]:
     """A task has made one call for each server that died with it, and then its last."""
     about = {"taskId": task.id, "referenceTaskName": task.ref}
-    call = partial(_Call, about, model_behind(run, task), ended=task.ended or task.updated)
-    if task.claims_lost and task.doer is Doer.HANDLER:
+    call = partial(_Call, about, model_behind(task), ended=task.ended or task.updated)
+    if task.claims_lost and task.executor is Executor.HANDLER:
         yield from [call(unanswered(run.task_input(task)))] * task.claims_lost
     if (tokens := tokens_in(task.output)) is not None:
         yield call(tokens)
     elif task.poll_count and task.status not in UNFINISHED and NOT_SENT not in task.output:
         cut_off = task.status in (TaskStatus.CANCELED, TaskStatus.TIMED_OUT)
-        if cut_off or task.doer is Doer.WORKER:
+        if cut_off or task.executor is Executor.WORKER:
             yield call(unanswered(run.task_input(task)), cut_off=cut_off)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from tenuto.engine.engine import Engine
 from tenuto.model.budgets import HELD_BY, NOT_SENT
-from tenuto.model.records import Doer
+from tenuto.model.records import Executor
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.public import public_task
@@ -20,10 +20,12 @@ _HELD_SECONDS = 2  # until a task that awaits a top-up is offered again
 def bill_for(engine: Engine, task_id: str, run: Run) -> Bill | None:
     """None unless the task is a worker's, calls a model, and is under a budget."""
     task = run.by_id.get(task_id)
-    if not (run.execution.budgets and task and task.doer is Doer.WORKER and calls_a_model(task)):
+    if not (
+        run.execution.budgets and task and task.executor is Executor.WORKER and calls_a_model(task)
+    ):
         return None
     view = public_task(run, task, run.task_input(task))
-    return Bill(engine, view, model_behind(run, task), run.execution.prices)
+    return Bill(engine, view, model_behind(task), run.execution.prices)
 
 
 @asynccontextmanager

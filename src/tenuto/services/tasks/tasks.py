@@ -10,7 +10,7 @@ from tenuto.engine.engine import Engine
 from tenuto.engine.hints import nudged
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import (
     AGENT,
@@ -22,7 +22,7 @@ from tenuto.model.tasks import (
     queue_name,
 )
 from tenuto.model.usage import tokens_in
-from tenuto.rules.agents.people.answers import check_reference, check_update
+from tenuto.rules.agents import answers
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
 from tenuto.services.access.grants import secrets_in_poll
@@ -105,7 +105,7 @@ class Tasks:
         key: Key | None = None,
     ) -> str:
         def result_in(run: Run) -> TaskResult:
-            check_reference(run, ref)
+            answers.check_reference(run, ref)
             return results.by_reference(run, ref, status, output, worker_id)
 
         said, _ = await self._record(execution_id, result_in, actor, key)
@@ -127,7 +127,7 @@ class Tasks:
             if ends and not charged and (bill := bill_for(self._engine, said.task_id, run)):
                 return said, bill  # first, so that the call that follows sees this one's cost
             task = results.from_outside(run, said, actor)
-            freed = was_open and task.doer is Doer.WORKER and task.status not in UNFINISHED
+            freed = was_open and task.executor is Executor.WORKER and task.status not in UNFINISHED
             return said, queue_name(task.type, task.domain) if freed else None
 
         while True:
@@ -151,4 +151,4 @@ class Tasks:
 def _check(run: Run, result: TaskResult, key: Key | None) -> None:
     if key and result.task_id in run.open_pauses:
         key.require(Need.ANSWER, "a task that waits for a person")
-    check_update(run, result)
+    answers.check_update(run, result)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tenuto.engine.engine import Engine
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.errors import NotFoundError
-from tenuto.rules.agents.budgets import TOP_UP
+from tenuto.model.records import BudgetTopUp
 from tenuto.rules.tasks.run import Run
 from tenuto.services.why.waits import AWAITING_MODEL
 
@@ -24,7 +24,7 @@ async def of_hold(engine: Engine, hold: Hold) -> Cause:
 
 def _awaited_top_up(keeper: Run) -> Cause | None:
     for pause in keeper.open_pauses.values():
-        if keeper.tasks[pause.task].duty == TOP_UP.name:
+        if isinstance(pause.request, BudgetTopUp):
             return Cause(
                 CauseKind.LIMIT,
                 f"Held by a budget. {pause.question}",

@@ -4,10 +4,10 @@ from urllib.parse import quote
 
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import as_text, iso_time
-from tenuto.model.records import Doer, Pause, TaskRecord
+from tenuto.model.records import Executor, Pause, TaskRecord
 from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents.people.pauses import prompt_for
+from tenuto.rules.agents import pauses
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.sleep import is_asleep
 from tenuto.rules.workflows.plan import WAIT
@@ -19,8 +19,7 @@ _LONGEST_QUESTION = 1000
 def of_run(run: Run) -> Cause | None:
     execution = run.execution
     if execution.status is WorkflowStatus.PAUSED:
-        follows_parent = (execution.agent or execution).parent_paused
-        paused_id = execution.parent_id if follows_parent else run.id
+        paused_id = execution.parent_id if execution.parent_paused else run.id
         advice = f"Resume it: PUT /api/workflow/{paused_id}/resume"
         return Cause(CauseKind.PAUSED, "An operator has paused the run", advice)
     if run.is_live:
@@ -38,7 +37,7 @@ def of_task(run: Run, task: TaskRecord) -> Cause | None:
         return Cause(CauseKind.MESSAGE, "Waiting for a message", advice)
     if pause := run.open_pauses.get(task.id):
         return _person(task, pause)
-    if task.doer is Doer.CALLEE:
+    if task.executor is Executor.CALLEE:
         return _update(run, task, "The call was made, and whoever got it has yet to report back")
     if task.type == WAIT and task.not_before:
         message = f"Waiting until {iso_time(task.not_before)}"
@@ -46,7 +45,7 @@ def of_task(run: Run, task: TaskRecord) -> Cause | None:
         return Cause(CauseKind.TIMER, message, advice, until=task.not_before)
     if task.type == WAIT:
         return _update(run, task, "This WAIT has no time, so only an update ends it")
-    if task.doer is Doer.RULES:
+    if task.executor is Executor.RULES:
         return None
     if task.type == AGENT and task.output:
         return _remote_agent(task)
@@ -54,7 +53,9 @@ def of_task(run: Run, task: TaskRecord) -> Cause | None:
 
 
 def _person(task: TaskRecord, pause: Pause) -> Cause:
-    question = prompt_for(pause) or as_text(task.input.get("question") or f"{HUMAN} '{task.ref}'")
+    question = pauses.prompt_for(pause) or as_text(
+        task.input.get("question") or f"{HUMAN} '{task.ref}'"
+    )
     return Cause(
         CauseKind.PERSON,
         f"Waiting for a person: {question[:_LONGEST_QUESTION]}",
@@ -91,7 +92,7 @@ def _delay(run: Run, task: TaskRecord) -> Cause:
 
 
 def _work(task: TaskRecord) -> Cause:
-    if task.doer is Doer.WORKER:
+    if task.executor is Executor.WORKER:
         worker = f"The worker '{task.worker_id}'" if task.worker_id else "A worker"
         message = f"{worker} has the task, and was last heard from at {iso_time(task.updated)}"
         return Cause(CauseKind.WORKING, message, "Wait, or check that the worker is alive")

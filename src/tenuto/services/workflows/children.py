@@ -21,8 +21,7 @@ from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.tasks import RETRIABLE, Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
-from tenuto.rules.agents.calling.payloads import CHILD_ARGUMENTS
-from tenuto.rules.agents.teams import children
+from tenuto.rules.agents import CHILD_ARGUMENTS, children
 from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
@@ -99,7 +98,7 @@ class SubWorkflow:
         if child.root_id != child.id and not child.ended:
             if child.kind is Kind.AGENT:
                 await tree.pass_on_stop(engine, child)
-            await tree.pass_on_orders(engine, child.parent_id, child.id)
+            await tree.propagate_to(engine, child.parent_id, child.id)
         result = mirror(task, child)
         failed_tool = result.status in RETRIABLE and CHILD_ARGUMENTS in task.input_data
         if failed_tool and await engine.read(child.id, children.has_called_out):
@@ -130,7 +129,7 @@ class SubWorkflow:
             link(child, parent, task.task_id)
             if child.root_id != child.id:  # a member hears its team's conversation; a tool does not
                 is_tool = CHILD_ARGUMENTS in task.input_data
-                child.recollection = None if is_tool else parent.recollection
+                child.session_history = None if is_tool else parent.session_history
             if parent.test:
                 child.test = parent.test.sub_workflow_test_request.get(ref, WorkflowTestRequest())
 

@@ -13,8 +13,7 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.records import Kind, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
 from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.steering import reopening
+from tenuto.rules.agents import AgentRun, agent_retry
 from tenuto.rules.step import advance
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.run import Run
@@ -22,7 +21,7 @@ from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.commands import rerun, retry, skip
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
-from tenuto.services.agents.tree import pass_down_orders
+from tenuto.services.agents.tree import propagate
 from tenuto.services.agents.views import as_agent
 from tenuto.services.workflows.family import family_of
 from tenuto.services.workflows.metadata import find_workflow
@@ -36,11 +35,11 @@ class Commands:
 
     async def pause(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, commands.pause)
-        await pass_down_orders(self._engine, execution_id)
+        await propagate(self._engine, execution_id)
 
     async def resume(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, commands.resume)
-        await pass_down_orders(self._engine, execution_id)
+        await propagate(self._engine, execution_id)
 
     async def decide(self, execution_id: str) -> None:
         await self._engine.apply(execution_id, advance)
@@ -70,7 +69,7 @@ class Commands:
             await self._at_rest(execution_id)
             root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
             last = await engine.store.last_event(root_id)
-            await engine.apply(execution_id, lambda run: reopening.restart(as_agent(run), last))
+            await engine.apply(execution_id, lambda run: agent_retry.restart(as_agent(run), last))
         else:
             await self._edit(execution_id, rerun.check_restart)
             parents = await self._parents(execution_id, "restart")
@@ -120,7 +119,7 @@ class Commands:
             reopened[link.task_id] = await engine.read(link.child_id, _last_reopened)
         await self._at_rest(execution_id)
         if await self._is_agent(execution_id):
-            await engine.apply(execution_id, lambda run: reopening.retry(as_agent(run), reopened))
+            await engine.apply(execution_id, lambda run: agent_retry.retry(as_agent(run), reopened))
             return
         await self._edit(execution_id, retry.check)
         going_on = await self._reopen_children(execution_id, inside_children, but=reopened)
@@ -219,19 +218,19 @@ def _as_workflow(run: Run) -> WorkflowRun:
 
 
 def _retry_agent(run: Run, workflow_id: str) -> bool:
-    return reopening.retry_for(as_agent(run), workflow_id)
+    return agent_retry.retry_for(as_agent(run), workflow_id)
 
 
 def _check_retry(run: Run) -> None:
     if isinstance(run, AgentRun):
-        reopening.check_retry(run)
+        agent_retry.check_retry(run)
     else:
         retry.check(_as_workflow(run))
 
 
 def _refuse_stopped_root(run: Run) -> None:
     if isinstance(run, AgentRun) and run.execution.root_id == run.id:
-        reopening.refuse_if_stopped(run)
+        agent_retry.refuse_if_stopped(run)
 
 
 def _last_reopened(run: Run) -> int:

@@ -7,7 +7,7 @@ from functools import partial
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import NotFoundError
 from tenuto.model.tasks import AGENT
-from tenuto.rules.agents.run import AgentRun
+from tenuto.rules.agents import AgentRun
 from tenuto.rules.tasks.run import Run
 
 _CHILDREN = "SELECT id FROM executions WHERE parent_id = $1"
@@ -38,5 +38,5 @@ def _agents_begun(run: Run) -> set[str]:
 
 def _worked_only_for(workflow_id: str, run: Run) -> bool:
     """One that was left waiting is still somebody's to answer."""
-    owner = run.progress.owner if isinstance(run, AgentRun) else None
+    owner = run.state.owner if isinstance(run, AgentRun) else None
     return not run.is_live and owner is not None and owner.workflow_id == workflow_id

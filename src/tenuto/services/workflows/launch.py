@@ -11,8 +11,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents import start as agent_start
-from tenuto.rules.agents.agent import Agent
+from tenuto.rules.agents import Agent, start
 from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents.agents import Agents
@@ -101,7 +100,7 @@ async def _agent(engine: Engine, request: StartWorkflowRequest, which: Json) -> 
 
     def rows(execution_id: str) -> Rows:
         now = engine.store.now()
-        first = agent_start.first_rows(execution_id, agent, pinned.hash, asked, None, now)
+        first = start.first_rows(execution_id, agent, pinned.hash, asked, None, now)
         first.input = request.input | first.input
         run = first.execution
         run.correlation_id, run.start_key = request.correlation_id, request.idempotency_key

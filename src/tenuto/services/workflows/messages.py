@@ -5,9 +5,8 @@ from hashlib import blake2s
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.limits import MAX_INBOX_MESSAGES
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.tool_types import messages
-from tenuto.rules.tasks import inbox
+from tenuto.rules.agents import AgentRun, control
+from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.tree import message_reader, survey
 
@@ -22,9 +21,9 @@ async def post_message(engine: Engine, execution_id: str, payload: Json, key: st
         if message_id := posted(run):
             return message_id
         if isinstance(run, AgentRun):
-            message_id = messages.post(run, payload)
+            message_id = control.post_message(run, payload)
         else:
-            message_id = inbox.post(run, payload)
+            message_id = posted_messages.post(run, payload)
         if digest:
             known = [*run.execution.message_keys.items(), (digest, message_id)]
             run.execution.message_keys = dict(known[-MAX_INBOX_MESSAGES:])

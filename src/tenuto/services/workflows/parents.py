@@ -10,8 +10,7 @@ from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, SUCCESSFUL, UNFINISHED, TaskStatus
 from tenuto.model.workflows import LIVE, WorkflowStatus
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.steering import reopening
+from tenuto.rules.agents import AgentRun, agent_retry
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
@@ -73,7 +72,7 @@ def _link(child: Execution, parent: Run) -> Link | None:
         raise ConflictError(f"{parent.id}, which it worked for, has completed")
     if parent.execution.status is WorkflowStatus.PAUSED:
         raise ConflictError(f"{parent.id}, which it worked for, is paused")
-    if isinstance(parent, AgentRun) and parent.progress.stopping:
+    if isinstance(parent, AgentRun) and parent.stopping:
         raise ConflictError(f"{parent.id}, which it worked for, was stopped")
     if task is None or parent.is_live or not _is_retried(parent, task):
         raise ConflictError(f"{parent.id}, which it worked for, has gone on without it")
@@ -95,5 +94,5 @@ def _task_for(child: Execution, parent: Run) -> TaskRecord | None:
 
 def _is_retried(parent: Run, task: TaskRecord) -> bool:
     if isinstance(parent, AgentRun):
-        return reopening.is_tried_again(parent, task)
+        return agent_retry.is_tried_again(parent, task)
     return task.status not in SUCCESSFUL

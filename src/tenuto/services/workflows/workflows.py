@@ -11,7 +11,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents.people import pauses
+from tenuto.rules.agents import pauses
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan

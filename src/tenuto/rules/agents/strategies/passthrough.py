@@ -3,40 +3,40 @@
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.passthrough import PASSTHROUGH, WORKER_REF
-from tenuto.model.records import Doer, TaskRecord
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.agenda import Duty
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.ending.outcome import propose
-from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.strategies.strategy import Strategy
-from tenuto.rules.agents.strategies.transcript import prompt_of
-from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
+from tenuto.rules.agents.config.agent import Agent
+from tenuto.rules.agents.core.run import AgentRun
+from tenuto.rules.agents.core.step import Result, Step, propose
+from tenuto.rules.agents.strategies.base import Strategy
+from tenuto.rules.agents.turn.helper_tasks import ask_worker, when_answered
+from tenuto.rules.agents.turn.model_call import count_usage
+from tenuto.rules.tasks.lifecycle import finish, schedule
 
 
-def _hand_over(run: AgentRun) -> None:
+def _begin(run: AgentRun) -> None:
+    config = run.agent.config
     if not run.agent.workers:  # a subagent's record, which its parent's worker will complete
-        task = new_task(run, WORKER_REF, "SIMPLE", run.execution.name, Doer.RULES)
-        task.duty = PASSTHROUGH
-        schedule(run, task)
+        schedule(run, run.new_task(PASSTHROUGH, WORKER_REF, "SIMPLE", config.name, Executor.RULES))
         return
-    given = {
-        "prompt": prompt_of(run),
-        "session_id": run.input["session_id"],
-        "cwd": run.agent.config.metadata.get("cwd", "."),
-    }
-    ask_worker(run, PASSTHROUGH, run.agent.workers[0], WORKER_REF, given)
+    cwd = config.metadata.get("cwd", ".")
+    given = {"prompt": run.prompt, "session_id": run.input["session_id"], "cwd": cwd}
+    task = ask_worker(run, PASSTHROUGH, run.agent.workers[0], WORKER_REF, given)
+    task.model = config.model or f"{PASSTHROUGH}/{config.name}"
 
 
-def _ended(run: AgentRun, task: TaskRecord) -> None:
+def _ended(run: AgentRun, task: TaskRecord) -> Result:
     status = TaskStatus.COMPLETED if task.status is TaskStatus.COMPLETED else TaskStatus.CANCELED
-    for shown in [each for each in run.unfinished.values() if each.duty == SHOWN.name]:
+    for shown in [each for each in run.unfinished.values() if each.step == SHOWN.name]:
         finish(run, shown, status)
-    if (output := answer_of(run, task)) is not None:
-        details = dict(output)
-        result = details.pop("result", None)
-        propose(run, "STOP", "" if result is None else as_text(result), details)
+    count_usage(run, task)
+    return when_answered(run, task, _answered)
+
+
+def _answered(run: AgentRun, task: TaskRecord) -> Result:
+    details = dict(task.output)
+    result = details.pop("result", None)
+    return propose("STOP", "" if result is None else as_text(result), details)
 
 
 def _check(agent: Agent) -> None:
@@ -47,6 +47,6 @@ def _check(agent: Agent) -> None:
         raise InvalidError("A passthrough agent's worker takes no approval and no guardrails")
 
 
-TURN = Duty(PASSTHROUGH, _hand_over, _ended)
-SHOWN = Duty("shown", lambda _: None)  # never planned: it marks the tasks that a worker adds
-STRATEGY = Strategy(TURN, (SHOWN,), settings=("tools",), check=_check)
+WORKER_RUN = Step(PASSTHROUGH, _begin, _ended)
+SHOWN = Step("shown")  # owns the tasks that the worker adds for display
+PASSTHROUGH_STRATEGY = Strategy((WORKER_RUN, SHOWN), ("tools",), check=_check)

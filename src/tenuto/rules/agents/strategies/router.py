@@ -1,23 +1,22 @@
-"""`router`: each turn a chooser names a member, who gets the transcript, or says that all is done.
+"""`router`: each turn a router names a member, who gets the transcript, or says that all is done.
 
-The chooser is a child run, or else one of the SDK's workers.
+The router is a child run, or else one of the SDK's workers.
 """
 
 import re
+from functools import partial
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import TaskRecord
+from tenuto.model.records import Synthesis, TaskRecord
 from tenuto.model.teams import Member
-from tenuto.rules.agents.agenda import Duty, do_next, replan
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.calling.payloads import reply_of
-from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
-from tenuto.rules.agents.strategies.strategy import Strategy
-from tenuto.rules.agents.strategies.summing_up import SUMMING_UP, out_of_turns
-from tenuto.rules.agents.strategies.transcript import paragraphs, transcript
-from tenuto.rules.agents.teams.chooser import chooser_name, router_worker
+from tenuto.rules.agents.config.agent import Agent
+from tenuto.rules.agents.config.teams import router_name, router_worker
+from tenuto.rules.agents.core.children import paragraphs, transcript
+from tenuto.rules.agents.core.run import AgentRun
+from tenuto.rules.agents.core.step import Goto, Result, Step
+from tenuto.rules.agents.strategies.base import Strategy, member_ref, start_member, when_replied
+from tenuto.rules.agents.tool_types.agent_tool import reply_of
+from tenuto.rules.agents.turn.helper_tasks import ask_worker, when_answered
 
 DONE = "DONE"
 
@@ -28,17 +27,15 @@ _QUESTION = (
 )
 
 
-def _choose(run: AgentRun) -> None:
-    config, turn = run.agent.config, run.progress.turn
-    if run.progress.stopping:
-        replan(run)
-    elif worker := router_worker(config):
+def _route(run: AgentRun) -> None:
+    config, turn = run.agent.config, run.state.turn
+    if worker := router_worker(config):
         ask_worker(run, FUNCTION.name, worker, f"{worker}__{turn}", {"prompt": transcript(run)})
     else:
-        roster = "\n".join(map(_line, run.agent.members.values()))
-        prompt = paragraphs(f"The agents:\n{roster}", transcript(run), _QUESTION)
-        name = chooser_name(config)
-        start_member(run, CHOOSE.name, f"{name}__{turn}", name, prompt)
+        members = "\n".join(map(_line, run.agent.members.values()))
+        prompt = paragraphs(f"The agents:\n{members}", transcript(run), _QUESTION)
+        name = router_name(config)
+        start_member(run, ROUTE.name, f"{name}__{turn}", name, prompt)
 
 
 def _line(member: Member) -> str:
@@ -47,17 +44,15 @@ def _line(member: Member) -> str:
     return f"- {member.name}: {about}" if about else f"- {member.name}"
 
 
-def _chooser_answered(run: AgentRun, task: TaskRecord) -> None:
-    if take_reply(run, task):
-        _hand_to(run, _named_in(reply_of(task), run.agent))
+def _router_replied(run: AgentRun, task: TaskRecord) -> Result:
+    return _route_to(run, _named_in(reply_of(task), run.agent))
 
 
-def _function_answered(run: AgentRun, task: TaskRecord) -> None:
+def _function_answered(run: AgentRun, task: TaskRecord) -> Result:
     """Few functions ever say DONE, so naming the member who has just replied ends the work too."""
-    if (answer := answer_of(run, task)) is not None:
-        name = _named_in(str(answer.get("selected_agent", DONE)), run.agent)
-        just_replied = [t.name for t in run.member_turns() if t.iteration == task.iteration - 1]
-        _hand_to(run, None if name in just_replied else name)
+    name = _named_in(str(task.output.get("selected_agent", DONE)), run.agent)
+    just_replied = [t.name for t in run.member_turns() if t.iteration == task.iteration - 1]
+    return _route_to(run, None if name in just_replied else name)
 
 
 def _named_in(answer: str, agent: Agent) -> str | None:
@@ -72,16 +67,12 @@ def _named_in(answer: str, agent: Agent) -> str | None:
     return named[0] if len(named) == 1 and named != [DONE] else None
 
 
-def _hand_to(run: AgentRun, name: str | None) -> None:
-    if name is None or run.progress.stopping:
-        do_next(run, SUMMING_UP.name)
-    else:
-        ref = f"{member_ref(run, 'handoff', name)}__{run.progress.turn}"
-        start_member(run, CHOSEN.name, ref, name, transcript(run))
-
-
-def _member_ended(run: AgentRun, task: TaskRecord) -> None:
-    take_reply(run, task)
+def _route_to(run: AgentRun, name: str | None) -> Result:
+    if name is None or run.stopping:
+        return Goto(Synthesis())
+    ref = f"{member_ref(run, 'handoff', name)}__{run.state.turn}"
+    start_member(run, MEMBER.name, ref, name, transcript(run))
+    return None
 
 
 def check_names(agent: Agent) -> None:
@@ -96,18 +87,9 @@ def _check(agent: Agent) -> None:
     check_names(agent)
 
 
-def _has_chooser(agent: Agent) -> bool:
-    return not agent.transfers
-
-
-CHOOSE = Duty("choose", _choose, _chooser_answered, _has_chooser)
-FUNCTION = Duty("router_function", lambda _: None, _function_answered)
-CHOSEN = Duty("chosen", lambda _: None, _member_ended)
-STRATEGY = Strategy(
-    CHOOSE,
-    (FUNCTION, CHOSEN, SUMMING_UP),
-    out_of_turns,
-    settings=("router",),
-    needs_model=lambda agent: agent.config.synthesize,
-    check=_check,
+ROUTE = Step("route", _route, partial(when_replied, then=_router_replied))
+FUNCTION = Step("router_function", ended=partial(when_answered, then=_function_answered))
+MEMBER = Step("routed_member", ended=when_replied)
+ROUTER = Strategy(
+    (ROUTE, FUNCTION, MEMBER), ("router",), lambda a: a.config.synthesize, _check, synthesizes=True
 )

@@ -1,63 +1,55 @@
 """`swarm`: the parent speaks first, and each speaker may pass the conversation to another.
 
 A transfer that the speaker made wins, and otherwise the first handoff rule to match. With neither,
-the swarm sums up.
+the swarm gives its answer.
 """
 
+from functools import partial
 from itertools import takewhile
 
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import TaskRecord
+from tenuto.model.records import Synthesis, TaskRecord
 from tenuto.model.teams import HandoffRule
-from tenuto.rules.agents.agenda import Duty, do_next, replan
-from tenuto.rules.agents.agent import Agent
-from tenuto.rules.agents.calling.payloads import reply_of
-from tenuto.rules.agents.errands import answer_of, ask_worker
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.strategies.members import member_ref, start_member, take_reply
-from tenuto.rules.agents.strategies.strategy import Strategy
-from tenuto.rules.agents.strategies.summing_up import SUMMING_UP, out_of_turns
-from tenuto.rules.agents.strategies.transcript import transcript
-from tenuto.rules.agents.teams.swarm_config import handoff_check_worker, may_pass
-from tenuto.rules.agents.teams.yielding import TRANSFER_TO
+from tenuto.rules.agents.config.agent import Agent
+from tenuto.rules.agents.config.teams import handoff_check_worker, may_pass
+from tenuto.rules.agents.core.children import transcript
+from tenuto.rules.agents.core.run import AgentRun
+from tenuto.rules.agents.core.step import Goto, Result, Step
+from tenuto.rules.agents.strategies.base import Strategy, member_ref, start_member, when_replied
+from tenuto.rules.agents.tool_types.agent_tool import reply_of
+from tenuto.rules.agents.tool_types.transfer import TRANSFER_TO
+from tenuto.rules.agents.turn.helper_tasks import ask_worker, when_answered
 
 
 def _begin(run: AgentRun) -> None:
-    if run.progress.stopping:
-        replan(run)
-        return
-    name = list(run.agent.members)[run.progress.stage]
-    ref = f"{member_ref(run, 'agent', name)}__{run.progress.turn}"
-    start_member(run, TURN.name, ref, name, transcript(run))
+    name = list(run.agent.members)[run.carryover.member]
+    ref = f"{member_ref(run, 'agent', name)}__{run.state.turn}"
+    start_member(run, SWARM_TURN.name, ref, name, transcript(run))
 
 
-def _member_ended(run: AgentRun, task: TaskRecord) -> None:
-    if not take_reply(run, task):
-        return
+def _replied(run: AgentRun, task: TaskRecord) -> Result:
     if (target := task.output.get(TRANSFER_TO)) in _peers(run, task.name):
-        _pass_to(run, target)
-        return
+        return _pass_to(run, target)
     conditions, mentioned = _rules_to_try(run, task)
     if not conditions:
-        _pass_to(run, mentioned)
-        return
+        return _pass_to(run, mentioned)
     worker = handoff_check_worker(run.agent.config)
     given = {
         "result": reply_of(task),
-        "active_agent": str(run.progress.stage),
+        "active_agent": str(run.carryover.member),
         "conversation": transcript(run),
     }
-    ask_worker(run, CHECK.name, worker, f"{worker}__{run.progress.turn}", given)
+    ask_worker(run, HANDOFF_CHECK.name, worker, f"{worker}__{run.state.turn}", given)
+    return None
 
 
-def _checked(run: AgentRun, task: TaskRecord) -> None:
-    """The SDK has one worker for all of a swarm's conditions. It names a member by place."""
-    if (answer := answer_of(run, task)) is None:
-        return
+def _checked(run: AgentRun, task: TaskRecord) -> Result:
+    """The SDK has one worker for all of a swarm's conditions. It names a member by index."""
     conditions, mentioned = _rules_to_try(run, run.member_turns()[-1])
-    by_place = {str(place): name for place, name in enumerate(run.agent.members)}
-    chosen = by_place.get(str(answer.get("active_agent")))
-    _pass_to(run, chosen if answer.get("handoff") and chosen in conditions else mentioned)
+    by_index = {str(index): name for index, name in enumerate(run.agent.members)}
+    chosen = by_index.get(str(task.output.get("active_agent")))
+    holds = task.output.get("handoff") and chosen in conditions
+    return _pass_to(run, chosen if holds else mentioned)
 
 
 def _peers(run: AgentRun, speaker: str) -> list[str]:
@@ -77,22 +69,21 @@ def _rules_to_try(run: AgentRun, turn: TaskRecord) -> tuple[list[str], str | Non
     return conditions, next((rule.target for rule in rules if is_mentioned(rule)), None)
 
 
-def _pass_to(run: AgentRun, target: str | None) -> None:
+def _pass_to(run: AgentRun, target: str | None) -> Result:
     if target is None:
-        do_next(run, SUMMING_UP.name)
-    else:
-        run.progress.stage = list(run.agent.members).index(target)
-        run.changes.execution = True
+        return Goto(Synthesis())
+    run.carryover.member = list(run.agent.members).index(target)
+    return None
 
 
 def _check_config(agent: Agent) -> None:
     config = agent.config
-    for place, rule in enumerate(config.handoffs):
-        _check_member(agent, f"handoffs[{place}].target", rule.target)
+    for index, rule in enumerate(config.handoffs):
+        _check_member(agent, f"handoffs[{index}].target", rule.target)
         if rule.type == "on_text_mention" and not rule.text:
-            raise InvalidError(f"`handoffs[{place}]` needs a `text`")
+            raise InvalidError(f"`handoffs[{index}]` needs a `text`")
         if rule.type == "on_tool_result" and not rule.tool_name:
-            raise InvalidError(f"`handoffs[{place}]` needs a `toolName`")
+            raise InvalidError(f"`handoffs[{index}]` needs a `toolName`")
     for speaker, targets in config.allowed_transitions.items():
         for name in (speaker, *targets):
             _check_member(agent, "allowedTransitions", name)
@@ -105,14 +96,12 @@ def _check_member(agent: Agent, setting: str, name: str) -> None:
         )
 
 
-TURN = Duty("swarm_turn", _begin, _member_ended)
-CHECK = Duty("handoff_check", lambda _: None, _checked)
-STRATEGY = Strategy(
-    TURN,
-    (CHECK, SUMMING_UP),
-    out_of_turns,
+SWARM_TURN = Step("swarm_turn", _begin, partial(when_replied, then=_replied))
+HANDOFF_CHECK = Step("handoff_check", ended=partial(when_answered, then=_checked))
+SWARM = Strategy(
+    (SWARM_TURN, HANDOFF_CHECK),
     settings=("tools", "handoffs", "allowedTransitions"),
     needs_model=lambda _: True,
     check=_check_config,
-    transcript=transcript,
+    synthesizes=True,
 )

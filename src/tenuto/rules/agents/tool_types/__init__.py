@@ -1,21 +1,58 @@
-"""How a call begins, by its `toolType`. Each gives the call one task, under the call's id."""
+"""The types of tool. A new one is a file here, and a row in this table."""
 
-from collections.abc import Callable
+from typing import Any
 
-from tenuto.rules.agents.calling.calls import Call
-from tenuto.rules.agents.people import pauses
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.teams.transfer_tools import TRANSFER
-from tenuto.rules.agents.tool_types import agent_tool, files, http, mcp, messages, transfer, worker
+from tenuto.model.agents import ToolConfig
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
+from tenuto.model.records import TaskRecord
+from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
+from tenuto.rules.agents.tool_types.agent_tool import CHILD_ARGUMENTS, AgentTool
+from tenuto.rules.agents.tool_types.api import ApiTool
+from tenuto.rules.agents.tool_types.base import STATE_IN, ToolType
+from tenuto.rules.agents.tool_types.files import FilesTool
+from tenuto.rules.agents.tool_types.http import HttpTool
+from tenuto.rules.agents.tool_types.human import HumanTool
+from tenuto.rules.agents.tool_types.mcp import McpTool
+from tenuto.rules.agents.tool_types.messages import MessageTool
+from tenuto.rules.agents.tool_types.transfer import TransferTool
+from tenuto.rules.agents.tool_types.worker import ALLOWED_COMMANDS, CliTool, WorkerTool
 
-TOOL_TYPES: dict[str, Callable[[AgentRun, Call], None]] = {
-    "worker": worker.start,
-    "cli": worker.start,
-    "http": http.start,
-    "mcp": mcp.start,
-    "agent_tool": agent_tool.start,
-    "files": files.start,
-    "human": pauses.ask_question,
-    messages.TOOL_TYPE: messages.start,
-    TRANSFER: transfer.start,
+TOOL_TYPES: dict[str, type[ToolType[Any]]] = {
+    "api": ApiTool,
+    "agent_tool": AgentTool,
+    "cli": CliTool,
+    "files": FilesTool,
+    "http": HttpTool,
+    "human": HumanTool,
+    "mcp": McpTool,
+    "pull_workflow_messages": MessageTool,
+    "transfer": TransferTool,
+    "worker": WorkerTool,
 }
+_BY_TASK_TYPE = {tool_type.task_type: tool_type for tool_type in TOOL_TYPES.values()}
+
+
+def type_of(tool: ToolConfig) -> ToolType[Any]:
+    if tool.tool_type not in TOOL_TYPES:
+        raise InvalidError(
+            f"the toolType '{tool.tool_type}' is not supported: use {', '.join(TOOL_TYPES)}"
+        )
+    return TOOL_TYPES[tool.tool_type](tool)
+
+
+def tool_result(task: TaskRecord) -> Json:
+    """What the model is told of a call."""
+    if task.replaced:
+        return task.output
+    if task.status is TaskStatus.COMPLETED:
+        return _BY_TASK_TYPE.get(task.type, ToolType).result(task.output)
+    error = {"error": task.reason or f"The call ended as {task.status}"}
+    return error | task.output if task.status is TaskStatus.SKIPPED else error
+
+
+def tool_arguments(task: TaskRecord) -> Json:
+    if task.type == SUB_WORKFLOW:
+        return dict(task.input.get(CHILD_ARGUMENTS, {}))
+    added = (STATE_IN, ALLOWED_COMMANDS)
+    return {key: value for key, value in task.input.items() if key not in added}

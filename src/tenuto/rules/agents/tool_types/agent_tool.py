@@ -1,39 +1,56 @@
-"""An `agent_tool`: a child's run, which is given a prompt and nothing else of its parent's."""
+"""`agent_tool`: a child's run, which is given a prompt and nothing else of its parent's."""
 
-from msgspec.structs import replace
-
-from tenuto.model.definitions import TaskDef
+from tenuto.model.child_agents import Child, child_from
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
-from tenuto.rules.agents.calling.calls import Call
-from tenuto.rules.agents.calling.payloads import CHILD_ARGUMENTS
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.agents.teams.children import start_child
+from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.wire import Count, Label, Name, Wire
+from tenuto.rules.agents.tool_types.base import ChildRun, TaskSpec, ToolType
 
+CHILD_ARGUMENTS = "arguments"
 _PROMPT_ARGUMENTS = ("request", "prompt", "message", "input", "query")
+_UNFINISHED_CHILD = ("result", "finishReason", "rejectionReason")
 
 
-def start(run: AgentRun, call: Call) -> None:
-    config = run.agent.agent_tools[call.name]
-    tool = run.agent.tools[call.name]
-    once = tool.approval_required and "retryCount" not in tool.config  # a person approved one run
-    policy = replace(
-        run.surroundings.task_def(call.name) or TaskDef(),
-        retry_count=0 if once else config.retry_count,
-        retry_delay_seconds=config.retry_delay_seconds,
-    )
-    task = start_child(run, "", call.id, call.name, {"prompt": _prompt(run, call)}, policy)
-    task.input = task.input | {CHILD_ARGUMENTS: call.arguments}
+class AgentToolSettings(Wire):
+    agent_config: Json | None = None
+    workflow_name: Label = ""
+    worker_names: list[Name] = []
+    retry_count: Count = 2
+    retry_delay_seconds: Count = 2
+    optional: bool = True
 
 
-def fails_parent(run: AgentRun, task: TaskRecord) -> bool:
-    """Whether this is the last attempt at a child that the run cannot do without."""
-    if task.type != SUB_WORKFLOW or task.status is TaskStatus.COMPLETED:
-        return False
-    return not run.agent.agent_tools[task.name].optional and not run.progress.stopping
+class AgentTool(ToolType[AgentToolSettings]):
+    settings_type, task_type = AgentToolSettings, SUB_WORKFLOW
+
+    def child(self) -> Child:
+        config, name = self.settings.agent_config, self.settings.workflow_name
+        if (config is None) == (not name):
+            raise InvalidError("give either `agentConfig` or `workflowName`")
+        return Child(name) if config is None else child_from(config)
+
+    def plan(self, arguments: Json) -> TaskSpec:
+        values = (*map(arguments.get, _PROMPT_ARGUMENTS), *arguments.values())
+        prompt = next((value for value in values if isinstance(value, str) and value.strip()), None)
+        # A person approved one run.
+        once = self.tool.approval_required and "retryCount" not in self.tool.config
+        retries = 0 if once else self.settings.retry_count
+        return ChildRun(prompt, retries, self.settings.retry_delay_seconds)
+
+    @staticmethod
+    def result(output: Json) -> Json:
+        """A child that was rejected, stopped or capped says so. A workflow's output is all told."""
+        if "finishReason" not in output:
+            return {key: value for key, value in output.items() if key != "subWorkflowId"}
+        told = ("result",) if output["finishReason"] == "STOP" else _UNFINISHED_CHILD
+        return {key: output[key] for key in told if output.get(key) is not None}
 
 
-def _prompt(run: AgentRun, call: Call) -> str:
-    values = (*map(call.arguments.get, _PROMPT_ARGUMENTS), *call.arguments.values())
-    texts = (value for value in values if isinstance(value, str) and value.strip())
-    return next(texts, str(run.input["prompt"]))
+def reply_of(task: TaskRecord) -> str:
+    """A child's answer as text. A workflow that has no `result` answers with its whole output."""
+    if "finishReason" in task.output and "text" in task.output:  # `result` is an object
+        return str(task.output["text"])
+    answer = task.output.get("result", AgentTool.result(task.output) or None)
+    return "" if answer is None else as_text(answer)

@@ -1,17 +1,24 @@
-"""Tools that a worker does: `worker`, and `cli`, which also says which commands are allowed."""
+"""`worker` and `cli`: a worker does the call."""
 
-from tenuto.rules.agents.calling.calls import Call
-from tenuto.rules.agents.calling.payloads import ALLOWED_COMMANDS, STATE_IN
-from tenuto.rules.agents.run import AgentRun
-from tenuto.rules.tasks.lifecycle import new_task, schedule
+from tenuto.model.codec import Json
+from tenuto.rules.agents.tool_types.base import Credentials, TaskSpec, ToolType, WorkerTask
+
+ALLOWED_COMMANDS = "_allowed_commands"
 
 
-def start(run: AgentRun, call: Call) -> None:
-    task = new_task(run, call.id, call.name, call.name, iteration=run.progress.turn)
-    task.input = call.arguments | {STATE_IN: run.execution.variables}
-    tool = run.agent.tools[call.name]
-    if tool.tool_type == "cli":
-        task.input[ALLOWED_COMMANDS] = tool.config.get("allowedCommands") or []
-    task.policy = run.worker_policy(call.name)
-    task.domain = run.execution.task_to_domain.get(call.name, "")
-    schedule(run, task)
+class WorkerSettings(Credentials):
+    allowed_commands: list[str] = []
+
+
+class WorkerTool(ToolType[Credentials]):
+    settings_type, task_type, has_effects = Credentials, "SIMPLE", True
+
+    def plan(self, arguments: Json) -> TaskSpec:
+        return WorkerTask(arguments)
+
+
+class CliTool(ToolType[WorkerSettings]):
+    settings_type, task_type, has_effects = WorkerSettings, "SIMPLE", True
+
+    def plan(self, arguments: Json) -> TaskSpec:
+        return WorkerTask(arguments | {ALLOWED_COMMANDS: self.settings.allowed_commands})

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from tenuto.model.agent_controls import Position
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
-from tenuto.rules.agents.conversation.placeholders import names_in
+from tenuto.rules.agents import placeholders_in
 from tenuto.rules.definitions.frameworks import parts
 from tenuto.rules.definitions.frameworks.dump import Dump
 from tenuto.rules.definitions.frameworks.translation import Translation
@@ -83,7 +83,7 @@ def _instructions(agent: Dump, global_instruction: str) -> tuple[str | Json, lis
     template = f"{global_instruction} {own}"
     if artifacts := _ARTIFACT.findall(template):
         raise agent.refusal(f"has placeholders that cannot be filled in: {', '.join(artifacts)}")
-    return "\n\n".join(text for text in (*standing, own) if text), names_in(template)
+    return "\n\n".join(text for text in (*standing, own) if text), placeholders_in(template)
 
 
 def _without_tool_context(agent: Dump, tools: list[Json]) -> list[Json]:

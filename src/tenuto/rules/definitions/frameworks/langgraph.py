@@ -1,7 +1,7 @@
 """LangGraph: a graph to walk, or one of the shapes that LangChain has too."""
 
 from tenuto.model.codec import Json
-from tenuto.rules.agents.graphs.chart import graph_config
+from tenuto.rules.agents import graph_config
 from tenuto.rules.definitions.frameworks import extracted
 from tenuto.rules.definitions.frameworks.translation import Translation
 

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from tenuto.model.errors import ConflictError
-from tenuto.model.records import Doer, Redo, TaskRecord
+from tenuto.model.records import Executor, Redo, TaskRecord
 from tenuto.model.tasks import AGENT, SUCCESSFUL, UNFINISHED
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks import commands
@@ -20,7 +20,7 @@ def check(run: WorkflowRun) -> None:
     status = run.execution.status
     if status is WorkflowStatus.COMPLETED:
         raise ConflictError(f"Cannot retry {run.id}: it has completed")
-    interrupted = any(task.overtaken for task in run.latest.values())
+    interrupted = any(task.interrupted for task in run.latest.values())
     if status is not WorkflowStatus.TIMED_OUT and not interrupted and not unsuccessful(run):
         raise ConflictError(f"Cannot retry {run.id}: no task of it failed or was cancelled")
 
@@ -38,11 +38,11 @@ def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
         if task.status in UNFINISHED or task.redo:
             continue
         if task.status in SUCCESSFUL:
-            if task.overtaken:
+            if task.interrupted:
                 commands.hand_back_to_rules(run, task)
             continue
         spec = run.node_of(task).task
-        task.followed |= spec.permissive and not (task.overtaken or task.fatal)
+        task.followed |= spec.permissive and not (task.interrupted or task.fatal)
         if spec.type in JOINS or (spec.type == DO_WHILE and task.iteration):
             wait_again(run, task)
         elif task.id in going_on and task.type != AGENT:
@@ -55,7 +55,7 @@ def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
 
 def wait_again(run: WorkflowRun, task: TaskRecord) -> None:
     """Reopen a join, or a loop in its last pass."""
-    task.doer = Doer.RULES
+    task.executor = Executor.RULES
     if task.type in JOINS:
         task.output = {}
     commands.reopen_in_place(run, task)

@@ -1,7 +1,7 @@
 """Skip: record a task ahead of time, for the run to pass over."""
 
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
-from tenuto.model.records import Doer
+from tenuto.model.records import Executor
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import SkipRequest
 from tenuto.rules.workflows.inputs import begin
@@ -20,7 +20,7 @@ def skip(run: WorkflowRun, ref: str, request: SkipRequest) -> None:
     spec = node.task
     if node.loop or (spec.type in STRUCTURAL and spec.type not in (DYNAMIC, TERMINATE)):
         raise InvalidError(f"Cannot skip '{ref}': it branches, joins, loops or is inside a loop")
-    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, Doer.RULES)
+    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, Executor.RULES)
     task.status, task.ended = TaskStatus.SKIPPED, run.now
     task.input, task.output = request.task_input, request.task_output
     task.ahead = task.handled = True

@@ -1,0 +1,1 @@
+"""An agent's config, compiled once and shared by all its runs."""

@@ -1,1 +1,0 @@
-"""What a model is given to read, and what is kept of it."""

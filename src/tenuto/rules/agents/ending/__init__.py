@@ -1,1 +1,0 @@
-"""Whether a run may end, and what it then says."""

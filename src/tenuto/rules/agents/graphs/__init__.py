@@ -1,1 +1,0 @@
-"""The parts of a walk through a LangGraph graph."""

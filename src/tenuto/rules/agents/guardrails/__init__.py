@@ -1,1 +1,0 @@
-"""Checks on what goes into and comes out of an agent and its tools."""

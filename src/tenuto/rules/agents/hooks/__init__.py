@@ -1,0 +1,1 @@
+"""The steps that an agent's settings add around its turns."""

@@ -1,1 +1,0 @@
-"""Waiting for a person, and acting on the answer."""

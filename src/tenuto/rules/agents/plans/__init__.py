@@ -1,1 +1,0 @@
-"""Plans: how they are read, checked and carried out."""

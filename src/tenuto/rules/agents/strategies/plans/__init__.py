@@ -1,0 +1,1 @@
+"""Agents that plan first, and the child that carries a plan out."""

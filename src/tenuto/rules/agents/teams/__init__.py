@@ -1,1 +1,0 @@
-"""An agent's children, and the parts that its `strategies` are made of."""

@@ -1,1 +1,0 @@
-"""Agents and plans, shown as workflow definitions. These are for reading, and are never run."""
