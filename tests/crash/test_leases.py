@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from tenuto.store import postgres_lease
+from tenuto.store.postgres import lease as postgres_lease
 from tenuto.store.protocol import LEASE_SECONDS
 from tests.support.agents import Held, config, ended, start
 from tests.support.servers import Server, ServerProcess

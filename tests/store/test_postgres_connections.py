@@ -7,8 +7,8 @@ import pytest
 
 from tenuto import app
 from tenuto.model.errors import InvalidError
-from tenuto.store.postgres_link import Link
-from tenuto.store.postgres_url import target_of
+from tenuto.store.postgres.pool import Pool
+from tenuto.store.postgres.url import target_of
 from tests.support.api import eventually
 from tests.support.faults import opened
 from tests.support.pgbouncer import pgbouncer
@@ -45,8 +45,8 @@ async def test_a_urls_settings_take_effect(postgres_db):
         "connect_timeout=0&keepalives=1&keepalives_idle=30&keepalives_interval=7&keepalives_count=4"
         "&channel_binding=prefer&gssencmode=disable&application_name=shop&options=-c%20jit%3Don"
     )
-    with closing(Link(f"{postgres_db}?{query}")) as link:
-        async with link.connection() as db:
+    with closing(Pool(f"{postgres_db}?{query}")) as pool:
+        async with pool.connection() as db:
             assert tuple(await db.fetchrow(SHOW)) == ("on", "5s", "shop")
             option = db._transport.get_extra_info("socket").getsockopt
             assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
@@ -73,8 +73,8 @@ async def test_required_channel_binding_takes_only_a_verified_server(
 @pytest.mark.full
 async def test_nodes_work_through_pgbouncer(cluster, postgres_db, mock):
     async with pgbouncer(cluster, postgres_db) as (url, _):
-        with closing(Link(url)) as link:
-            assert tuple((await link.rows(SHOW))[0]) == ("off", "5s", "tenuto")
+        with closing(Pool(url)) as pool:
+            assert tuple((await pool.rows(SHOW))[0]) == ("off", "5s", "tenuto")
         async with opened(url) as first, opened(url) as second:
             heard = []
             first.peers.listen(heard.extend)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tenuto.model.errors import InvalidError
 from tenuto.services.access.keys import Keys
-from tenuto.store.backup import back_up
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
-from tenuto.store.sqlite_file import mark_copied, refuse_if_copied
+from tenuto.store.sqlite.backup import back_up
+from tenuto.store.sqlite.file import mark_copied, refuse_if_copied
 
 
 async def open_store(db: str | Path, *, guest: bool = False) -> Store:
@@ -46,7 +46,7 @@ async def copy_database(
         raise InvalidError("--from must be the path of a SQLite file: a copy goes to PostgreSQL")
     if not target.startswith(("postgresql://", "postgres://")):
         raise InvalidError("--to must be a postgresql:// URL")
-    from tenuto.store.copy import copy  # its driver is slow to import
+    from tenuto.store.postgres.copy import copy  # its driver is slow to import
 
     rows = await copy(Path(source), target, progress)
     mark_copied(Path(source))

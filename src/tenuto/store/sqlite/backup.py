@@ -7,7 +7,7 @@ from tempfile import NamedTemporaryFile
 
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.store.disk import sync
-from tenuto.store.sqlite_file import format_of
+from tenuto.store.sqlite.file import format_of
 
 
 def back_up(source: Path, target: Path) -> None:

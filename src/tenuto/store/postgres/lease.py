@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from threading import Event, Thread
 
 from tenuto.model.errors import UnavailableError
-from tenuto.store.postgres_link import Link
+from tenuto.store.postgres.pool import Pool
 from tenuto.store.protocol import LEASE_SECONDS
 
 LONGEST_STALL_SECONDS = 30
@@ -47,8 +47,8 @@ class LeaseKeeper:
         return _LATE_SECONDS < silence < LONGEST_STALL_SECONDS and not self._closed.is_set()
 
     async def _keep(self, node: str) -> None:
-        with closing(Link(self._url, seconds=LEASE_SECONDS)) as link:
+        with closing(Pool(self._url, seconds=LEASE_SECONDS)) as pool:
             while self._is_needed():
                 with suppress(UnavailableError):  # the loop reports an outage
-                    await link.rows(_EXTEND, node)
+                    await pool.rows(_EXTEND, node)
                 await asyncio.sleep(_LOOK_SECONDS)

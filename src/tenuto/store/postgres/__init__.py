@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from typing import Self
 
 from tenuto.model.records import Event, Rows
-from tenuto.store import postgres_commit, removal, sql
-from tenuto.store.postgres_format import migrate
-from tenuto.store.postgres_link import Connection, Link
-from tenuto.store.postgres_peers import PostgresPeers
+from tenuto.store import sql
+from tenuto.store.postgres.commit import commit_batch, prepare
+from tenuto.store.postgres.peers import PostgresPeers
+from tenuto.store.postgres.pool import Connection, Pool
+from tenuto.store.postgres.removal import remove_conversation, remove_runs
+from tenuto.store.postgres.schema import migrate
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.queries import POSTGRES, Finder
 from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
@@ -44,9 +46,9 @@ class PostgresStore:
     key_file = None
 
     def __init__(self, url: str) -> None:
-        self._reads = Link(url, _READERS)
-        self._searches = Link(url, prepare=_plan_each_time)  # may be slow, and must delay no step
-        self._commits = Link(url, prepare=postgres_commit.prepare)
+        self._reads = Pool(url, _READERS)
+        self._searches = Pool(url, prepare=_plan_each_time)  # may be slow, and must delay no commit
+        self._commits = Pool(url, prepare=prepare)
         self.finder = Finder(lambda text, values: self._searches.rows(text, *values), POSTGRES)
         self.peers = PostgresPeers(url, self._reads)
 
@@ -61,13 +63,13 @@ class PostgresStore:
         return self.peers.now()
 
     async def commit(self, batch: Sequence[Change]) -> set[str]:
-        return await postgres_commit.commit(self._commits, batch)
+        return await commit_batch(self._commits, batch)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
-        return await removal.runs_from_postgres(self._searches, execution_ids)
+        return await remove_runs(self._searches, execution_ids)
 
     async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
-        return await removal.conversation_from_postgres(self._searches, session_id, agent)
+        return await remove_conversation(self._searches, session_id, agent)
 
     async def load(self, execution_id: str) -> Rows | None:
         for row in await self._reads.rows(_LOAD, execution_id):
@@ -125,5 +127,5 @@ class PostgresStore:
         return [tuple(row) for row in await self._commits.rows(statement, *values)]
 
     async def close(self) -> None:
-        for link in (self._reads, self._searches, self._commits, self.peers):
-            link.close()
+        for pool in (self._reads, self._searches, self._commits, self.peers):
+            pool.close()

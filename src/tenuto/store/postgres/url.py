@@ -51,7 +51,7 @@ def target_of(url: str) -> Target:
     settings.setdefault("application_name", settings.pop("fallback_application_name", "tenuto"))
     seconds = _number(settings, "connect_timeout", _CONNECT_SECONDS)
     options = _socket_options(settings)
-    binding = _settle_tls(settings)
+    binding = _configure_tls(settings)
     return Target(f"{base}?{urlencode(settings)}", seconds or _NO_LIMIT, options, binding)
 
 
@@ -73,7 +73,7 @@ def _socket_options(settings: dict[str, str]) -> list[tuple[int, int, int]]:
     return options
 
 
-def _settle_tls(settings: dict[str, str]) -> bool:
+def _configure_tls(settings: dict[str, str]) -> bool:
     """asyncpg has no channel binding. Verifying the server also keeps out a man in the middle."""
     if settings.get("ssl") == "true":  # JDBC's spelling, which libpq takes too
         del settings["ssl"]

@@ -5,15 +5,15 @@ import asyncpg
 from tenuto.model.addresses import without_password
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.store import migrations
-from tenuto.store.postgres_link import Link
+from tenuto.store.postgres.pool import Pool
 
 _LOCK = int.from_bytes(b"Tnto")
 
 
 async def migrate(url: str) -> None:
-    link, name = Link(url, seconds=None), without_password(url)
+    pool, name = Pool(url, seconds=None), without_password(url)
     try:
-        async with link.connection() as db, db.transaction():
+        async with pool.connection() as db, db.transaction():
             await db.execute(f"""
                 SELECT pg_advisory_xact_lock({_LOCK});
                 CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)""")
@@ -28,4 +28,4 @@ async def migrate(url: str) -> None:
     except (UnavailableError, asyncpg.PostgresError) as error:
         raise InvalidError(f"Cannot open the database {name}: {error.__cause__ or error}") from None
     finally:
-        link.close()
+        pool.close()

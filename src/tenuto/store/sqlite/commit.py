@@ -1,4 +1,4 @@
-"""A batch of steps as SQLite statements, inside a transaction that the store has begun."""
+"""A batch of changes as SQLite statements, inside a transaction that the store has begun."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL. They open on first use, and again after the server has been away."""
+"""Connections to PostgreSQL. They open on first use, and again after the server has been down."""
 
 import asyncio
 import socket
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import asyncpg
 
 from tenuto.model.errors import InvalidError, UnavailableError
-from tenuto.store.postgres_url import Target, target_of
+from tenuto.store.postgres.url import Target, target_of
 
 if TYPE_CHECKING:
     Connection = asyncpg.Connection[asyncpg.Record]
@@ -24,7 +24,7 @@ _SESSION = """
     FROM (VALUES ('jit', 'off'), ('idle_in_transaction_session_timeout', '5s')) ours (name, wanted)
     JOIN pg_settings USING (name) WHERE source != 'client'"""
 _BAD_VALUE = (asyncpg.CharacterNotInRepertoireError, asyncpg.ProgramLimitExceededError)
-_AWAY = (
+_CONNECTION_LOST = (
     OSError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
@@ -37,7 +37,7 @@ _AWAY = (
 )
 
 
-class Link:
+class Pool:
     def __init__(
         self,
         url: str,
@@ -46,7 +46,7 @@ class Link:
         prepare: Callable[[Connection], Awaitable[None]] | None = None,
     ) -> None:
         self._url, self._seconds, self._prepare = url, seconds, prepare
-        self._turns = asyncio.Semaphore(size)
+        self._capacity = asyncio.Semaphore(size)
         self._idle: list[Connection] = []
         self._closed = False
 
@@ -60,13 +60,13 @@ class Link:
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
-        async with self._turns:
+        async with self._capacity:
             connection = await self._take()
             try:
                 yield connection
             except _BAD_VALUE as error:
                 raise InvalidError(f"PostgreSQL cannot hold this name or id: {error}") from error
-            except _AWAY as error:
+            except _CONNECTION_LOST as error:
                 connection.terminate()
                 raise _unavailable(error) from error
             finally:
@@ -85,7 +85,7 @@ class Link:
                 return connection
         try:
             return await self._connect()
-        except (*_AWAY, asyncpg.PostgresError) as error:
+        except (*_CONNECTION_LOST, asyncpg.PostgresError) as error:
             raise _unavailable(error) from error
 
     async def _connect(self) -> Connection:

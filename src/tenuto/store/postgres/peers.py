@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
-from tenuto.store.postgres_lease import LeaseKeeper
-from tenuto.store.postgres_link import Connection, Link
+from tenuto.store.postgres.lease import LeaseKeeper
+from tenuto.store.postgres.pool import Connection, Pool
 from tenuto.store.protocol import LEASE_SECONDS, THE_CATALOG, QueuedTask
 
 _CHANNEL = "tenuto"
@@ -41,12 +41,12 @@ _NOTIFY = f"SELECT pg_notify('{_CHANNEL}', payload) FROM unnest($1::text[]) payl
 
 
 class PostgresPeers:
-    def __init__(self, url: str, reads: Link) -> None:
+    def __init__(self, url: str, reads: Pool) -> None:
         self._reads = reads
         # Leases have a connection apart from the reads, so a busy node does not look dead.
-        self._pulse = Link(url, seconds=LEASE_SECONDS, prepare=self._subscribe)
+        self._heartbeat = Pool(url, seconds=LEASE_SECONDS, prepare=self._subscribe)
         self._keeper = LeaseKeeper(url)
-        self._reservations = Link(url, size=2, prepare=_skip_the_disk)
+        self._reservations = Pool(url, size=2, prepare=_commit_without_fsync)
         self._hear: Callable[[list[str]], None] | None = None
         self._clock_ahead_ms = 0
 
@@ -54,7 +54,7 @@ class PostgresPeers:
         return _monotonic_ms() + self._clock_ahead_ms
 
     async def set_clock(self) -> None:
-        async with self._pulse.connection() as connection:
+        async with self._heartbeat.connection() as connection:
             asked = _monotonic_ms()
             theirs: int = await connection.fetchval(_CLOCK)
         # It was read at some time between the question and the answer. Move only as far as that.
@@ -62,13 +62,13 @@ class PostgresPeers:
         self._clock_ahead_ms = min(max(self._clock_ahead_ms, least), most)
 
     async def renew(self, node: str) -> list[str]:
-        others = await self._pulse.rows(_RENEW, node)
+        others = await self._heartbeat.rows(_RENEW, node)
         self._keeper.note_renewal(node)
         await self.set_clock()
         return sorted([node, *(other for (other,) in others)])
 
     async def leave(self, node: str) -> None:
-        await self._pulse.rows(_LEAVE, node)
+        await self._heartbeat.rows(_LEAVE, node)
 
     async def revisions(self, execution_ids: Sequence[str]) -> dict[str, int]:
         return dict(await self._reads.rows(_REVISIONS, execution_ids))
@@ -81,14 +81,14 @@ class PostgresPeers:
         return [QueuedTask(*row) for row in rows]
 
     async def tell(self, topics: Iterable[str]) -> None:
-        await self._pulse.rows(_NOTIFY, list(_payloads(topics)))
+        await self._heartbeat.rows(_NOTIFY, list(_payloads(topics)))
 
     def listen(self, hear: Callable[[list[str]], None]) -> None:
         self._hear = hear
 
     def close(self) -> None:
         self._keeper.close()
-        self._pulse.close()
+        self._heartbeat.close()
         self._reservations.close()
 
     async def _subscribe(self, connection: Connection) -> None:
@@ -98,11 +98,11 @@ class PostgresPeers:
             if self._hear and pid != own_pid:
                 self._hear(msgspec.json.decode(str(payload), type=list[str]))
 
-        await _skip_the_disk(connection)
+        await _commit_without_fsync(connection)
         await connection.add_listener(_CHANNEL, notified)
 
 
-async def _skip_the_disk(connection: Connection) -> None:
+async def _commit_without_fsync(connection: Connection) -> None:
     """For leases, reservations and hints, none of which need outlive a crash of the database."""
     await connection.execute("SET synchronous_commit = off")
 

@@ -12,9 +12,9 @@ import asyncpg
 
 from tenuto.model.addresses import without_password
 from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.store.postgres_format import migrate
-from tenuto.store.postgres_link import Connection, Link
-from tenuto.store.sqlite_file import open_for_writing
+from tenuto.store.postgres.pool import Connection, Pool
+from tenuto.store.postgres.schema import migrate
+from tenuto.store.sqlite.file import open_for_writing
 
 Advance = Callable[[int], None]
 # Given the number of rows to copy, it yields what to call as more of them are done.
@@ -40,8 +40,8 @@ async def copy(file: Path, url: str, progress: Progress) -> int:
         source = open_for_writing(path, stack)  # for its lock, which keeps servers off the file
         sizes = _sizes(source, path)
         await migrate(url)
-        link = stack.enter_context(closing(Link(url, seconds=None)))
-        async with link.connection() as target, target.transaction():
+        pool = stack.enter_context(closing(Pool(url, seconds=None)))
+        async with pool.connection() as target, target.transaction():
             await _take_empty(target, sizes, without_password(url))
             with progress(sum(sizes.values())) as advance:
                 for table in sizes:

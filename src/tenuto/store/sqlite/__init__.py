@@ -18,12 +18,13 @@ from pathlib import Path
 
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Event, Rows
-from tenuto.store import removal, sql
+from tenuto.store import sql
 from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.queries import SQLITE, Finder
 from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
-from tenuto.store.sqlite_commit import Batches
-from tenuto.store.sqlite_file import connect, open_for_writing
+from tenuto.store.sqlite.commit import Batches
+from tenuto.store.sqlite.file import connect, open_for_writing
+from tenuto.store.sqlite.removal import remove_conversation, remove_runs
 
 _ORPHANED_CLAIMS = """
     SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
@@ -57,11 +58,11 @@ class SqliteStore:
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         async with self._transaction() as db:
-            return removal.runs_from_sqlite(db, execution_ids)
+            return remove_runs(db, execution_ids)
 
     async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
         async with self._transaction() as db:
-            return removal.conversation_from_sqlite(db, session_id, agent)
+            return remove_conversation(db, session_id, agent)
 
     async def load(self, execution_id: str) -> Rows | None:
         for number, *head in self._read(sql.HEAD, execution_id):

@@ -1,19 +1,19 @@
-"""A batch of steps as one call of a function inside PostgreSQL.
+"""A batch of changes as one call of a function inside PostgreSQL.
 
 One call is one round trip, and a node that freezes can never be left holding a lock. The function
 and its types belong to the connection, so nodes of different releases each have their own.
 
 Locks are taken in one order on every node: limited task types, executions by id, definitions,
 then trees by root id.
-Other rows name their execution by its place in the batch. `numbers` turns that into its number,
-or into NULL if the step was left out.
+Other rows name their execution by its index in the batch. `numbers` turns that into its number,
+or into NULL if the change was left out.
 """
 
 from collections.abc import Sequence
 
 import asyncpg
 
-from tenuto.store.postgres_link import Connection, Link
+from tenuto.store.postgres.pool import Connection, Pool
 from tenuto.store.protocol import Change, SlotTakenError
 from tenuto.store.rows import Row
 from tenuto.store.sql import LOCK_DEFINITION
@@ -21,9 +21,9 @@ from tenuto.store.writes import IDENTITY, STATE, WRITES, Write, Writes, identity
 
 # An empty temporary table lends its row type to each argument.
 _ARGUMENTS = {
-    "steps": f"{', '.join(IDENTITY + STATE)} FROM executions",
+    "heads": f"{', '.join(IDENTITY + STATE)} FROM executions",
     "new_definitions": "hash, body FROM definitions",
-    "tallies": """root AS place, text '' AS root_id, prompt_tokens, completion_tokens,
+    "tree_changes": """root AS nth_change, text '' AS root_id, prompt_tokens, completion_tokens,
         '{}'::bytea[] AS events FROM trees""",
     **{name: f"{', '.join(write.names)} FROM {write.table}" for name, write in WRITES.items()},
 }
@@ -42,12 +42,12 @@ def _statement(name: str, write: Write) -> str:
 
 
 _FUNCTION = f"""
-CREATE FUNCTION pg_temp.commit_steps({", ".join(f"{n} pg_temp.{n}_row[]" for n in _ARGUMENTS)})
+CREATE FUNCTION pg_temp.commit_changes({", ".join(f"{n} pg_temp.{n}_row[]" for n in _ARGUMENTS)})
 RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
-    step pg_temp.steps_row;
-    tally pg_temp.tallies_row;
-    landed bigint;
+    head pg_temp.heads_row;
+    tree_change pg_temp.tree_changes_row;
+    written bigint;
     numbers bigint[] := '{{}}';
     conflicts text[] := '{{}}';
 BEGIN
@@ -56,22 +56,22 @@ BEGIN
         FROM (SELECT DISTINCT hashtext(name) AS key FROM unnest(occupy) ORDER BY 1) keys;
     END IF;
 
-    FOREACH step IN ARRAY steps LOOP
-        IF step.revision = 1 THEN
-            INSERT INTO executions ({", ".join(IDENTITY + STATE)}) VALUES (step.*)
-            ON CONFLICT (id) DO NOTHING RETURNING number INTO landed;
-            IF FOUND AND step.id = step.root_id THEN
-                INSERT INTO trees VALUES (landed, 0, 0, 0);
+    FOREACH head IN ARRAY heads LOOP
+        IF head.revision = 1 THEN
+            INSERT INTO executions ({", ".join(IDENTITY + STATE)}) VALUES (head.*)
+            ON CONFLICT (id) DO NOTHING RETURNING number INTO written;
+            IF FOUND AND head.id = head.root_id THEN
+                INSERT INTO trees VALUES (written, 0, 0, 0);
             END IF;
             UPDATE executions e SET revision = r.revision + 1 FROM removed r
-            WHERE e.number = landed AND r.id = step.id;
+            WHERE e.number = written AND r.id = head.id;
         ELSE
-            UPDATE executions SET {", ".join(f"{column} = step.{column}" for column in STATE)}
-            WHERE id = step.id AND revision = step.revision - 1 RETURNING number INTO landed;
+            UPDATE executions SET {", ".join(f"{column} = head.{column}" for column in STATE)}
+            WHERE id = head.id AND revision = head.revision - 1 RETURNING number INTO written;
         END IF;
-        numbers := array_append(numbers, landed);
-        IF landed IS NULL THEN
-            conflicts := array_append(conflicts, step.id);
+        numbers := array_append(numbers, written);
+        IF written IS NULL THEN
+            conflicts := array_append(conflicts, head.id);
         END IF;
     END LOOP;
 
@@ -83,17 +83,17 @@ BEGIN
     END IF;
     {" ".join(_statement(name, write) for name, write in WRITES.items())}
 
-    FOREACH tally IN ARRAY tallies LOOP
-        CONTINUE WHEN numbers[tally.place] IS NULL;
+    FOREACH tree_change IN ARRAY tree_changes LOOP
+        CONTINUE WHEN numbers[tree_change.nth_change] IS NULL;
         WITH tree AS (
-            UPDATE trees SET last_event = last_event + cardinality(tally.events),
-                prompt_tokens = prompt_tokens + tally.prompt_tokens,
-                completion_tokens = completion_tokens + tally.completion_tokens
-            WHERE root = (SELECT number FROM executions WHERE id = tally.root_id)
-            RETURNING root, last_event - cardinality(tally.events) AS before
+            UPDATE trees SET last_event = last_event + cardinality(tree_change.events),
+                prompt_tokens = prompt_tokens + tree_change.prompt_tokens,
+                completion_tokens = completion_tokens + tree_change.completion_tokens
+            WHERE root = (SELECT number FROM executions WHERE id = tree_change.root_id)
+            RETURNING root, last_event - cardinality(tree_change.events) AS before
         )
         INSERT INTO events SELECT root, before + nth, body
-        FROM tree, unnest(tally.events) WITH ORDINALITY e (body, nth);
+        FROM tree, unnest(tree_change.events) WITH ORDINALITY e (body, nth);
     END LOOP;
     RETURN conflicts;
 END $$"""
@@ -105,7 +105,7 @@ _SESSION = """
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 
-_CALL = f"SELECT pg_temp.commit_steps({', '.join(f'${n + 1}' for n in range(len(_ARGUMENTS)))})"
+_CALL = f"SELECT pg_temp.commit_changes({', '.join(f'${n + 1}' for n in range(len(_ARGUMENTS)))})"
 
 
 async def prepare(connection: Connection) -> None:
@@ -113,23 +113,23 @@ async def prepare(connection: Connection) -> None:
     await connection.execute(";".join([*types, _FUNCTION, _SESSION]))
 
 
-async def commit(link: Link, batch: Sequence[Change]) -> set[str]:
-    steps: list[Row] = []
+async def commit_batch(pool: Pool, batch: Sequence[Change]) -> set[str]:
+    heads: list[Row] = []
     definitions: dict[str, bytes] = {}
-    tallies: list[Row] = []
+    tree_changes: list[Row] = []
     writes = Writes()
-    for place, change in enumerate(sorted(batch, key=lambda change: change.execution.id), 1):
+    for nth_change, change in enumerate(sorted(batch, key=lambda change: change.execution.id), 1):
         run, usage = change.execution, (change.prompt_tokens, change.completion_tokens)
-        steps.append((*identity_of(change), *state_of(change)))
-        writes.add(change, place)
+        heads.append((*identity_of(change), *state_of(change)))
+        writes.add(change, nth_change)
         if change.definition:
             definitions[run.definition] = change.definition
         if change.events or any(usage):
-            tallies.append((place, run.root_id, *usage, change.events))
-    tallies.sort(key=lambda tally: tally[1])
+            tree_changes.append((nth_change, run.root_id, *usage, change.events))
+    tree_changes.sort(key=lambda tree_change: tree_change[1])
     rest = (writes[name] for name in WRITES)
     try:
-        return set(await link.value(_CALL, steps, sorted(definitions.items()), tallies, *rest))
+        return set(await pool.value(_CALL, heads, sorted(definitions.items()), tree_changes, *rest))
     except asyncpg.UniqueViolationError as error:
         if error.as_dict().get("table_name") == "slots":
             raise SlotTakenError(str(error)) from error

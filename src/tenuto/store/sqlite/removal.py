@@ -1,0 +1,42 @@
+"""Deleting runs and conversations on SQLite, inside a transaction that the store has begun."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tenuto.model.codec import as_text
+from tenuto.store import removal
+
+_IN = "IN (SELECT value FROM json_each(?1))"
+_MENTIONS = "EXISTS (SELECT 1 FROM json_each(?1) WHERE instr(body, CAST(value AS BLOB)))"
+
+
+def remove_runs(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[str]:
+    named, below = f"id {_IN}", f"root_id != id AND root_id {_IN}"
+    members = f"{removal.CANDIDATES.format(named)} UNION ALL {removal.CANDIDATES.format(below)}"
+    found = removal.candidates(db.execute(members, (as_text(execution_ids),)))
+    owners = removal.budget_owners(found)
+    spenders = _with_list(db, removal.STILL_ACTIVE.format(_MENTIONS), owners) if owners else []
+    unused = removal.removable(found, spenders)
+    definitions = _with_list(db, removal.UNREGISTERED_DEFINITIONS, unused)
+    for statement in removal.DELETE_RUNS:
+        _with_list(db, statement, unused)
+    _with_list(db, removal.DELETE_DEFINITIONS, definitions)
+    _with_list(db, removal.DELETE_FILES, _with_list(db, removal.DELETE_USES, unused.values()))
+    return list(unused.values())
+
+
+def remove_conversation(db: sqlite3.Connection, session_id: str, agent: str) -> list[str] | None:
+    deleted = db.execute(
+        removal.DELETE_SESSION_TURNS.replace("$", "?"), (session_id, agent)
+    ).fetchall()
+    if not deleted:
+        return None
+    _with_list(
+        db, removal.DELETE_FILES, _with_list(db, removal.DELETE_USES, (id for (id,) in deleted))
+    )
+    return [id for (id,) in db.execute(removal.INVALIDATE.replace("$", "?"), (session_id,))]
+
+
+def _with_list(db: sqlite3.Connection, statement: str, keys: Iterable[object]) -> list[Any]:
+    return [row[0] for row in db.execute(statement.format(_IN), (as_text(list(keys)),))]
