@@ -88,7 +88,7 @@ def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
                     raise
                 return rule.refuse(request, error)
         response = await handler(request)
-        if key_of(request) and not response.prepared:  # or Back would show it after a logout
+        if key_of(request) and not response.prepared:  # so Back cannot show it after a logout
             response.headers["Cache-Control"] = "no-store"
         return response
 
@@ -118,7 +118,7 @@ def _credential(request: web.Request) -> str:
 
 
 async def _check_host(request: web.Request, keys: Keys, hosts: Collection[str] | None) -> None:
-    """Or a site could point its own name at loopback, and so become this server's origin."""
+    """Prevents DNS rebinding, where a site points its own name at loopback."""
     if hosts is None:
         return
     host = host_of(f"//{request.host}")

@@ -54,7 +54,7 @@ async def test_tokens_and_revocations_reach_every_node(postgres_db):
 async def test_wrong_credentials_are_refused(server):
     made = await server.app.services.keys.create("ada", Role.ADMIN)
     token = await token_for(server, made)
-    forged = tokens.signed(tokens.unchecked_claims(token), "another signer")
+    forged = tokens.signed(tokens.unchecked_claims(token), "another signer" * 4)
     for wrong in ("", "é", "a.b.c", made.secret + "0", made.key.id, token[:-2], forged):
         reply = await read(server, bearer(wrong))
         assert (reply.status, reply.body["error"]) == (401, "INVALID_TOKEN")

@@ -5,7 +5,7 @@ from zipfile import ZIP_BZIP2
 
 import pytest
 
-from tenuto.handlers.agent.request import ConductorAgentRequest
+from tenuto.handlers.agent.conductor import ConductorAgentRequest
 from tenuto.model.limits import MAX_SKILL_TEXT_BYTES, MAX_SKILL_UNPACKED_BYTES
 from tests.support import agents
 from tests.support.api import agent_task

@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import pytest
 
-from tenuto.clients.login import Login, login_from
-from tenuto.clients.rest import Rest
+from tenuto.clients.rest import Login, Rest, login_from
 from tenuto.model.errors import ForbiddenError, InvalidError, UnauthorizedError
 from tenuto.remote.worker import WorkerSettings, work
 from tenuto.services.access import keys

@@ -1,4 +1,4 @@
-"""Liveness, readiness and metrics."""
+"""Liveness, readiness, metrics and the status of model providers."""
 
 from aiohttp import web
 
@@ -15,7 +15,7 @@ _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 @route("GET", "/api/health", needs=Need.NOTHING)
 @route("GET", "/health/live", needs=Need.NOTHING)
 async def health(_: Call) -> Json:
-    """Whether the process answers. A restart would not mend its database, so that is left out."""
+    """Whether the process answers. The database is not checked: a restart would not fix it."""
     return {"healthy": True}
 
 
@@ -31,3 +31,9 @@ async def metrics(call: Call) -> web.Response:
     """In Prometheus's text format."""
     body = await call.services.metrics()
     return web.Response(body=body, headers={"Content-Type": _PROMETHEUS_TEXT})
+
+
+@route("GET", "/api/providers/status", needs=Need.READ)
+async def provider_status(call: Call) -> Json:
+    """Which model providers are configured, and what each of the others lacks."""
+    return await call.services.providers.status()

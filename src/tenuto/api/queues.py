@@ -2,8 +2,7 @@
 
 from aiohttp import web
 
-from tenuto.api.bodies import read_body
-from tenuto.api.routing import Call, Routes, json_response
+from tenuto.api.routing import Call, Routes, json_response, read_body
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.roles import Need

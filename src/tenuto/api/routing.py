@@ -2,31 +2,27 @@
 
 A route's first parameter is the `Call`. One named `body` takes the request's JSON, whatever its
 content type says. The others come from the path, or from the query under their camelCase names.
+One named `criteria` is a struct, and each of its fields is a query parameter.
 A `Sequence` is given by repeating its name, or with commas.
 Returning text sends plain text, None an empty 200, and anything else JSON.
 A parameter or field that the route has no place for is named in a warning.
-A route says what it `needs` of a key. One that does not is for admins alone.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import get_origin, get_type_hints
 from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
-from tenuto.api.bodies import read_body
-from tenuto.gate import declared, key_of
+from tenuto.gate import declared
 from tenuto.model.codec import encode, parse, storable
-from tenuto.model.errors import InvalidError, located
-from tenuto.model.roles import Key, Need
+from tenuto.model.errors import located
+from tenuto.model.roles import Need
 from tenuto.model.wire import convert, parameters_of
+from tenuto.routing import Caller, Route, RouteTable, url_parameters
 from tenuto.services.services import Services
-
-Route = Callable[..., Awaitable[Any]]
-R = TypeVar("R", bound=Route)
 
 SERVICES = web.AppKey("services", Services)
 _WARNINGS = web.RequestKey("warnings", list[str])
@@ -34,19 +30,8 @@ _WARNINGS = web.RequestKey("warnings", list[str])
 _LONGEST_HEADER = 4000
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    request: web.Request
-    services: Services
-
-    @property
-    def key(self) -> Key | None:
-        return key_of(self.request)
-
-    @property
-    def actor(self) -> str:
-        """The name that this call's commands record."""
-        return self.key.name if self.key else "api"
+class Call(Caller):
+    ANONYMOUS = "api"
 
     def warn(self, warnings: list[str]) -> None:
         self.request.setdefault(_WARNINGS, []).extend(warnings)
@@ -59,22 +44,11 @@ async def send_warnings(request: web.Request, response: web.StreamResponse) -> N
         response.headers["Tenuto-Warning"] = text[:_LONGEST_HEADER]
 
 
-class Routes:
-    def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
-        self.table: list[web.RouteDef] = []
-
-    def __call__(
-        self, method: str, path: str = "", *, needs: Need = Need.ADMINISTER
-    ) -> Callable[[R], R]:
-        def add(route: R) -> R:
-            # No HEAD: on a poll it would take a task and send nothing.
-            options = {"allow_head": False} if method == "GET" else {}
-            handler = declared(_handler(route), needs)
-            self.table.append(web.route(method, self._prefix + path, handler, **options))
-            return route
-
-        return add
+class Routes(RouteTable):
+    def _define(self, method: str, path: str, route: Route, needs: Need) -> web.RouteDef:
+        # No HEAD: on a poll it would take a task and send nothing.
+        options = {"allow_head": False} if method == "GET" else {}
+        return web.route(method, path, declared(_handler(route), needs), **options)
 
 
 def json_response(value: object, status: int = 200) -> web.Response:
@@ -83,7 +57,12 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 def address_of(route: Route) -> type[msgspec.Struct]:
     """What a route takes from its path and query."""
-    return parameters_of(route, without="body", rename="camel")
+    criteria = get_type_hints(route).get("criteria")
+    own = parameters_of(route, without="criteria" if criteria else "body", rename="camel")
+    if not criteria:
+        return own
+    fields = [(field.name, field.type, field.default) for field in msgspec.structs.fields(own)]
+    return msgspec.defstruct(route.__name__, fields, bases=(criteria,), kw_only=True)
 
 
 def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
@@ -93,18 +72,16 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
 
     @wraps(route)  # which is how the OpenAPI document finds the route
     async def handle(request: web.Request) -> web.StreamResponse:
-        given = {key: value for key, value in request.query.items() if value} | request.match_info
-        if any("\0" in value for value in given.values()):
-            raise InvalidError("An address cannot hold a NUL character")
-        lists = {
-            key: [item for value in request.query.getall(key) for item in value.split(",") if item]
-            for key in repeatable
-            if key in given
-        }
+        given = url_parameters(request, repeatable)
         call = Call(request, request.app[SERVICES])
         unknown: list[str] = []
         with located("In the path or query"):
-            arguments = msgspec.structs.asdict(convert(storable(given | lists), address, unknown))
+            parsed = convert(storable(given), address, unknown)
+        arguments = {
+            name: getattr(parsed, name) for name in parsed.__struct_fields__ if name in hints
+        }
+        if "criteria" in hints:
+            arguments["criteria"] = parsed
         if "body" in hints:
             arguments["body"] = convert(
                 parse(await read_body(request) or b"{}"), hints["body"], unknown
@@ -121,3 +98,15 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
                 return json_response(value)
 
     return handle
+
+
+def check_length(request: web.Request) -> None:
+    """Refuse a body that says it is too long, without waiting for it."""
+    if (request.content_length or 0) > request.client_max_size:
+        raise web.HTTPRequestEntityTooLarge(request.client_max_size)
+
+
+async def read_body(request: web.Request) -> bytes:
+    """aiohttp itself applies the limit to a body that is chunked or compressed."""
+    check_length(request)
+    return await request.read()

@@ -5,8 +5,10 @@ from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import astuple
 
 from tenuto.api.routing import Call, Routes
+from tenuto.api.workflows.search import Criteria
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.roles import Need
@@ -18,6 +20,11 @@ route = Routes("/api/scheduler")
 Size = Annotated[int, Meta(ge=0, le=1000)]
 
 _DONE = {"status": "done"}
+
+
+class FiringCriteria(Criteria):
+    sort: str = "scheduledTime:DESC"
+    size: Size = 100
 
 
 @route("POST", "/schedules", needs=Need.OPERATE)
@@ -106,15 +113,8 @@ async def next_few(
 
 
 @route("GET", "/search/executions", needs=Need.READ)
-async def search_firings(
-    call: Call,
-    query: str = "",
-    free_text: str = "*",
-    sort: str = "scheduledTime:DESC",
-    start: Count = 0,
-    size: Size = 100,
-) -> Json:
-    return await call.services.firings.search(query, free_text, sort, start, size)
+async def search_firings(call: Call, criteria: FiringCriteria) -> Json:
+    return await call.services.firings.search(*astuple(criteria))
 
 
 @route("GET", "/admin/pause", needs=Need.OPERATE)
@@ -131,7 +131,7 @@ async def resume_all(call: Call) -> Json:
 
 @route("GET", "/admin/requeue", needs=Need.OPERATE)
 async def requeue(call: Call) -> Json:
-    """Firings wait in no queue that could lose them, so this only has each node look at once."""
+    """Firings wait in no queue that could lose them, so this only triggers a check now."""
     call.services.schedules.look_again()
     return _DONE
 

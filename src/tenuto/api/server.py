@@ -1,4 +1,4 @@
-"""The web application: every route, and one shape for every error."""
+"""The web application: its routes, the login of SDKs, and one shape for every error."""
 
 import logging
 from importlib.metadata import version
@@ -6,16 +6,17 @@ from importlib.metadata import version
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tenuto.api import environment, inbox, monitoring, providers, queues, schedules, tasks, tokens
-from tenuto.api.a2a import lookup, push
+from tenuto.api import environment, inbox, monitoring, queues, schedules, tasks
+from tenuto.api.a2a import outbound
 from tenuto.api.agents import admin, media, runs, sessions, skills, worker_reports
 from tenuto.api.docs.routes import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.api.workflows import blocking, commands, executions, metadata, search
-from tenuto.model.codec import whole_characters
-from tenuto.model.errors import TenutoError, UnauthorizedError
+from tenuto.model.codec import Json, whole_characters
+from tenuto.model.errors import NotFoundError, TenutoError, UnauthorizedError
 from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Need
+from tenuto.model.wire import Wire
 from tenuto.services.services import Services
 
 log = logging.getLogger(__name__)
@@ -34,22 +35,13 @@ def web_application(services: Services, *, with_agents: bool) -> web.Application
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
     app.on_response_prepare.append(_say_when_to_retry)
-    app.add_routes(blocking.route.table)  # first, since broader paths would match these too
-    app.add_routes(commands.route.table)
-    app.add_routes(monitoring.route.table)
-    for routes in (route, metadata.route, executions.route, tasks.route, push.route):
-        app.add_routes(routes.table)
-    for routes in (providers.route, tokens.route, queues.route, schedules.route, inbox.route):
-        app.add_routes(routes.table)
-    for routes in (search.route, environment.route, lookup.route, docs_routes(app)):
-        app.add_routes(routes.table)
+    # Order matters: `blocking` and `sessions` have paths that later routes would match too.
+    modules = [blocking, commands, monitoring, metadata, executions, tasks, outbound, queues]
+    modules += [schedules, inbox, search, environment]
     if with_agents:
-        app.add_routes(sessions.route.table)  # first, or an id could be read as another route
-        app.add_routes(runs.route.table)
-        app.add_routes(admin.route.table)
-        app.add_routes(worker_reports.route.table)
-        app.add_routes(media.route.table)
-        app.add_routes(skills.route.table)
+        modules += [sessions, runs, admin, worker_reports, media, skills]
+    for routes in (route, docs_routes(app), *(module.route for module in modules)):
+        app.add_routes(routes.table)
     return app
 
 
@@ -90,3 +82,17 @@ def _error(status: int, message: str, **more: str) -> web.Response:
         "retryable": status in _TRY_AGAIN,
     }
     return json_response(body | more, status)
+
+
+class TokenRequest(Wire):
+    key_id: str = ""
+    key_secret: str = ""
+
+
+@route("POST", "/api/token", needs=Need.NOTHING)
+async def exchange_key(call: Call, body: TokenRequest) -> Json:
+    """How Conductor's SDKs log in. With no keys it is 404, so an SDK goes on without a token."""
+    keys = call.services.keys
+    if not (keys.were_required or await keys.list()):
+        raise NotFoundError("This server has no keys, and needs no token")
+    return {"token": await keys.exchange(body.key_secret, body.key_id)}

@@ -29,7 +29,7 @@ def chat(server: str, agent: str, session: str | None) -> bool:
                 name=agent, prompt=line, session_id=session, idempotency_key=str(uuid4())
             )
             answered = _exchange(server, request, at_terminal)
-            if not answered and not at_terminal:  # a script's later lines count on this one
+            if not answered and not at_terminal:  # a script's later lines depend on this one
                 break
     return answered
 
@@ -40,7 +40,7 @@ def _exchange(server: str, request: AgentStartRequest, at_terminal: bool) -> boo
     try:
         client.ask(server, AgentStarted, "POST", "agent", "start", body=request)
         run = follow(server, run_id, interview=at_terminal)
-    except KeyboardInterrupt:  # or it would spend on an answer that nobody reads
+    except KeyboardInterrupt:  # so that no tokens are spent on an unread answer
         with suppress(ConflictError, NotFoundError):
             client.tell(server, "DELETE", "workflow", run_id, query={"reason": "Ctrl-C in chat"})
         if not at_terminal:

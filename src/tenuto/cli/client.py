@@ -9,8 +9,7 @@ import uvloop
 from aiohttp import ClientConnectorError
 
 from tenuto.clients.http import open_operator_session
-from tenuto.clients.login import login_from
-from tenuto.clients.rest import Rest
+from tenuto.clients.rest import Rest, login_from
 from tenuto.model.errors import UnavailableError, located
 
 T = TypeVar("T")

@@ -13,16 +13,16 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, NotFoundError, UnavailableError
 from tenuto.model.workflows import LIVE
 
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 
 
 def follow(server: str, run_id: str, *, interview: bool = False) -> Json:
-    """The run, once it has ended. With `interview`, its pauses are put to the person here."""
+    """The run, once it has ended. With `interview`, the user is asked to answer its pauses."""
     follower = _Follower(server, run_id, interview)
     try:
         name = ask(server, Json, "GET", "agent", run_id, "status")["agentName"]
     except NotFoundError:  # so it is a workflow
-        return _until(follower.look)
+        return _until(follower.poll)
     transcript = Transcript(server, run_id, name)
     return _until(lambda: follower.listen(transcript))
 
@@ -33,31 +33,31 @@ def read_run(server: str, run_id: str) -> Json:
 
 
 def _until(ended: Callable[[], Json | None]) -> Json:
-    """A run outlasts its server, so this does too."""
-    away = False
+    """Keeps trying while the server is down, since a run survives a restart."""
+    unreachable = False
     while True:
         try:
             if run := ended():
                 return run
-            away = False
+            unreachable = False
         except UnavailableError as error:
-            if not away:
+            if not unreachable:
                 say(f"Waiting for the server; Ctrl-C gives up. {error}", "yellow")
-            away = True
-            time.sleep(_LOOK_SECONDS)
+            unreachable = True
+            time.sleep(_POLL_SECONDS)
 
 
 class _Follower:
     def __init__(self, server: str, run_id: str, interview: bool) -> None:
         self._server, self._id, self._interview = server, run_id, interview
         self._statuses: dict[str, str] = {}  # by task
-        self._pauses_told: set[str] = set()
+        self._pauses_shown: set[str] = set()
 
     def listen(self, transcript: Transcript) -> Json | None:
-        self._attend()
+        self._handle_pauses()
         return read_run(self._server, self._id) if uvloop.run(transcript.listen()) else None
 
-    def look(self) -> Json | None:
+    def poll(self) -> Json | None:
         run = read_run(self._server, self._id)
         for task in run["tasks"]:
             status = task["status"]
@@ -68,18 +68,18 @@ class _Follower:
                 say(f"{line}: {reason}" if reason else line, layout.colour_of(status))
         if run["status"] not in LIVE:
             return run
-        self._attend()
-        time.sleep(_LOOK_SECONDS)
+        self._handle_pauses()
+        time.sleep(_POLL_SECONDS)
         return None
 
-    def _attend(self) -> None:
+    def _handle_pauses(self) -> None:
         for pause in inbox.open_pauses(self._server, self._id):
             if self._interview:
                 try:
                     inbox.interview(self._server, pause)
                 except ConflictError as error:  # settled elsewhere meanwhile
                     say(str(error), "yellow")
-            elif pause["id"] not in self._pauses_told:
-                self._pauses_told.add(pause["id"])
+            elif pause["id"] not in self._pauses_shown:
+                self._pauses_shown.add(pause["id"])
                 inbox.present(pause)
                 say(f"  To answer: {inbox.command_for(pause)}")

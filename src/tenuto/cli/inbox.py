@@ -103,7 +103,7 @@ def command_for(pause: Json) -> str:
 
 
 def _find(server: str, typed: str) -> Json:
-    """A run stands for its pause, if it has just one."""
+    """A run's id is accepted too, if the run has just one pause."""
     found = ids.starting_with(server, typed)
     id = ids.only(typed, found["pauses"] + found["runs"], "pause or run", "tenuto inbox")
     if found["pauses"]:
@@ -119,7 +119,7 @@ def _find(server: str, typed: str) -> Json:
 
 
 def _refuse_if_moved_on(server: str, run_id: str, pause: Json) -> None:
-    """Or a command that is repeated, or late, would approve the run's next pause unseen."""
+    """Stops a repeated or late command from approving the run's next pause unseen."""
     if _has_had_an_answer(server, run_id):
         present(pause)
         raise ConflictError(f"The run has had an answer, and now asks this: {command_for(pause)}")

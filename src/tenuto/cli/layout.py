@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import typer
 
-from tenuto.cli.terminal import harmless
-from tenuto.model.codec import as_text
+from tenuto.cli.terminal import harmless, say
+from tenuto.model.codec import Json, as_text
+from tenuto.model.workflows import WorkflowStatus
 
 _COLOURS = {
     "COMPLETED": "green",
@@ -64,3 +65,12 @@ def _one_line(text: str) -> str:
 
 def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def show_outcome(run: Json) -> bool:
+    """Print the last line about an ended run. Returns whether it completed."""
+    completed: bool = run["status"] == WorkflowStatus.COMPLETED
+    outcome = f"{run['workflowName']} {run['status']}"
+    reason = run.get("reasonForIncompletion")
+    say(f"{outcome}: {reason}" if reason else outcome, "green" if completed else "red")
+    return completed

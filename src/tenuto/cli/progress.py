@@ -1,4 +1,4 @@
-"""A line on stderr for each step of a workflow and of its agents."""
+"""A line on stderr for each task of a workflow and of its agents."""
 
 from tenuto.app import Step
 from tenuto.cli.terminal import say
@@ -16,7 +16,7 @@ class Progress:
         self._told_of_script = False
 
     def show(self, step: Step) -> None:
-        """A task is committed many times. Only its beginning and its end are news."""
+        """A task is committed many times. Only its start and its end are printed."""
         task = step.task
         if task.id not in self._begun and task.status in UNFINISHED:
             self._begun.add(task.id)

@@ -1,4 +1,4 @@
-"""`tenuto run`: one workflow from start to end, with a person at hand for its HUMAN tasks."""
+"""`tenuto run`: one workflow from start to end, asking the user to answer its HUMAN tasks."""
 
 import asyncio
 import logging
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tenuto.app import Step
 from tenuto.cli import documents, inputs, terminal
-from tenuto.cli.outcome import show_outcome
+from tenuto.cli.layout import show_outcome
+from tenuto.cli.process import run_interruptibly
 from tenuto.cli.progress import Progress
-from tenuto.cli.signals import run_interruptibly
 from tenuto.embedded import Tenuto
 from tenuto.loader import Workers
 from tenuto.model.codec import Json, as_text

@@ -8,8 +8,7 @@ import uvloop
 
 from tenuto import app
 from tenuto.cli.logs import start_logging
-from tenuto.cli.open_files import allow_many_connections
-from tenuto.cli.signals import on_stop_signals
+from tenuto.cli.process import allow_many_connections, on_stop_signals
 from tenuto.loader import Workers, load_workers
 from tenuto.model.addresses import without_password
 from tenuto.model.interruption import until

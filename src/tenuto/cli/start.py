@@ -8,7 +8,7 @@ import uvloop
 
 from tenuto.cli import client, terminal
 from tenuto.cli.following import follow
-from tenuto.cli.outcome import show_outcome
+from tenuto.cli.layout import show_outcome
 from tenuto.clients.rest import Rest
 from tenuto.model.agent_client import AgentStarted, AgentStartRequest
 from tenuto.model.codec import Json, whole_characters

@@ -1,4 +1,4 @@
-"""An agent run's stream, told on stderr as it happens."""
+"""An agent run's stream, printed on stderr as it arrives."""
 
 import sys
 from contextlib import aclosing

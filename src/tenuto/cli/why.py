@@ -1,4 +1,4 @@
-"""`tenuto why`: what holds a run up, and what to do about it."""
+"""`tenuto why`: what blocks a run, and what to do about it."""
 
 import sys
 

@@ -7,8 +7,7 @@ from contextlib import suppress
 import uvloop
 
 from tenuto.cli.logs import start_logging
-from tenuto.cli.open_files import allow_many_connections
-from tenuto.cli.signals import on_stop_signals
+from tenuto.cli.process import allow_many_connections, on_stop_signals
 from tenuto.remote.worker import WorkerSettings, work
 
 log = logging.getLogger(__name__)

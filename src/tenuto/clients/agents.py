@@ -80,7 +80,7 @@ class HttpAgentClient:
             await self._rest.call(
                 "DELETE", "agent", execution_id, "cancel", query=query, headers=headers
             )
-        except ConflictError:  # the run has completed, which to an owner is no fault
+        except ConflictError:  # the run has already completed, which is not an error here
             if owner is None:
                 raise
 
@@ -103,7 +103,7 @@ class HttpAgentClient:
 
 
 def _body(request: AgentStartRequest) -> AgentStartRequest:
-    """Without the fields that a subclass adds, which are not the runtime's business."""
+    """Leaves out the fields that a subclass adds: the runtime does not use them."""
     names = AgentStartRequest.__struct_fields__
     return AgentStartRequest(**{name: getattr(request, name) for name in names})
 

@@ -25,7 +25,7 @@ _ISATAP_MARKS = (b"\x00\x00\x5e\xfe", b"\x02\x00\x5e\xfe")
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _STANDS_FOR_IPV4 = (ip_network("::ffff:0:0/96"), ip_network("64:ff9b::/96"))
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")  # older Pythons take most of it for public
-_LOOK_UP_SECONDS = 2  # behind a proxy, questions about outside names may get no answer
+_LOOK_UP_SECONDS = 2  # behind a proxy, DNS lookups of outside names may hang
 _PROXY_REFUSALS = (401, 403, 407)
 
 _dialling_proxy = ContextVar("dialling_proxy", default=False)
@@ -67,7 +67,7 @@ def _is_public(ip: IPv4Address | IPv6Address) -> bool:
     if isinstance(ip, IPv4Address):
         return ip.is_global and not ip.is_multicast and ip not in _PROTOCOL_ASSIGNMENTS
     if any(ip in prefix for prefix in _STANDS_FOR_IPV4):
-        return True  # the address within decides
+        return True  # judge by the embedded IPv4 address
     return ip.is_global and ip in _GLOBAL_UNICAST
 
 
@@ -79,7 +79,7 @@ class _EveryScheme(frozenset[str]):
 class GuardedConnector(aiohttp.TCPConnector):
     """Each hop of a request comes through here, whatever options the request was given."""
 
-    allowed_protocol_schema_set = _EveryScheme()  # aiohttp's refusal would look worth a retry
+    allowed_protocol_schema_set = _EveryScheme()  # aiohttp's own error would look transient
 
     def __init__(self, public_only: bool, limit: int) -> None:
         super().__init__(limit=limit)

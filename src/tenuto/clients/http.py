@@ -120,6 +120,10 @@ def excerpt(text: str, secrets: Iterable[str] = ()) -> str:
     return start + "..." if len(text) > _EXCERPT_CHARS else start
 
 
+def is_transient(status: int) -> bool:
+    return status in (408, 429) or status >= 500
+
+
 def never_connected(error: BaseException | None) -> bool:
     """After any other failure, the request may have been acted on."""
     return isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)

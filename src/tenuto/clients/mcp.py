@@ -11,10 +11,19 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
-from multidict import CIMultiDict
 from yarl import URL
 
-from tenuto.clients.http import TooLargeError, describe_failure, excerpt, read_capped
+from tenuto.clients.http import read_capped
+from tenuto.clients.jsonrpc import (
+    FINAL_CODES,
+    NO_SUCH_METHOD,
+    Failures,
+    RefusedError,
+    credentials_in,
+    http_url,
+    sorting_failures,
+    traced_headers,
+)
 from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, as_text, encode, parse
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
@@ -29,17 +38,11 @@ MOST_SESSIONS = 1000
 
 _TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=10)
 _TOOL_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)  # a tool's call has its task's deadline
+_CONTENT_TYPES = {
+    "Accept": "application/json, text/event-stream",
+    "Content-Type": "application/json",
+}
 _SESSION_ID = "Mcp-Session-Id"
-_NO_SUCH_METHOD = -32601
-_FINAL_CODES = {-32700, -32600, _NO_SUCH_METHOD, -32602}
-
-
-class _RefusedError(InvalidError):
-    """The server said no. `code` is JSON-RPC's, or else the HTTP status."""
-
-    def __init__(self, code: int, message: str) -> None:
-        super().__init__(message)
-        self.code = code
 
 
 class Mcp:
@@ -73,17 +76,18 @@ class Mcp:
         return result | {"content": _objects(result, "content") if "content" in result else []}
 
     async def close(self) -> None:
-        """A courtesy to the servers, which must not hold up a stop."""
+        """End the sessions if that is quick. It must not delay shutdown."""
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 await asyncio.gather(*(session.end() for session in self._sessions.values()))
 
     def _session(self, url: str, headers: Mapping[str, str]) -> "_Session":
         key = (url, frozenset(headers.items()))
-        session = self._sessions.pop(key, None) or _Session(self._http, _address(url), headers)
+        address = http_url(url, "an MCP server's")
+        session = self._sessions.pop(key, None) or _Session(self._http, address, headers)
         self._sessions[key] = session
         if len(self._sessions) > MOST_SESSIONS:
-            del self._sessions[next(iter(self._sessions))]  # the one unused for longest
+            del self._sessions[next(iter(self._sessions))]  # the least recently used
         return session
 
 
@@ -92,8 +96,8 @@ class _Session:
         self._http = http
         self._url = url
         self._headers = headers
-        self._secrets = [word for value in headers.values() for word in value.split()[-1:]]
-        self._secrets += url.query.values()
+        secrets = [*credentials_in(headers), *url.query.values()]
+        self._failures = Failures("MCP", FINAL_CODES, secrets)
         self._ids = itertools.count(1)
         self._opening = asyncio.Lock()
         self._agreed: dict[str, str] | None = None  # the headers that the handshake settled
@@ -103,7 +107,7 @@ class _Session:
         agreed = await self._open()
         try:
             return (await self._ask(method, params, agreed))[0]
-        except _RefusedError as error:
+        except RefusedError as error:
             # A server that has forgotten a session should say 404, and many say 400.
             if error.code not in (400, 404) or _SESSION_ID not in agreed:
                 raise
@@ -132,8 +136,8 @@ class _Session:
         hello = {"protocolVersion": PROTOCOL_VERSION, "capabilities": {}, "clientInfo": client}
         try:
             result, session = await self._ask("initialize", hello, {})
-        except _RefusedError as error:
-            if error.code == _NO_SUCH_METHOD:  # Conductor never sends it, so a server may lack it
+        except RefusedError as error:
+            if error.code == NO_SUCH_METHOD:  # Conductor never sends it, so a server may lack it
                 return {}
             raise
         version = as_text(result.get("protocolVersion", PROTOCOL_VERSION))
@@ -153,7 +157,7 @@ class _Session:
                 reply = await self._follow(response, agreed | session)
             else:
                 reply = _json(await read_capped(response, MAX_REPLY_BYTES))
-            return self._result(reply), session
+            return self._failures.result(reply, dict), session
 
     async def _tell(self, message: Json, agreed: dict[str, str]) -> None:
         async with self._send("POST", message, agreed) as response:
@@ -167,7 +171,7 @@ class _Session:
                     case {"method": "ping", "id": asked}:
                         await self._tell({"id": asked, "result": {}}, agreed)
                     case {"method": _, "id": asked}:
-                        error = {"code": _NO_SUCH_METHOD, "message": "Method not found"}
+                        error = {"code": NO_SUCH_METHOD, "message": "Method not found"}
                         await self._tell({"id": asked, "error": error}, agreed)
                     case ({"result": _} | {"error": _}) as reply:
                         return reply
@@ -177,34 +181,20 @@ class _Session:
     async def _send(
         self, verb: str, message: Json | None, agreed: dict[str, str]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        headers = CIMultiDict(trace_carrier())
-        headers.update(self._headers)
-        headers.update(agreed)
-        headers["Accept"] = "application/json, text/event-stream"
-        headers["Content-Type"] = "application/json"
         calls_a_tool = message and message.get("method") == "tools/call"
-        try:
+        with sorting_failures():
             async with self._http.request(
                 verb,
                 self._url,
                 data=encode({"jsonrpc": "2.0"} | message) if message else None,
-                headers=headers,
+                headers=traced_headers(self._headers, agreed, _CONTENT_TYPES),
                 timeout=_TOOL_TIMEOUT if calls_a_tool else _TIMEOUT,
                 middlewares=[self._stay_at_origin],
             ) as response:
-                if (status := response.status) >= 300:
+                if response.status >= 300:
                     body = await read_capped(response, MAX_REPLY_BYTES)
-                    problem = f"HTTP {status}: {self._excerpt(body.decode(errors='replace'))}"
-                    if status in (408, 429) or status >= 500:
-                        raise UnavailableError(problem)
-                    raise _RefusedError(status, problem)
+                    raise self._failures.of_status(response.status, body)
                 yield response
-        except TooLargeError as error:  # it would be as large the next time
-            raise InvalidError(str(error)) from error
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise UnavailableError(describe_failure(error)) from error
-        except ValueError as error:
-            raise InvalidError("`headers` or the address cannot be sent over HTTP") from error
 
     async def _stay_at_origin(
         self, request: aiohttp.ClientRequest, onward: aiohttp.ClientHandlerType
@@ -213,28 +203,6 @@ class _Session:
         if request.url.origin() != self._url.origin():
             raise InvalidError(f"the server redirected to another origin, {request.url.origin()}")
         return await onward(request)
-
-    def _result(self, reply: Any) -> Json:
-        match reply:
-            case {"error": {"code": int(code)} as error}:
-                problem = f"MCP error {code}: {self._excerpt(error.get('message', ''))}"
-                if code in _FINAL_CODES:
-                    raise _RefusedError(code, problem)
-                raise UnavailableError(problem)
-            case {"result": dict(result)}:
-                return result
-        raise UnavailableError(f"the reply is not JSON-RPC: {self._excerpt(reply)}")
-
-    def _excerpt(self, said: Any) -> str:
-        return excerpt(as_text(said), self._secrets)
-
-
-def _address(text: str) -> URL:
-    with suppress(ValueError):
-        url = URL(text.strip())
-        if url.scheme in ("http", "https") and url.host:
-            return url
-    raise InvalidError("an MCP server's address must be an http or https URL")
 
 
 def _json(body: bytes) -> Any:

@@ -2,7 +2,7 @@
 
 import aiohttp
 
-from tenuto.clients.http import TooLargeError, describe_failure, read_capped
+from tenuto.clients.http import TooLargeError, describe_failure, is_transient, read_capped
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_MEDIA_BYTES
 from tenuto.model.media import TOO_MUCH, DownloadError, File, file_of
@@ -14,7 +14,7 @@ async def download(session: aiohttp.ClientSession, url: str) -> File:
     """No error quotes the address, which may be signed."""
     try:
         async with session.get(url, timeout=TIMEOUT) as response:
-            if response.status in (408, 429) or response.status >= 500:
+            if is_transient(response.status):
                 raise DownloadError(f"its server answered {response.status}")
             if response.status >= 300:
                 raise InvalidError(f"its server answered {response.status}")

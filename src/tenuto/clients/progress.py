@@ -1,4 +1,4 @@
-"""Telling a reply that is still being written from one that is only kept alive."""
+"""Detecting a stalled reply, which sends only keep-alives."""
 
 import re
 import time

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,7 +13,6 @@ from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import describe_failure, excerpt, header_safe, read_capped
-from tenuto.clients.login import Login
 from tenuto.model.codec import encode, storable, whole_characters
 from tenuto.model.errors import (
     ConflictError,
@@ -26,6 +26,22 @@ from tenuto.model.errors import (
 from tenuto.model.limits import LIMITS, MAX_BODY_BYTES, NESTING_CEILING
 from tenuto.model.traces import trace_carrier
 from tenuto.model.wire import Wire, convert
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    key_id: str
+    secret: str = field(repr=False)
+
+
+def login_from(environ: Mapping[str, str], prefix: str = "CONDUCTOR") -> Login | None:
+    """There are no flags for these, since other users can read a command line."""
+    names = f"{prefix}_AUTH_KEY", f"{prefix}_AUTH_SECRET"
+    key_id, secret = (whole_characters(environ.get(name, "")).strip() for name in names)
+    if bool(key_id) != bool(secret):
+        raise InvalidError(f"Set both {' and '.join(names)}, or neither")
+    return Login(key_id, secret) if secret else None
+
 
 T = TypeVar("T")
 
@@ -155,7 +171,9 @@ class Rest:
 
 
 def typed(value: Any, kind: type[T]) -> T:
-    spare = NESTING_CEILING - LIMITS.nesting + _ENVELOPE_LEVELS  # the server may allow more than we
+    spare = (
+        NESTING_CEILING - LIMITS.nesting + _ENVELOPE_LEVELS
+    )  # the server's limits may be higher than ours
     return convert(storable(value, -spare), kind)
 
 

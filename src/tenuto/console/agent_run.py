@@ -1,4 +1,4 @@
-"""An agent's run: its conversation, what it has spent, and the ways to steer it."""
+"""An agent's run: its conversation, what it has spent, and an operator's commands."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,8 +6,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from tenuto.console import formats
-from tenuto.console.addresses import url
-from tenuto.console.page import Page
+from tenuto.console.page import Page, url
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.causes import CauseKind
@@ -31,11 +30,11 @@ async def agent_run_page(visit: Visit, id: str) -> Page:
     run = await visit.services.agents(visit.actor).transcript(id)
     usage = await visit.services.usage.report(id)
     context = {"run": run, "usage": usage, "gauges": list(_gauges(usage["runs"][0]))}
-    context |= await holdups(visit, id if run.is_live else "")
+    context |= await blockers(visit, id if run.is_live else "")
     return Page("agent_run.html", context, live=run.is_live)
 
 
-async def holdups(visit: Visit, live_id: str) -> Json:
+async def blockers(visit: Visit, live_id: str) -> Json:
     """The pauses of a run and its descendants, and whatever else keeps it from moving."""
     if not live_id:
         return {"pauses": [], "cause": None}

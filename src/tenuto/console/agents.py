@@ -2,8 +2,7 @@
 
 from aiohttp import web
 
-from tenuto.console.addresses import url
-from tenuto.console.page import Page
+from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import field_of, filled
 from tenuto.model.agent_client import KEY_HEADER, AgentStartRequest

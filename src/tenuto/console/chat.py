@@ -4,9 +4,8 @@ from uuid import uuid4
 
 from aiohttp import web
 
-from tenuto.console.addresses import url
-from tenuto.console.agent_run import holdups
-from tenuto.console.page import Page
+from tenuto.console.agent_run import blockers
+from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.agent_client import KEY_HEADER, AgentSearch, AgentStartRequest
 from tenuto.model.roles import Need
@@ -33,7 +32,7 @@ async def chat(visit: Visit, name: str, session: Label = "") -> Page | web.Respo
         "earlier": found.total_hits - len(runs),
         "live_id": live_id,
     }
-    return Page("chat.html", context | await holdups(visit, live_id), live=bool(live_id))
+    return Page("chat.html", context | await blockers(visit, live_id), live=bool(live_id))
 
 
 @route("POST", needs=Need.OPERATE)

@@ -5,8 +5,7 @@ from typing import Annotated
 from aiohttp import web
 from msgspec import Meta
 
-from tenuto.console.addresses import url
-from tenuto.console.page import Page
+from tenuto.console.page import Page, url
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.errors import ConflictError
@@ -53,7 +52,7 @@ async def answer(
     inbox = visit.services.inbox
     pause = await inbox.read(id)
     answered = await inbox.answer(id, form_for(pause).answer(form), visit.actor)
-    # The inbox takes a repeat of the answer that it has, but this person did not decide it.
+    # The inbox accepts a repeated answer, but someone else had already settled the pause.
     if "closedAt" in pause or answered["answeredBy"] != visit.actor:
         raise ConflictError(f"Too late: this was already answered by {answered['answeredBy']}")
     return see_other(back or (url("inbox", id) if alone else url("inbox", run=run, start=start)))

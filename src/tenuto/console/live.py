@@ -12,7 +12,7 @@ from aiohttp import web
 
 from tenuto.model.codec import encode_line
 
-_PAUSE_SECONDS = 0.5
+_INTERVAL_SECONDS = 0.5
 _REST_PER_WORK = 10  # so that watching a costly page takes at most a tenth of the server's time
 _HEADERS = {
     "Content-Type": "text/event-stream",
@@ -22,16 +22,16 @@ _HEADERS = {
 
 
 async def send_changes(
-    request: web.Request, look: Callable[[], Awaitable[str | None]], stopping: asyncio.Event
+    request: web.Request, render: Callable[[], Awaitable[str | None]], stopping: asyncio.Event
 ) -> web.StreamResponse:
-    """`look` gives None when the page cannot be had, and the browser then tries again."""
+    """`render` renders the page. If it returns None the stream ends, and the browser reconnects."""
     response = web.StreamResponse(headers=_HEADERS)
     await response.prepare(request)
     sent = ""
     with suppress(ConnectionError):
         while not stopping.is_set():
             began = time.monotonic()
-            if (page := await look()) is None:
+            if (page := await render()) is None:
                 break
             worked = time.monotonic() - began
             await response.write(
@@ -39,6 +39,6 @@ async def send_changes(
             )
             sent = page
             with suppress(TimeoutError):
-                async with asyncio.timeout(max(_PAUSE_SECONDS, worked * _REST_PER_WORK)):
+                async with asyncio.timeout(max(_INTERVAL_SECONDS, worked * _REST_PER_WORK)):
                     await stopping.wait()
     return response

@@ -3,7 +3,6 @@
 A route's first parameter is the `Visit`. One named `form` takes the posted `Form`. The others come
 from the path or the query, under their own names. A route returns a `Page` or a response, which
 after a POST is `see_other(...)`. A `TenutoError` is shown beside the form, or else as a page.
-A route says what it `needs` of a key. One that does not is for admins alone.
 """
 
 import asyncio
@@ -12,29 +11,27 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
 from aiohttp import web
 from multidict import MultiDict
 
-from tenuto.console.guard import SAFE_HEADERS
 from tenuto.console.live import send_changes
-from tenuto.console.page import Page
-from tenuto.gate import admit, declared, key_of, streaming
+from tenuto.console.page import SAFE_HEADERS, Page
+from tenuto.gate import admit, declared, streaming
 from tenuto.model.codec import storable, whole_characters
 from tenuto.model.errors import InvalidError, TenutoError, UnauthorizedError, located
 from tenuto.model.limits import LIMITS
-from tenuto.model.roles import Key, Need
+from tenuto.model.roles import Need
 from tenuto.model.wire import convert, parameters_of
+from tenuto.routing import Caller, Route, RouteTable, url_parameters
 from tenuto.services.services import Services
 
 log = logging.getLogger(__name__)
 
 Form = MultiDict[str]
-Route = Callable[..., Awaitable[Page | web.StreamResponse]]
-R = TypeVar("R", bound=Route)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +41,7 @@ class Site:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def stop(self, _: web.Application) -> None:
-        """Or the live pages' streams would hold up the server's stop."""
+        """End the live pages' streams, which would otherwise delay shutdown."""
         self.stopping.set()
 
 
@@ -52,38 +49,18 @@ SITE = web.AppKey("site", Site)
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
-    request: web.Request
-    services: Services
+class Visit(Caller):
+    ANONYMOUS = "console"
+
     with_agents: bool
-
-    @property
-    def key(self) -> Key | None:
-        return key_of(self.request)
-
-    @property
-    def actor(self) -> str:
-        """The name that this visitor's commands record."""
-        return self.key.name if self.key else "console"
 
     def may(self, need: str) -> bool:
         return self.key is None or self.key.may(Need(need))
 
 
-class Routes:
-    def __init__(self, prefix: str = "") -> None:
-        self._prefix = prefix
-        self.table: list[web.RouteDef] = []
-
-    def __call__(
-        self, method: str, path: str = "", *, needs: Need = Need.ADMINISTER
-    ) -> Callable[[R], R]:
-        def add(route: R) -> R:
-            handler = declared(_Handler(route).handle, needs, _refuse)
-            self.table.append(web.route(method, self._prefix + path, handler))
-            return route
-
-        return add
+class Routes(RouteTable):
+    def _define(self, method: str, path: str, route: Route, needs: Need) -> web.RouteDef:
+        return web.route(method, path, declared(_Handler(route).handle, needs, _refuse))
 
 
 def see_other(address: str) -> web.Response:
@@ -106,7 +83,7 @@ def _refuse(request: web.Request, error: TenutoError) -> web.Response:
 
 
 class _Handler:
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Callable[..., Awaitable[Page | web.StreamResponse]]) -> None:
         self._route = route
         self._address = parameters_of(route, without="form")
         self._takes_form = "form" in inspect.signature(route).parameters
@@ -118,14 +95,14 @@ class _Handler:
         if isinstance(answer, Page):
             if request.method == "GET" and request.headers.get("Accept") == "text/event-stream":
                 with streaming(request, site.services.streams):
-                    look = partial(self._look_again, visit)
-                    return await send_changes(request, look, site.stopping)
+                    render = partial(self._render_again, visit)
+                    return await send_changes(request, render, site.stopping)
             answer = _rendered(answer, visit)
         if not answer.prepared:
             answer.headers.update(SAFE_HEADERS)
         return answer
 
-    async def _look_again(self, visit: Visit) -> str | None:
+    async def _render_again(self, visit: Visit) -> str | None:
         try:  # a page left open must not outlast its key or login
             if await visit.services.keys.required():
                 await admit(visit.request, visit.services.keys, Need.READ)
@@ -150,9 +127,7 @@ class _Handler:
             return _failure_page(request)
 
     async def _arguments(self, request: web.Request) -> dict[str, Any]:
-        given = {key: value for key, value in request.query.items() if value} | request.match_info
-        if any("\0" in value for value in given.values()):
-            raise InvalidError("An address cannot hold a NUL character")
+        given = url_parameters(request)
         with located("In the address"):
             arguments = msgspec.structs.asdict(convert(storable(given), self._address, []))
         if self._takes_form:

@@ -1,12 +1,13 @@
-"""The list of runs, which is the front page."""
+"""The list of runs, which is the front page, and the page of one run of either kind."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from tenuto.console.addresses import url
-from tenuto.console.page import Page
+from tenuto.console.agent_run import agent_run_page
+from tenuto.console.page import Page, url
 from tenuto.console.routing import Routes, Visit
+from tenuto.console.workflow_run import workflow_page
 from tenuto.model.records import Kind
 from tenuto.model.roles import Need
 from tenuto.model.workflows import WorkflowStatus
@@ -71,3 +72,10 @@ async def _has_any_run(visit: Visit) -> bool:
     """A child may outlast its parent."""
     total, _ = await visit.services.run_list.page(RunFilter(with_children=True), 0, 1)
     return total > 0
+
+
+@route("GET", "/runs/{id}", needs=Need.READ)
+async def run(visit: Visit, id: str, task: str = "", status: str = "", page: int = 0) -> Page:
+    if workflow := await visit.services.workflow_detail(id):
+        return await workflow_page(visit, workflow, task, status, page)
+    return await agent_run_page(visit, id)

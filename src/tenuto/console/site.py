@@ -8,9 +8,7 @@ from tenuto.console import (
     chat,
     inbox,
     login,
-    missing,
     queues,
-    run,
     runs,
     static_files,
     workflow_run,
@@ -23,16 +21,8 @@ from tenuto.services.services import Services
 def add_console(app: web.Application, services: Services, *, with_agents: bool) -> None:
     app[SITE] = Site(services, with_agents)
     app.on_shutdown.append(app[SITE].stop)
-    app.add_routes(login.route.table)
-    app.add_routes(runs.route.table)
-    app.add_routes(run.route.table)
-    app.add_routes(workflow_run.route.table)
-    app.add_routes(queues.route.table)
-    app.add_routes(inbox.route.table)
-    app.add_routes(workflows.route.table)
+    modules = [login, runs, workflow_run, queues, inbox, workflows]
     if with_agents:
-        app.add_routes(agent_run.route.table)
-        app.add_routes(chat.route.table)
-        app.add_routes(agents.route.table)
-    app.add_routes(static_files.route.table)
-    app.add_routes(missing.route.table)  # last, since it matches what the others do
+        modules += [agent_run, chat, agents]
+    for module in (*modules, static_files):  # last, since its 404 page matches every path
+        app.add_routes(module.route.table)

@@ -3,8 +3,8 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tenuto.console import formats, prose
-from tenuto.console.addresses import url
 from tenuto.console.outcomes import outcome_of
+from tenuto.console.page import url
 from tenuto.model.pause_wording import if_unanswered, spelled_out
 
 TEMPLATES = Environment(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tenuto.model.tasks import Task
 
 _PAGE_SIZE = 50
-_LEAST_WIDTH = 0.5  # so that an instant shows
+_LEAST_WIDTH = 0.5  # so that a very short attempt is visible
 
 
 class Bar(NamedTuple):

@@ -4,9 +4,8 @@ from collections import Counter
 
 from aiohttp import web
 
-from tenuto.console.addresses import url
 from tenuto.console.graph.layout import draw
-from tenuto.console.page import Page
+from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.timeline import timeline
 from tenuto.model.causes import Cause, CauseKind
@@ -31,7 +30,7 @@ async def workflow_page(
     listed = [task for task in run.tasks if not status or task.status == status]
     context = {
         "run": run,
-        "holdups": await _holdups(visit, run.execution.id) if is_live else [],
+        "blockers": await _blockers(visit, run.execution.id) if is_live else [],
         "drawing": draw(run.definition, run.tasks, chosen),
         "timeline": timeline(listed, run.now, page, chosen),
         "counts": Counter(task.status for task in run.tasks),
@@ -46,8 +45,8 @@ async def workflow_page(
     return Page("workflow_run.html", context, live=is_live)
 
 
-async def _holdups(visit: Visit, execution_id: str) -> list[list[Cause]]:
-    """Causes that read the same come together, as a wide fork's do."""
+async def _blockers(visit: Visit, execution_id: str) -> list[list[Cause]]:
+    """Causes with the same text are grouped, since a wide fork has many."""
     alike: dict[str, list[Cause]] = {}
     for cause in (await visit.services.why(execution_id)).causes:
         if cause.kind not in (CauseKind.WORKING, CauseKind.ENDED):

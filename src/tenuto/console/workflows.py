@@ -4,9 +4,8 @@ import re
 
 from aiohttp import web
 
-from tenuto.console.addresses import url
 from tenuto.console.graph.layout import draw
-from tenuto.console.page import Page
+from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import Field, field_of, filled, further
 from tenuto.model.agent_client import KEY_HEADER

@@ -12,7 +12,7 @@ _LEFT_OUT = "(The files of this message were left out, to make room for newer on
 async def attach(request: ChatRequest, read: ReadFile) -> ChatRequest:
     """Adapters get images and PDFs as data: URIs, so no provider or library fetches anything.
 
-    A conversation may gather more than one request can carry. The newest files then win.
+    A conversation may gather more than one request can carry. The newest are then kept.
     """
     places = [at for at, message in enumerate(request.messages) if message.media]
     if not places:

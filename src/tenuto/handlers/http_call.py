@@ -117,7 +117,7 @@ def _completes_later(task: Task) -> bool:
 
 
 def _keep_within(origin: URL, header_names: Iterable[str]) -> aiohttp.ClientMiddlewareType:
-    """Any configured header may be a secret, so none outlasts a redirect to another origin."""
+    """Any configured header may be a secret, so all are dropped on a redirect to another origin."""
     left = False
 
     async def send(

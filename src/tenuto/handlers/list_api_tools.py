@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from tenuto.clients.apis import read_description
-from tenuto.clients.http import TooLargeError, describe_failure
+from tenuto.clients.http import TooLargeError, describe_failure, is_transient
 from tenuto.handlers.deadline import within_deadline
 from tenuto.handlers.http_call import HttpCall, HttpRequest
 from tenuto.model.codec import encode, from_python
@@ -22,7 +22,7 @@ _TIMEOUT_MS = 30_000
 _FETCH_SECONDS = 120
 
 
-class _Asked(Wire):
+class _Input(Wire):
     spec_url: str
     headers: dict[str, Text | None] = {}
     tool_names: list[str] | None = None
@@ -37,7 +37,7 @@ class ListApiTools:
 
     async def _result(self, task: Task, context: Context) -> TaskResult:
         try:
-            tools = await self._find(convert(task.input_data, _Asked), context.idempotency_key)
+            tools = await self._find(convert(task.input_data, _Input), context.idempotency_key)
             output = from_python(Listing(tools))
             if (size := len(encode(output))) > MAX_BODY_BYTES:
                 raise TooLargeError(size, MAX_BODY_BYTES)
@@ -47,28 +47,28 @@ class ListApiTools:
             return task.result(status, reason=f"{task.task_type} failed: {error}")
         return task.result(TaskStatus.COMPLETED, output)
 
-    async def _find(self, asked: _Asked, key: str) -> list[ListedTool]:
+    async def _find(self, given: _Input, key: str) -> list[ListedTool]:
         """The address is the description's, or else the API's own."""
-        base = urlsplit(asked.spec_url)
+        base = urlsplit(given.spec_url)
         usual = [base._replace(path=f"{base.path.rstrip('/')}/{p}").geturl() for p in _USUAL_PATHS]
         statuses = []
-        for address in (asked.spec_url, *usual):
-            status, text = await self._fetch(address, asked, key)
+        for address in (given.spec_url, *usual):
+            status, text = await self._fetch(address, given, key)
             statuses.append(status)
             if status == 200:
                 tools = await asyncio.to_thread(
-                    read_description, text, address, asked.tool_names, asked.headers
+                    read_description, text, address, given.tool_names, given.headers
                 )
                 if tools is not None:
                     return tools
-        passing = any(status in (408, 429) or status >= 500 for status in statuses)
-        raise (UnavailableError if passing else InvalidError)(
+        transient = any(is_transient(status) for status in statuses)
+        raise (UnavailableError if transient else InvalidError)(
             f"there is no OpenAPI, Swagger or Postman description at `url` (HTTP {statuses[0]}),"
             f" or below it at {', '.join(_USUAL_PATHS)}"
         )
 
-    async def _fetch(self, address: str, asked: _Asked, key: str) -> tuple[int, bytes]:
-        request = HttpRequest(address, "GET", asked.headers, accept="application/json, */*")
+    async def _fetch(self, address: str, given: _Input, key: str) -> tuple[int, bytes]:
+        request = HttpRequest(address, "GET", given.headers, accept="application/json, */*")
         request.connection_time_out = request.read_time_out = _TIMEOUT_MS
         try:
             async with asyncio.timeout(_FETCH_SECONDS):

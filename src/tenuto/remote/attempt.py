@@ -28,13 +28,13 @@ class Attempt:
         self._server = server
         self._task = task
         self._environ = environ
-        # Until the handler has a result, all there is to say is that another worker may have it.
+        # Until the handler has a result, the only possible report hands the task back.
         self._result = task.result(TaskStatus.IN_PROGRESS, task.output_data)
         self._held: TaskResult | None = None
-        self._in_order = asyncio.Lock()  # a renewal must not land on top of a later output
+        self._in_order = asyncio.Lock()  # a renewal must not overwrite a later output
 
     async def run(self, handler: Handler) -> None:
-        """If cancelled, tries once to leave the server with a result or with the task."""
+        """If cancelled, tries once to report the result or else to hand the task back."""
         current_ids.set((self._task.workflow_instance_id, self._task.task_id))
         try:
             async with asyncio.TaskGroup() as group:
@@ -59,7 +59,7 @@ class Attempt:
         await deliver(self._server, self._result)
 
     async def _checkpoint(self, output: Json) -> None:
-        """Storing an output puts a task back in its queue, so each renewal puts it off anew."""
+        """Storing an output puts a task back in its queue, so each renewal delays it again."""
         self._result = self._task.result(TaskStatus.IN_PROGRESS, output)
         async with self._in_order:
             self._held = replace(self._result, callback_after_seconds=HELD_SECONDS)
@@ -77,7 +77,7 @@ class Attempt:
         return sent.get(name, self._environ.get(f"CONDUCTOR_SECRET_{name}"))
 
     async def _hold_lease(self) -> None:
-        """Returns when the task has ended. No server says so unless it is asked."""
+        """Polls until the task has ended, since no server notifies a worker."""
         task = self._task
         seconds = min(
             response_timeout(task) / 3 or LONGEST_RENEWAL_SECONDS, LONGEST_RENEWAL_SECONDS
@@ -92,7 +92,7 @@ class Attempt:
 
 
 async def deliver(server: ConductorClient, result: TaskResult) -> None:
-    """Report a result, however long the server is away: it is paid for."""
+    """Report a result, retrying through any outage, so that the work is not lost."""
     outage = Outage(f"report task {result.task_id}")
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Cancelling agents' runs that their workflow has left, since no server tells a worker of that.
+"""Cancelling agent runs whose workflow has ended. Servers do not notify workers, so this polls.
 
 Tenuto's runtime records each run's owner, so any worker can find any orphan. Conductor's does not,
 so there a worker knows only of the runs that it has followed itself.
@@ -30,7 +30,7 @@ _GIVEN_UP = (TaskStatus.COMPLETED_WITH_ERRORS, TaskStatus.CANCELED, TaskStatus.S
 
 
 class Orphans:
-    """Stands in front of the AGENT handler, to see which runs it follows."""
+    """Wraps the AGENT handler, to see which runs it follows."""
 
     def __init__(self, handler: Handler, server: ConductorClient, runtime: AgentClient) -> None:
         self._handler = handler
@@ -58,16 +58,16 @@ class Orphans:
                 await asyncio.sleep(max(swept * REST_PER_SECOND_SWEPT, SWEEP_SECONDS))
 
     async def _sweep(self) -> None:
-        trouble = None
+        failure = None
         for execution_id in self._followed.keys() | await self._live_runs():
             try:
                 await self._check(execution_id)
             except NotFoundError:  # the run is gone, or its workflow is another server's
                 self._followed.pop(execution_id, None)
-            except TenutoError as error:  # one unreadable run must not shield the rest
-                trouble = error
-        if trouble:
-            raise trouble
+            except TenutoError as error:  # one unreadable run must not stop the sweep
+                failure = error
+        if failure:
+            raise failure
 
     async def _live_runs(self) -> set[str]:
         found: set[str] = set()
@@ -86,12 +86,14 @@ class Orphans:
         run = await self._runtime.status(execution_id)
         if run.is_complete:
             self._followed.pop(execution_id, None)
-        elif (owner := run.owner or self._followed.get(execution_id)) and await self._left(owner):
+        elif (owner := run.owner or self._followed.get(execution_id)) and await self._has_abandoned(
+            owner
+        ):
             reason = f"Workflow {owner.workflow_id} no longer waits for this run"
             await self._runtime.cancel(execution_id, reason, owner=owner)
             log.info("Cancelled run %s: %s", execution_id, reason)
 
-    async def _left(self, owner: Owner) -> bool:
+    async def _has_abandoned(self, owner: Owner) -> bool:
         status = (await self._server.workflow(owner.workflow_id)).status
         if status in _ENDED_BADLY:
             return True

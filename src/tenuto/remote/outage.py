@@ -1,4 +1,4 @@
-"""Backing off from a server that is away."""
+"""Backing off while a server is unreachable."""
 
 import logging
 import random
@@ -10,14 +10,14 @@ LONGEST_DELAY_SECONDS = 5.0
 
 
 class Outage:
-    """The failures in a row of one activity. Its start and its end are logged, once each."""
+    """Consecutive failures of one activity. Its start and its end are logged, once each."""
 
     def __init__(self, activity: str) -> None:
         self._activity = activity
         self._delay = 0.0
 
     def failed(self, error: Exception) -> float:
-        """Returns the seconds to wait, scattered so that workers do not all return at once."""
+        """Returns the seconds to wait, with jitter so that workers do not all retry at once."""
         if not self._delay:
             log.warning("Cannot %s, and will keep trying: %s", self._activity, error)
         self._delay = min(self._delay * 2 or FIRST_DELAY_SECONDS, LONGEST_DELAY_SECONDS)

@@ -40,7 +40,7 @@ class Poller:
     async def run(self, stopping: asyncio.Event) -> None:
         """Poll until `stopping`, then finish what was taken.
 
-        A poll under way is heard out, since the server may have given it tasks already.
+        A poll in progress is awaited, since the server may already have assigned it tasks.
         """
         outage = Outage(f"poll for {self._task_type}")
         async with asyncio.TaskGroup() as group:

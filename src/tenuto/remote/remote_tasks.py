@@ -1,4 +1,4 @@
-"""Cancelling A2A agents' tasks whose workflow has ended, since no server tells a worker of that.
+"""Cancelling A2A agents' tasks whose workflow has ended, which a worker learns by polling.
 
 A worker knows only of the tasks that it has itself worked on since it started.
 """
@@ -49,7 +49,7 @@ class RemoteTasks:
                 await asyncio.sleep(max(swept * REST_PER_SECOND_SWEPT, SWEEP_SECONDS))
 
     async def _abandoned(self, task: Task) -> Task | None:
-        """The task with its last output, if its workflow has ended and left the agent at it."""
+        """The task with its last output, if its workflow ended with the agent still working."""
         try:
             if (await self._server.workflow(task.workflow_instance_id)).status in LIVE:
                 return None

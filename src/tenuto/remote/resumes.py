@@ -14,7 +14,7 @@ from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
 class AimedResumes:
-    """Stands in front of the AGENT handler, to fill in `pauseId`."""
+    """Wraps the AGENT handler, to fill in `pauseId`."""
 
     def __init__(self, handler: Handler, server: ConductorClient) -> None:
         self._handler = handler

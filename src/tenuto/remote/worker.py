@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from tenuto.clients.agents import HttpAgentClient
 from tenuto.clients.conductor import ConductorClient
 from tenuto.clients.http import open_operator_session, open_session
-from tenuto.clients.login import Login, login_from
-from tenuto.clients.rest import Rest
+from tenuto.clients.rest import Login, Rest, login_from
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.functions import tool_specs
 from tenuto.model.chat import ToolSpec

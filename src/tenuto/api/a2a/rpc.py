@@ -14,8 +14,7 @@ from tenuto.api.a2a.versions import (
     operation_named,
     version_named,
 )
-from tenuto.api.bodies import read_body
-from tenuto.api.routing import SERVICES, json_response
+from tenuto.api.routing import SERVICES, json_response, read_body
 from tenuto.gate import key_of, streaming
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode_line, parse, whole_characters

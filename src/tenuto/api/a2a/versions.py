@@ -25,7 +25,7 @@ class Operation(Enum):
 class Version:
     number: str
     methods: Mapping[str, Operation]
-    task: Callable[[Json], Json]  # a task, where nothing else could stand
+    task: Callable[[Json], Json]  # a reply that can only be a task
     event: Callable[[Json], Json]  # the reply to a send, or an item of a stream
     task_has_ended: Code
     no_extended_card: Code

@@ -46,19 +46,9 @@ async def full(call: Call, id: str) -> Json:
 
 
 @route("GET", "/executions/search", needs=Need.READ)
-async def search_runs(
-    call: Call,
-    query: str = "",
-    free_text: str = "*",
-    sort: str = "",
-    start: Count = 0,
-    size: search.Size = 100,
-    top_level_only: bool = False,
-) -> Json:
+async def search_runs(call: Call, criteria: search.Criteria, top_level_only: bool = False) -> Json:
     """The workflow search, among agent runs alone."""
-    return await search.search_workflows(
-        call, query, free_text, sort, start, size, "agent", top_level_only
-    )
+    return await search.search_workflows(call, criteria, "agent", top_level_only)
 
 
 @route("POST", "/executions/prune", needs=Need.OPERATE)

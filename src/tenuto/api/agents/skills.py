@@ -6,8 +6,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 from msgspec import to_builtins
 
-from tenuto.api.bodies import check_length
-from tenuto.api.routing import Call, Routes
+from tenuto.api.routing import Call, Routes, check_length
 from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
 from tenuto.model.codec import Json, parse
 from tenuto.model.errors import InvalidError, NotFoundError, TooBigError, located

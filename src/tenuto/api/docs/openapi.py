@@ -10,8 +10,9 @@ from typing import Any, get_type_hints
 import msgspec
 from aiohttp import web
 
-from tenuto.api.routing import Route, address_of
+from tenuto.api.routing import address_of
 from tenuto.model.codec import Json
+from tenuto.routing import Route
 
 _ERROR = {
     "type": "object",

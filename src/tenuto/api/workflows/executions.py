@@ -54,7 +54,7 @@ async def why(call: Call, id: str) -> Explanation:
 
 @route("GET", "/{id}/export", needs=Need.READ)
 async def export(call: Call, id: str) -> Json:
-    """The run and all that it set going, without secrets, for `tenuto replay`."""
+    """The run and all runs that it started, without secrets, for `tenuto replay`."""
     return await call.services.export.of(id)
 
 

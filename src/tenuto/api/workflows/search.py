@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
@@ -18,6 +18,14 @@ Size = Annotated[int, Meta(ge=0, le=5000)]
 Time = Annotated[int, Meta(ge=0, lt=2**62)]
 
 
+class Criteria(Struct, rename="camel"):
+    query: str = ""
+    free_text: str = "*"
+    sort: str = ""
+    start: Count = 0
+    size: Size = 100
+
+
 @route("GET", "/ids/{prefix}", needs=Need.READ)
 async def complete_id(call: Call, prefix: Label) -> Json:
     """The first ten ids of `runs`, and of `pauses`, that begin with the prefix."""
@@ -27,48 +35,26 @@ async def complete_id(call: Call, prefix: Label) -> Json:
 @route("GET", "/workflow/search", needs=Need.READ)
 @route("GET", "/workflow/search-v2", needs=Need.READ)
 async def search_workflows(
-    call: Call,
-    query: str = "",
-    free_text: str = "*",
-    sort: str = "",
-    start: Count = 0,
-    size: Size = 100,
-    classifier: str = "",
-    top_level_only: bool = False,
+    call: Call, criteria: Criteria, classifier: str = "", top_level_only: bool = False
 ) -> Json:
     """Summaries, or from `search-v2` whole workflows without their tasks."""
-    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
-    return await call.services.searches.workflows(request, classifier, top_level_only)
+    return await call.services.searches.workflows(
+        _request(call, criteria), classifier, top_level_only
+    )
 
 
 @route("GET", "/workflow/search-by-tasks", needs=Need.READ)
 @route("GET", "/workflow/search-by-tasks-v2", needs=Need.READ)
-async def search_workflows_by_tasks(
-    call: Call,
-    query: str = "",
-    free_text: str = "*",
-    sort: str = "",
-    start: Count = 0,
-    size: Size = 100,
-) -> Json:
+async def search_workflows_by_tasks(call: Call, criteria: Criteria) -> Json:
     """The workflows that have a task which matches."""
-    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
-    return await call.services.searches.workflows_by_tasks(request)
+    return await call.services.searches.workflows_by_tasks(_request(call, criteria))
 
 
 @route("GET", "/tasks/search", needs=Need.READ)
 @route("GET", "/tasks/search-v2", needs=Need.READ)
-async def search_tasks(
-    call: Call,
-    query: str = "",
-    free_text: str = "*",
-    sort: str = "",
-    start: Count = 0,
-    size: Size = 100,
-) -> Json:
+async def search_tasks(call: Call, criteria: Criteria) -> Json:
     """Summaries, or from `search-v2` whole tasks."""
-    request = SearchRequest(query, free_text, sort, start, size, _is_v2(call))
-    return await call.services.searches.tasks(request)
+    return await call.services.searches.tasks(_request(call, criteria))
 
 
 @route("GET", "/workflow/running/{name}", needs=Need.READ)
@@ -113,5 +99,6 @@ async def tasks_of_workflow(
     return await call.services.searches.tasks_of(id, status, start, count)
 
 
-def _is_v2(call: Call) -> bool:
-    return call.request.path.endswith("-v2")
+def _request(call: Call, given: Criteria) -> SearchRequest:
+    whole = call.request.path.endswith("-v2")
+    return SearchRequest(given.query, given.free_text, given.sort, given.start, given.size, whole)

@@ -5,13 +5,13 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tenuto.cli.commands import limits
-from tenuto.cli.commands.garbage import lasting_imports
 from tenuto.cli.commands.shared import (
     WORKERS_HELP,
     Drain,
     PublicEgressOnly,
     Server,
     errors_in_one_line,
+    lasting_imports,
 )
 from tenuto.model.draining import DRAIN_SECONDS
 from tenuto.model.limits import MB, Limits, set_limits

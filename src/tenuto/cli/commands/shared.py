@@ -1,5 +1,6 @@
-"""What several commands have in common: options, and how a refusal is shown."""
+"""What several commands share: options, error output and garbage collector settings."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -42,3 +43,18 @@ def errors_in_one_line() -> Iterator[None]:
     except TenutoError as error:
         say(f"tenuto: {error}", "red")
         raise Exit(1) from error
+
+
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Exempt imported objects from garbage collection, and collect rarely: we make few cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        gc.enable()

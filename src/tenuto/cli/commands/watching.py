@@ -1,4 +1,4 @@
-"""The commands that look at a server's runs, answer them and steer them."""
+"""The commands that show, answer, cancel and retry a server's runs."""
 
 import sys
 from typing import Annotated

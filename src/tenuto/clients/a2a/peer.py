@@ -8,14 +8,15 @@ from typing import Any
 from tenuto.clients.a2a import replies
 from tenuto.clients.a2a.cards import Endpoint, endpoint_of, fetch_card, names_a_card
 from tenuto.clients.a2a.requests import METHODS, V03, V10, Push, send_params
-from tenuto.clients.a2a.transport import RefusedError, Transport, http_url
+from tenuto.clients.a2a.transport import Transport
+from tenuto.clients.jsonrpc import RefusedError, http_url
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import UnavailableError
 
 _NO_PUSH = -32003
 _UNSUPPORTED = -32004
 _NO_METHOD = -32601
-# Each of these means that nothing was done, so asking again in the other version is safe.
+# These codes mean that nothing was done, so retrying in the other version is safe.
 _WRONG_VERSION = (_NO_METHOD, -32600, -32009)
 
 

@@ -1,6 +1,6 @@
 """Reading what a peer says, in either version, into the 0.3 shape.
 
-The shape decides and not the version that was asked for, since peers mix the two. Missing fields
+The version is detected from the reply's shape, since peers mix the two. Missing fields
 are tolerated wherever the reply still has a meaning.
 """
 

@@ -64,7 +64,7 @@ def _server(server: Json, address: str) -> str:
 
 
 def _host(document: Json, address: str) -> str:
-    """Swagger's way to say it. Whatever is left out is as in the description's own address."""
+    """Swagger 2's base URL. Missing parts come from the description's own URL."""
     own = urlsplit(address)
     schemes = document.get("schemes") or [own.scheme]
     scheme = "https" if "https" in schemes else schemes[0]

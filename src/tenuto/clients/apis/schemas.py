@@ -1,4 +1,4 @@
-"""Plain JSON Schemas from an OpenAPI document, whose own refer to each other without end."""
+"""Self-contained JSON Schemas from an OpenAPI document, whose references may form cycles."""
 
 from typing import Any
 from urllib.parse import unquote
@@ -38,7 +38,7 @@ def resolved(document: Json, part: Any) -> Json:
 
 
 class Schemas:
-    """Writes out one operation's schemas. Past its allowance, a part accepts any value."""
+    """Writes out one operation's schemas. Past a size limit, a part accepts any value."""
 
     def __init__(self, document: Json) -> None:
         self._document = document

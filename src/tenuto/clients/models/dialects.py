@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tenuto.clients.models.thinking import claude_budget, effort_for
+from tenuto.clients.models.errors import ModelError
 from tenuto.model.chat import ChatRequest
 from tenuto.model.codec import Json
 
@@ -15,7 +15,7 @@ def acceptable(request: ChatRequest, provider: str) -> ChatRequest:
 
 
 def own_fields(request: ChatRequest, provider: str) -> Json:
-    """What to lay over the common body. None takes a field out."""
+    """Overrides for the common body. None removes a field."""
     fields = _thinking(request, provider)
     if provider == "openrouter" and request.model.startswith("anthropic/"):
         fields["cache_control"] = {"type": "ephemeral"}
@@ -47,3 +47,20 @@ def _within_limit(budget: int, request: ChatRequest) -> int:
     if "claude" in request.model.lower():
         return claude_budget(budget, limit)
     return limit // 2 if limit and budget >= limit else budget
+
+
+_LEAST_FOR_CLAUDE = 1024
+_MOST_TOKENS_BY_EFFORT = {"low": 2048, "medium": 8192}
+
+
+def effort_for(budget: int) -> str:
+    return next((name for name, most in _MOST_TOKENS_BY_EFFORT.items() if budget <= most), "high")
+
+
+def claude_budget(budget: int, max_tokens: int | None) -> int:
+    """Thinking counts towards `max_tokens`, and Claude refuses a budget that is not below it."""
+    if max_tokens and max_tokens <= _LEAST_FOR_CLAUDE:
+        raise ModelError(f"`maxTokens` must be over {_LEAST_FOR_CLAUDE} for Claude to think")
+    if max_tokens and budget >= max_tokens:
+        budget = max_tokens // 2
+    return max(budget, _LEAST_FOR_CLAUDE)

@@ -22,7 +22,7 @@ def set_apart(reply: ChatReply) -> ChatReply:
 
 
 def answer_so_far(text: str) -> str:
-    """Holds back what may yet become a tag, since live text cannot be taken back."""
+    """Buffers text that may be the start of a tag, since streamed text cannot be retracted."""
     if leading := _LEADING.match(text):
         text = text[leading.end() :]
     return "" if _OPEN.startswith(text.lstrip()) else text

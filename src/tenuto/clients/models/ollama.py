@@ -1,4 +1,4 @@
-"""Ollama's context window. It drops what does not fit without a word, so we look first.
+"""Ollama's context window. It silently drops what does not fit, so we check first.
 
 Its chat completions cannot set the window, and only the list of loaded models tells it.
 """

@@ -104,7 +104,7 @@ async def _post(
 
 
 def failure_of(error: Exception) -> ModelError:
-    """For one of `CALL_FAULTS`. A model that we tired of waiting for was presumably at work."""
+    """For one of `CALL_FAULTS`. After a timeout, assume that the model used tokens."""
     if isinstance(error, EgressRefusedError | TooLargeError):
         return ModelError(str(error))
     problem = f"The call to the model provider failed: {describe_failure(error)}"
@@ -136,7 +136,7 @@ def _refusal(
 
 
 def _avoid_dead_connection(response: aiohttp.ClientResponse) -> None:
-    """llama.cpp promises keep-alive, yet hangs up after a stream, on whoever is next in line."""
+    """llama.cpp offers keep-alive but closes after a stream, which fails the next request."""
     protocol = response.connection.protocol if response.connection else None
     if protocol is not None and response.headers.get("Server") == "llama.cpp":
         protocol.force_close()

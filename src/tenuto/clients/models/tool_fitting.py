@@ -17,7 +17,9 @@ from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpe
 from tenuto.model.codec import as_text, encode, parse
 from tenuto.model.errors import InvalidError
 
-_TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")  # Gemini's start, and OpenAI's rest
+_TOOL_NAME = re.compile(
+    r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
+)  # Gemini's rule for the first character, OpenAI's for the rest
 _KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Anthropic's
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _KEYS_BY_WIRE = {"gemini": _IDENTIFIER, "vertex": _IDENTIFIER}
@@ -101,7 +103,7 @@ def _with_calls(message: Message, change: Callable[[ToolCall], ToolCall]) -> Mes
 
 
 def _with_arguments(call: ToolCall, change: Callable[[Any], Any]) -> ToolCall:
-    """Malformed arguments stay as they are, for the run to complain of."""
+    """Malformed arguments stay as they are, for the run to report."""
     arguments = _parsed(call)
     if not isinstance(arguments, dict):
         return call

@@ -68,7 +68,7 @@ class FittedSchema:
         return fitted
 
     def _property(self, key: str, schema: Any) -> tuple[str, Any]:
-        """Descriptions and a tool's complaints speak of the real key, so the model is told it."""
+        """Descriptions and a tool's errors use the original key, so tell the model what it is."""
         if key in self._aliases and isinstance(schema, dict):
             schema = _with_note(schema, f"Stands for `{key}`.")
         return self._aliases.get(key, key), schema
@@ -103,7 +103,7 @@ class FittedSchema:
 
 
 def _plain_object(schema: Json) -> Json:
-    """One object with the properties of every branch. What that loses is said in words."""
+    """One object with the properties of every branch. Lost constraints go in its description."""
     rules = {keyword: schema[keyword] for keyword in _NOT_AT_TOP if keyword in schema}
     plain = {keyword: value for keyword, value in schema.items() if keyword not in rules}
     if "type" in plain:
@@ -125,7 +125,7 @@ def _plain_object(schema: Json) -> Json:
 def _applying(
     root: Json, schemas: list[Any], through: tuple[str, ...], seen: set[int]
 ) -> Iterator[Json]:
-    """These schemas, and those that they bring to bear on the same value."""
+    """These schemas, and the subschemas that apply to the same value."""
     for schema in schemas:
         if isinstance(schema, dict) and id(schema) not in seen:
             seen.add(id(schema))

@@ -1,6 +1,6 @@
 """Who gets a child process, and when.
 
-Every script starts in the quick lane. One that lingers moves to the slow lane, so that stuck
+Every script starts in the quick lane. One that runs long moves to the slow lane, so that stuck
 scripts wait only for each other. If that lane is full, it is stopped and begins again when there is
 room, which does no harm: a script has no effects.
 """
@@ -89,7 +89,7 @@ class Scripts:
 
     @asynccontextmanager
     async def _asking(self, request: bytes) -> AsyncIterator[asyncio.Task[bytes]]:
-        """A child's reply to come. The child is kept only if it has given that reply."""
+        """A pending reply. The child process is reused only if it has replied."""
         child = self._idle.pop() if self._idle else await Child.start(self._seconds)
         reply = asyncio.create_task(child.ask(request))
         try:

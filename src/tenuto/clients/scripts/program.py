@@ -118,7 +118,7 @@ def answer(request: bytes, limits: Limits) -> bytes:
 
 def confine(limits: Limits) -> None:
     os.environ.clear()  # Python itself sets a locale there
-    os.nice(5)  # the server comes first
+    os.nice(5)  # the server gets the CPU first
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":  # macOS does not enforce it
@@ -126,7 +126,7 @@ def confine(limits: Limits) -> None:
 
 
 def serve(limits: Limits) -> None:
-    """Without a parent, an idle child finds its input closed, and a busy one meets its alarm."""
+    """Without a parent, an idle child finds its input closed, and a busy one gets SIGALRM."""
     confine(limits)
     reply = b"ready"
     while True:

@@ -13,7 +13,7 @@ _LETTERS = 18  # that fit a box
 _GAP = 24
 _BEND = 8
 _TILE, _TILE_PITCH = 12, 15
-_TILES_ACROSS = 20, 36  # of a few, and of hundreds
+_TILES_ACROSS = 20, 36  # for a few tiles, and for hundreds
 
 
 class Block(NamedTuple):
@@ -30,7 +30,7 @@ class Lane(NamedTuple):
 
 
 def _clipped(text: str, letters: int = _LETTERS) -> str:
-    """Loses the middle, since names that belong together mostly differ at one end."""
+    """Drops the middle, since names that belong together mostly differ at one end."""
     half = letters // 2
     return text if len(text) <= letters else f"{text[:half]}…{text[1 - half :]}"
 
@@ -132,7 +132,9 @@ def drawn(block: Block) -> Drawing:
     margin = 4  # for outlines
     drawing = Drawing(block.width + 2 * margin, block.height + 2 * margin)
     block.paint(drawing, drawing.width // 2, margin)
-    drawing.edges.sort(key=lambda edge: edge.taken)  # where ways overlap, the one taken shows
+    drawing.edges.sort(
+        key=lambda edge: edge.taken
+    )  # where edges overlap, the one taken is drawn on top
     return drawing
 
 

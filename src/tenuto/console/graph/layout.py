@@ -20,7 +20,7 @@ _SWITCHES = ("SWITCH", "DECISION")
 _FORKS = ("FORK_JOIN", "FORK_JOIN_DYNAMIC")
 _NESTING = (*_SWITCHES, *_FORKS, "DO_WHILE")
 _OPERATORS = (*_NESTING, "JOIN", "EXCLUSIVE_JOIN", "TERMINATE")
-_RAN = TaskStatus.COMPLETED  # a skipped operator's input is not of its own making
+_RAN = TaskStatus.COMPLETED  # a skipped operator's input was set by whoever skipped it
 
 Specs = Sequence[WorkflowTask]
 

@@ -1,4 +1,4 @@
-"""What a drawing is made of. Places are in pixels, from the top left."""
+"""What a drawing is made of. Positions are in pixels, from the top left."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -17,9 +17,9 @@ from tenuto.clients.a2a import replies
 from tenuto.clients.a2a.peer import Peer, within
 from tenuto.clients.a2a.requests import Push
 from tenuto.handlers.agent.a2a_request import A2ARequest
-from tenuto.handlers.agent.a2a_results import A2A, execution_state, sighting
+from tenuto.handlers.agent.a2a_results import A2A, execution_state, poll_result
 from tenuto.handlers.agent.execution import ConductorAgentState as State
-from tenuto.handlers.agent.following import Follower, Sighting
+from tenuto.handlers.agent.following import Follower, PollResult
 from tenuto.handlers.agent.late_replies import LateReplies
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
@@ -30,7 +30,7 @@ from tenuto.model.tasks import Task, TaskResult, TaskStatus
 log = logging.getLogger(__name__)
 
 CALL_SECONDS = 30
-SEND_SECONDS = 600  # until the first event, however much the agent pings
+SEND_SECONDS = 600  # limit on the wait for the first event; pings do not extend it
 QUIET_STREAM_SECONDS = 120  # then polling takes over
 # For a call at or past the deadline, which must not keep the task from ending.
 HURRIED_SECONDS = 2
@@ -61,7 +61,7 @@ class A2ADelegate:
         saved = {A2A.start_time: task.start_time or self._clock()} | saved
         if push := self._push(task, request):
             saved |= {"pushToken": push.token}
-            await context.checkpoint(saved)  # a push may overtake the reply
+            await context.checkpoint(saved)  # a push may arrive before the reply
         events = peer.send(message, request.history_length, push, streaming=request.streaming)
         patience = min(task.response_timeout_seconds or SEND_SECONDS, SEND_SECONDS)
         try:
@@ -82,15 +82,15 @@ class A2ADelegate:
             if stale and execution_state(reply) is State.WAITING:
                 reply = reply | {"status": {"state": "working"}}
             if execution_state(reply) is State.RUNNING:
-                saved = sighting(reply, saved).output
+                saved = poll_result(reply, saved).output
                 await context.checkpoint(saved)
                 reply = await self._read_on(events, reply, self._seconds_left(request, saved))
-        seen = sighting(reply, saved)
+        seen = poll_result(reply, saved)
         if seen.status is not TaskStatus.IN_PROGRESS:
             return task.result(seen.status, seen.output, seen.reason)
-        # No push may follow an answer that only led to another question.
+        # If an answer only leads to another question, there may be no push.
         follower = self._follower(task, request, peer, {} if stale else saved)
-        return follower.rest(seen.output) or await follower.follow(seen.output)
+        return follower.reschedule(seen.output) or await follower.follow(seen.output)
 
     async def cancel(self, task: Task, context: Context) -> None:
         request = A2ARequest.of(task)
@@ -117,7 +117,7 @@ class A2ADelegate:
     ) -> TaskResult:
         if isinstance(error, InvalidError):
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, A2A.failed(error))
-        # It may have gone through, so a task that ends this way is owed a cancel.
+        # The request may have arrived, so if the task ends here a cancel must be sent.
         saved = saved | {"state": "unknown"}
         if self._seconds_left(request, saved) < 1:
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, A2A.too_late(request))
@@ -144,13 +144,13 @@ class A2ADelegate:
     def _follower(self, task: Task, request: A2ARequest, peer: Peer, saved: Json) -> Follower:
         if "pushToken" in saved:
             request = replace(request, poll_interval_seconds=request.push_backstop_poll_seconds)
-        look = partial(self._look, request, peer)
-        return Follower(task, A2A, request, self._clock, look, partial(self._stop, peer))
+        poll = partial(self._poll, request, peer)
+        return Follower(task, A2A, request, self._clock, poll, partial(self._stop, peer))
 
-    async def _look(self, request: A2ARequest, peer: Peer, saved: Json) -> Sighting:
+    async def _poll(self, request: A2ARequest, peer: Peer, saved: Json) -> PollResult:
         seconds = min(max(self._seconds_left(request, saved), HURRIED_SECONDS), CALL_SECONDS)
         async with within(seconds):
-            return sighting(await peer.get(saved["taskId"], request.history_length), saved)
+            return poll_result(await peer.get(saved["taskId"], request.history_length), saved)
 
     async def _stop(self, peer: Peer, saved: Json, _reason: str) -> None:
         async with within(HURRIED_SECONDS):

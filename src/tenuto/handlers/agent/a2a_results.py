@@ -1,7 +1,7 @@
 """The AGENT task's output on the a2a branch."""
 
 from tenuto.handlers.agent.execution import ConductorAgentState as State
-from tenuto.handlers.agent.following import Branch, Sighting
+from tenuto.handlers.agent.following import Branch, PollResult
 from tenuto.model.codec import Json, within_limits, without_nulls
 from tenuto.model.errors import located
 from tenuto.model.tasks import TaskStatus
@@ -30,8 +30,8 @@ def execution_state(reply: Json) -> State:
     return _SETTLED.get(_state(reply), _RUNNING)[0]
 
 
-def sighting(reply: Json, saved: Json) -> Sighting:
-    """What a remote task, or a direct message, makes of the output so far."""
+def poll_result(reply: Json, saved: Json) -> PollResult:
+    """The output, updated from a remote task or a direct message."""
     state, direct = _state(reply), reply["kind"] == "message"
     execution, status = _SETTLED.get(state, _RUNNING)
     output = saved | without_nulls({
@@ -42,13 +42,13 @@ def sighting(reply: Json, saved: Json) -> Sighting:
         A2A.poll_failures: 0,
     })  # fmt: skip
     if execution is State.RUNNING:
-        return Sighting(status, output)
+        return PollResult(status, output)
 
     message = reply if direct else reply["status"].get("message")
     artifacts = None if direct else reply.get("artifacts")
     said = _text(message) if message else ""
     made = "\n".join(filter(None, map(_text, artifacts or [])))
-    # Short of completion, the question or the cause matters more than what was made so far.
+    # Before completion, prefer the question or the failure's cause to partial artifacts.
     text = (made or said) if execution is State.COMPLETED else (said or made)
     output |= without_nulls({
         "waiting": execution is State.WAITING or None,
@@ -62,7 +62,7 @@ def sighting(reply: Json, saved: Json) -> Sighting:
         State.CANCELED: f"Remote agent task was canceled: {text}",
     }.get(execution, "")
     with located("The agent's result is too large"):
-        return Sighting(status, within_limits(output), reason.removesuffix(": "))
+        return PollResult(status, within_limits(output), reason.removesuffix(": "))
 
 
 def _state(reply: Json) -> str:

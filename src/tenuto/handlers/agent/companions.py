@@ -4,7 +4,7 @@ import aiohttp
 
 from tenuto.clients.a2a.cards import fetch_card
 from tenuto.clients.a2a.peer import within
-from tenuto.clients.a2a.transport import http_url
+from tenuto.clients.jsonrpc import http_url
 from tenuto.handlers.agent.a2a import CALL_SECONDS
 from tenuto.handlers.agent.a2a_request import Address
 from tenuto.handlers.agent.task import RUNTIME_IS_OFF, is_a2a

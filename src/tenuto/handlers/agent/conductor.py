@@ -1,21 +1,21 @@
 """The conductor branch: start or resume a run through an AgentClient, then follow it.
 
-A retry begins with an empty output, on any host. So all that the first invocation does bears
-repeating: its key finds the same run or the same answer, and with it the same start time.
+A retry begins with an empty output, on any host. So the first invocation must be
+idempotent: its key finds the same run or the same answer, and with it the same start time.
 """
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace as with_fields
 
 from tenuto.handlers.agent.execution import ConductorAgentExecution
-from tenuto.handlers.agent.following import Branch, Follower, Sighting, wall_clock
-from tenuto.handlers.agent.request import ConductorAgentRequest
+from tenuto.handlers.agent.following import Branch, Follower, PollResult, wall_clock
 from tenuto.handlers.agent.results import ConductorAgentResults as Results
-from tenuto.model.agent_client import AgentClient, Owner, run_id_for
+from tenuto.model.agent_client import AgentClient, AgentStartRequest, Owner, run_id_for
 from tenuto.model.codec import Json
 from tenuto.model.errors import (
     ConflictError,
@@ -26,8 +26,29 @@ from tenuto.model.errors import (
     located,
 )
 from tenuto.model.handlers import Context
+from tenuto.model.skill_md import name_in
+from tenuto.model.skills import SKILL
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
-from tenuto.model.wire import convert
+from tenuto.model.wire import Integer, Label, Text, convert
+
+
+class ConductorAgentRequest(AgentStartRequest):
+    prompt: Text = ""  # a HUMAN task's `true` or `42` is an answer too
+    execution_id: Label = ""
+    response: Any = None  # on a resume, it takes the place of `prompt`
+    pause_id: Label = ""
+    poll_interval_seconds: Integer = 5
+    max_duration_seconds: Integer = 86400
+    max_poll_failures: Integer = 30
+
+    @property
+    def agent_name(self) -> str:
+        if self.skill_ref:
+            return str(self.skill_ref.get("name") or "")
+        if self.framework == SKILL:
+            return name_in(self.raw_config or {})
+        return self.name or str((self.agent_config or {}).get("name") or "")
+
 
 CONDUCTOR = Branch(
     start_time=Results.START_TIME,
@@ -59,7 +80,7 @@ class ConductorAgentDelegate:
             except InvalidError:
                 raise
             except TenutoError as error:
-                # It may have gone through, so a task that ends this way is owed a cancel.
+                # The request may have arrived, so if the task ends here a cancel must be sent.
                 doubt = {"state": "unknown"} if isinstance(error, UnavailableError) else {}
                 return task.result(TaskStatus.FAILED, doubt, CONDUCTOR.failed(error))
         result = await self._follow(task, request, saved)
@@ -95,13 +116,13 @@ class ConductorAgentDelegate:
         return Results.output(run, started.start_time or await self._start_time(run))
 
     async def _start_time(self, run: ConductorAgentExecution) -> int:
-        """Conductor's own runtime has it only in a status. A retry must not move the deadline."""
+        """Conductor gives the start time only in a status. A retry must not move the deadline."""
         with suppress(TenutoError):
             return (await self._client.status(run.execution_id)).start_time or self._clock()
         return self._clock()
 
     async def _resume(self, request: ConductorAgentRequest, key: str, owner: Owner) -> Json:
-        """A workflow whose own agent was answered elsewhere has nothing to say, and follows it."""
+        """If the workflow's own agent was answered elsewhere, send nothing and follow the run."""
         run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
         try:
             answered = await self._answer(request, key, owner)
@@ -128,7 +149,7 @@ class ConductorAgentDelegate:
 
     async def _follow(self, task: Task, request: ConductorAgentRequest, saved: Json) -> TaskResult:
         stop = partial(self._stop, _owner(task))
-        follower = Follower(task, CONDUCTOR, request, self._clock, self._sight, stop)
+        follower = Follower(task, CONDUCTOR, request, self._clock, self._poll, stop)
         result = await follower.follow(saved)
         if (
             result.status is TaskStatus.IN_PROGRESS
@@ -137,17 +158,17 @@ class ConductorAgentDelegate:
             result.idle_seconds = max(CONDUCTOR.deadline(request, saved) - self._clock(), 0) // 1000
         return result
 
-    async def _sight(self, saved: Json) -> Sighting:
-        run = await self._look(saved)
+    async def _poll(self, saved: Json) -> PollResult:
+        run = await self._read_run(saved)
         output = Results.output(run, saved[Results.START_TIME])
         if saved.get(Results.ALREADY_SETTLED):
             output[Results.ALREADY_SETTLED] = True
         reason = run.reason_for_incompletion or ""
-        return Sighting(Results.task_status(run), output, reason, run.settled_at)
+        return PollResult(Results.task_status(run), output, reason, run.settled_at)
 
-    async def _look(self, saved: Json) -> ConductorAgentExecution:
+    async def _read_run(self, saved: Json) -> ConductorAgentExecution:
         run = ConductorAgentExecution.of(await self._client.status(saved[Results.EXECUTION_ID]))
-        if run.agent_name:  # a run that was cancelled before it began has only a stand-in name
+        if run.agent_name:  # a run that was cancelled before it began has only a placeholder name
             return replace(run, agent_name=saved.get(Results.AGENT_NAME, run.agent_name))
         # Conductor's own runtime leaves these out of a status.
         name, session = saved.get(Results.AGENT_NAME), saved.get(Results.SESSION_ID)

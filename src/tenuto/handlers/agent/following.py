@@ -11,10 +11,10 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
-# A callback is in whole seconds, so the last second before a deadline is watched from here.
-GLANCE_SECONDS = 0.1
+# A callback is in whole seconds, so the last second before a deadline is polled in process.
+FINAL_POLL_SECONDS = 0.1
 # Past the deadline, one unlucky poll must not throw away a run that ended in time.
-LAST_LOOKS = 3
+OVERDUE_POLLS = 3
 
 
 def wall_clock() -> int:
@@ -27,7 +27,7 @@ class Limits(Protocol):
     max_poll_failures: int
 
 
-class Sighting(NamedTuple):
+class PollResult(NamedTuple):
     status: TaskStatus
     output: Json
     reason: str = ""
@@ -66,7 +66,7 @@ class Follower:
     branch: Branch
     limits: Limits
     clock: Callable[[], int]
-    look: Callable[[Json], Awaitable[Sighting]]
+    poll: Callable[[Json], Awaitable[PollResult]]
     stop: Callable[[Json, str], Awaitable[None]]
 
     async def follow(self, saved: Json) -> TaskResult:
@@ -75,7 +75,7 @@ class Follower:
         while True:
             overdue = self.clock() >= deadline
             try:
-                seen = await self.look(saved)
+                seen = await self.poll(saved)
             except (InvalidError, NotFoundError) as error:
                 reason = branch.failed(error)
                 return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, saved, reason)
@@ -84,10 +84,10 @@ class Follower:
                 saved = saved | {branch.poll_failures: failures}
                 if failures >= limits.max_poll_failures:
                     return await self._give_up(saved, branch.unreachable(failures, error))
-                if overdue and failures >= LAST_LOOKS:
+                if overdue and failures >= OVERDUE_POLLS:
                     return await self._give_up(saved, branch.too_late(limits))
             else:
-                # A run that ended or paused in time wins, however late this look is.
+                # A run that ended or paused in time wins, however late this poll is.
                 running = seen.status is TaskStatus.IN_PROGRESS
                 if (running and overdue) or (seen.settled_at or 0) > deadline:
                     saved = saved | {branch.poll_failures: 0}
@@ -95,12 +95,12 @@ class Follower:
                 saved = seen.output
                 if not running:
                     return task.result(seen.status, saved, seen.reason)
-            if result := self.rest(saved):
+            if result := self.reschedule(saved):
                 return result
-            await asyncio.sleep(GLANCE_SECONDS)
+            await asyncio.sleep(FINAL_POLL_SECONDS)
 
-    def rest(self, saved: Json) -> TaskResult | None:
-        """The result that waits for the next look, unless the deadline is too near for one."""
+    def reschedule(self, saved: Json) -> TaskResult | None:
+        """A result that schedules the next poll, unless the deadline is too near for one."""
         seconds_left = (self.branch.deadline(self.limits, saved) - self.clock()) // 1000
         if seconds_left < 1:
             return None

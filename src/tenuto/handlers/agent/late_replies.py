@@ -1,4 +1,4 @@
-"""Sends whose task may be stopped before their reply is saved. Only it names what to cancel."""
+"""Keeps a send going after its task is stopped, since the reply has the remote id to cancel."""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -4,12 +4,7 @@ Any node can check one, and none is stored. Making one takes both the key's sign
 database has, and its proof, which the database lacks.
 """
 
-import hmac
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-
 import msgspec
-
-_HEADER = b'{"alg":"HS256","typ":"JWT"}'
 
 
 class Claims(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -20,17 +15,15 @@ class Claims(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def signed(claims: Claims, signer: str) -> str:
-    text = f"{_base64(_HEADER)}.{_base64(msgspec.json.encode(claims))}"
-    return f"{text}.{_base64(hmac.digest(signer.encode(), text.encode(), 'sha256'))}"
+    import jwt  # slow to import, and unused on a server with no keys
+
+    return jwt.encode(msgspec.to_builtins(claims), signer, "HS256")
 
 
 def unchecked_claims(token: str) -> Claims | None:
+    import jwt
+
     try:
-        _, claims, _ = token.split(".")
-        return msgspec.json.decode(urlsafe_b64decode(claims + "=="), type=Claims)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        return msgspec.convert(jwt.decode(token, options={"verify_signature": False}), Claims)
+    except (jwt.InvalidTokenError, ValueError, RecursionError, msgspec.ValidationError):
         return None
-
-
-def _base64(data: bytes) -> str:
-    return urlsafe_b64encode(data).decode().rstrip("=")

@@ -73,7 +73,7 @@ async def complete(
 
 
 def _text_in(event: ModelResponseStreamEvent) -> str:
-    """Thinking and the arguments of calls are no part of it."""
+    """Excludes thinking and the arguments of calls."""
     match event:
         case PartStartEvent(part=TextPart(content=text)):
             return text

@@ -9,7 +9,7 @@ from pydantic_ai.settings import ModelSettings
 from tenuto.clients.models.errors import ModelError
 from tenuto.model.codec import Json
 
-# Our name for each, and the value that asks for nothing but the model's own way.
+# Our name for each, and the value that means the model's default.
 _SETTINGS = {
     "temperature": ("temperature", 1),
     "top_p": ("topP", 1),

@@ -8,8 +8,8 @@ from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 from pydantic_ai.settings import ModelSettings, ThinkingEffort
 from pydantic_ai.tools import ToolDefinition
 
+from tenuto.clients.models.dialects import claude_budget, effort_for
 from tenuto.clients.models.errors import ModelError
-from tenuto.clients.models.thinking import claude_budget, effort_for
 from tenuto.model.chat import ChatRequest
 from tenuto.model.codec import Json
 
@@ -104,7 +104,7 @@ def parameters_of(request: ChatRequest, model: Model) -> ModelRequestParameters:
     ]
     if not (request.output_schema or request.json_output):
         return ModelRequestParameters(function_tools=tools)
-    # Not every model that can be held to a schema can call tools meanwhile.
+    # Some models cannot combine structured output with tool calls.
     native = (
         request.output_schema and not tools and model.profile.get("supports_json_schema_output")
     )

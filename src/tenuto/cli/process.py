@@ -1,8 +1,10 @@
-"""SIGTERM and SIGINT, for commands that make calls. The first drains, and the second stops."""
+"""Setting up a process that makes calls: its stop signals and its limit on open files."""
 
 import asyncio
+import resource
 import signal
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -25,3 +27,14 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run(main())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+
+
+_MOST_OPEN_FILES = 1 << 20
+
+
+def allow_many_connections() -> None:
+    """Each model call, long poll and stream holds a socket, and the usual limit is 1024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
+    with suppress(ValueError, OSError):  # a system may allow less than it reports
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

@@ -1,0 +1,66 @@
+"""What the API's routes and the console's pages share: both are typed functions in a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from aiohttp import web
+
+from tenuto.gate import key_of
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
+from tenuto.model.roles import Key, Need
+from tenuto.services.services import Services
+
+Route = Callable[..., Awaitable[Any]]
+R = TypeVar("R", bound=Route)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    ANONYMOUS: ClassVar[str]
+
+    request: web.Request
+    services: Services
+
+    @property
+    def key(self) -> Key | None:
+        return key_of(self.request)
+
+    @property
+    def actor(self) -> str:
+        """The name that is recorded with this caller's commands."""
+        return self.key.name if self.key else self.ANONYMOUS
+
+
+class RouteTable(ABC):
+    """A decorator that collects routes. One that does not say what it `needs` is for admins."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
+        self.table: list[web.RouteDef] = []
+
+    def __call__(
+        self, method: str, path: str = "", *, needs: Need = Need.ADMINISTER
+    ) -> Callable[[R], R]:
+        def add(route: R) -> R:
+            self.table.append(self._define(method, self._prefix + path, route, needs))
+            return route
+
+        return add
+
+    @abstractmethod
+    def _define(self, method: str, path: str, route: Route, needs: Need) -> web.RouteDef: ...
+
+
+def url_parameters(request: web.Request, lists: Collection[str] = ()) -> Json:
+    """The path's and the query's values. Those in `lists` may be repeated, or hold commas."""
+    given: Json = {key: value for key, value in request.query.items() if value} | request.match_info
+    if any("\0" in value for value in given.values()):
+        raise InvalidError("An address cannot hold a NUL character")
+    for key in given.keys() & lists:
+        given[key] = [
+            item for value in request.query.getall(key) for item in value.split(",") if item
+        ]
+    return given
