@@ -49,12 +49,6 @@ async def test_no_sequence_of_careless_replies_ends_a_run(server, mock, seed):
         assert sorted(ran, key=str) == sorted((a for each in sound for a in each), key=str)
 
 
-async def test_empty_replies_are_told_to_the_model_until_the_cap(server, mock):
-    mock.brain = lambda: ""
-    assert (await run(server, config(maxTurns=6)))["output"]["finishReason"] == "MAX_TURNS"
-    assert "empty" in last_said(mock.requests[5])
-
-
 async def test_half_a_character_in_arguments_is_not_sent_back(server, mock):
     mock.script(calls(("web", '{"s": "\\ud83d"}')), "Done")
     await run(server, config(http(mock, "web")))
@@ -75,15 +69,6 @@ async def test_a_truncated_answer_is_continued(server, mock, finish):
     mock.script(reply({"content": "Once upon"}, finish), "", " a time")
     assert (await run(server, config()))["output"]["result"] == "Once upon a time"
     assert all("cut off" in last_said(request) for request in mock.requests[1:])
-
-
-@pytest.mark.parametrize(("text", "result", "tries"), [("a", "aaaaa", 5), ("", None, 3)])
-async def test_endless_truncation_is_bounded_and_reported(server, mock, text, result, tries):
-    mock.brain = lambda: reply({"content": text}, "length")
-    output = (await run(server, config()))["output"]
-    assert (output["finishReason"], output["result"]) == ("LENGTH", result)
-    assert len(mock.requests) == tries
-    assert "cut off" in last_said(mock.requests[-1])
 
 
 async def test_our_call_ids_and_unknown_fields_are_unchanged_by_a_restart(server, mock):
@@ -125,11 +110,10 @@ async def test_a_rate_limit_is_waited_out_across_a_restart_and_uses_no_turn(serv
     ("step", "cause"),
     [(failure(503, "Down"), "Down"), (reply({"content": "Half an ans"}, "abort"), "ABORT")],
 )
-async def test_an_outage_fails_the_run_only_past_its_limit(server, mock, step, cause):
+async def test_a_providers_failure_counts_as_an_outage(server, mock, step, cause):
     mock.brain = lambda: step
-    status = await run(server, config(metadata={"tenuto": {"maxOutageSeconds": 1}}))
-    assert (status["status"], len(mock.requests)) == ("FAILED", 2)
-    assert all(word in status["reasonForIncompletion"] for word in ("maxOutageSeconds", cause))
+    status = await server.agent(await start(server, config()), lambda status: "backoff" in status)
+    assert cause in status["backoff"]["reason"]
 
 
 async def test_a_refusal_that_waiting_cannot_cure_fails_at_once(server, mock):

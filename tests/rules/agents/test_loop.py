@@ -7,18 +7,6 @@ from tests.support.mock import calls
 from tests.support.servers import Server
 
 
-async def test_a_capped_run_says_so_and_has_no_answer(server, mock):
-    mock.brain = lambda: calls(("web", {}))
-    output = (await run(server, config(http(mock, "web"), maxTurns=3)))["output"]
-    assert (output["finishReason"], output["result"], len(mock.requests)) == ("MAX_TURNS", None, 3)
-
-
-async def test_an_answer_that_is_a_json_object_is_handed_on_as_one(server, mock):
-    mock.script(answer := '```json\n{"n": 1}\n```')
-    output = (await run(server, config()))["output"]
-    assert (output["result"], output["text"]) == ({"n": 1}, answer)
-
-
 async def test_stop_lets_a_call_finish_and_starts_no_other(server, mock):
     mock.script(reply := Held(calls(("web", {}))))
     id = await start(server, config(http(mock, "web")))

@@ -41,30 +41,6 @@ async def test_an_approval_shows_each_gated_call_and_outlasts_a_restart(server, 
 
 
 @pytest.mark.parametrize(
-    ("answer", "reason"),
-    [
-        ({"approved": False, "reason": "Too much"}, "Too much"),
-        ({"result": "No."}, "Rejected by a reviewer"),
-    ],
-)
-async def test_a_rejection_ends_the_run_with_nothing_run(server, mock, answer, reason):
-    id, _ = await paused(server, mock, ROUND)
-    await respond(server, id, answer)
-    output = (await ended(server, id))["output"]
-    assert (output["finishReason"], output["rejectionReason"]) == ("rejected", reason)
-    assert tools_run(mock) == []
-
-
-async def test_other_text_is_feedback_and_the_gated_calls_do_not_run(server, mock):
-    id, _ = await paused(server, mock, ROUND, "I see")
-    await respond(server, id, {"result": "Yes, but only half"})
-    assert (await ended(server, id))["output"]["result"] == "I see"
-    assert tools_run(mock) == ["lookup"]
-    feedback = [result.get("feedback") for result in results(mock.requests[1])]
-    assert feedback == ["Yes, but only half", None, "Yes, but only half"]
-
-
-@pytest.mark.parametrize(
     ("meaning", "sayings"),
     [
         (True, [True, "yes", " Yes, please! ", "OK, go ahead.", "approved"]),

@@ -27,7 +27,7 @@ async def crash_before_passing_down(server, path, body=None, method="POST"):
     with pytest.MonkeyPatch.context() as patch:
         for module in (tree, commands):
             patch.setattr(module, "propagate", never_reached)
-        patch.setattr(tree, "pass_on_orders", never_reached)
+        patch.setattr(tree, "propagate_to", never_reached)
         await server.call(method, path, body)
     await server.restart()
 
