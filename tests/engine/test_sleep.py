@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tenuto.engine import effects, sleepers
+from tenuto.engine import effects, watching
 from tenuto.rules.agents import stop_run
 from tenuto.rules.tasks.sleep import fall_asleep, is_asleep
 from tests.handlers.agent.scenes import HELPER, TERMINAL, never, starting, under_way
@@ -20,7 +20,7 @@ WORKING = HELPER | {"tools": [worker("work")]}
 
 @pytest.fixture
 async def server(any_db, mock, monkeypatch):
-    monkeypatch.setattr(effects, "DROWSY_SECONDS", 0.02)
+    monkeypatch.setattr(watching, "PARK_AFTER_SECONDS", 0.02)
     mock.script(calls(("work", {})), "Done")
     async with Server(any_db, mock.env) as running:
         yield running
@@ -58,7 +58,7 @@ async def test_a_wake_that_is_owed_outlasts_the_server(server, monkeypatch):
     workflow_id = await sleeping(server)
     run_id = (await under_way(server, workflow_id))["executionId"]
     with monkeypatch.context() as patch:
-        patch.setattr(sleepers, "wake", lambda *_: never())
+        patch.setattr(watching, "wake", lambda *_: never())
         await server.report(await server.poll("work"))
         await server.agent(run_id)
         await server.halt()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tenuto.model import codec
 from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions import Template, UnsupportedError
-from tenuto.rules.workflows.wait import duration_seconds, moment_ms
+from tenuto.rules.workflows.waiting import duration_seconds, moment_ms
 from tenuto.services.search.grammar import WORKFLOW_FIELDS, parse_query, parse_sort
 from tenuto.store.queries import Clause
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tenuto.engine import effects
+from tenuto.engine import watching
 from tests.simulation.simulation import Simulation
 from tests.support.refunds import WORKFLOW
 
@@ -24,7 +24,7 @@ def simulate(any_db, mock, seed):
 @pytest.fixture(autouse=True)
 def light_sleepers(monkeypatch):
     """So that tasks fall asleep and are woken in every weather."""
-    monkeypatch.setattr(effects, "DROWSY_SECONDS", 0.01)
+    monkeypatch.setattr(watching, "PARK_AFTER_SECONDS", 0.01)
 
 
 @pytest.fixture(autouse=True)

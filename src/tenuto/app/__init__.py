@@ -1,9 +1,9 @@
 """The only place that wires the packages together."""
 
 from tenuto.app.databases import back_up_database, copy_database, keys_in, open_store
+from tenuto.app.handlers import replay
 from tenuto.app.listener import listening
 from tenuto.app.node import App, Step, running
-from tenuto.app.recordings import replay
 from tenuto.app.settings import Settings
 
 __all__ = [

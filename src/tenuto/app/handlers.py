@@ -1,6 +1,6 @@
-"""Which handler does each type of task on a node."""
+"""Which handler does each type of task, on a node or in a replay."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from aiohttp import ClientSession
@@ -19,9 +19,11 @@ from tenuto.handlers.model_call import ModelCall
 from tenuto.handlers.regex_search import RegexSearch
 from tenuto.handlers.scripts import Inline, JqTransform, Lambda
 from tenuto.model.agent_client import AgentClient
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
+from tenuto.model.recordings import Recording
 from tenuto.model.tasks import (
     AGENT,
     CALL_MCP_TOOL,
@@ -39,6 +41,7 @@ from tenuto.model.tasks import (
     START_WORKFLOW,
     SUB_WORKFLOW,
 )
+from tenuto.services.replay import Replayed, play_again
 from tenuto.services.services import Services
 from tenuto.services.spending.metering import Metered
 from tenuto.services.workflows.children import StartWorkflow, SubWorkflow
@@ -93,3 +96,11 @@ def _except_remote(handlers: Mapping[str, Handler], remote: Collection[str]) -> 
             f"Cannot leave '{min(unknown)}' to workers: the server runs only {', '.join(handlers)}"
         )
     return {name: handler for name, handler in handlers.items() if name not in remote}
+
+
+async def replay(recording: Recording, agents: Iterable[Json]) -> Replayed:
+    scripts = Scripts()
+    try:
+        return await play_again(recording, agents, Condition(scripts))
+    finally:
+        await scripts.close()

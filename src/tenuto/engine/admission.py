@@ -29,7 +29,7 @@ Take = Callable[[QueuedTask, Permit, Run], T | None]
 
 @dataclass(slots=True)
 class Held:
-    """What one look at a queue has had to leave there."""
+    """The tasks that one poll left in the queue, because a limit was full."""
 
     tasks: set[QueuedTask] = field(default_factory=set)
     names: set[str] = field(default_factory=set)
@@ -40,11 +40,11 @@ class Admission:
     def __init__(self, store: Store, mailboxes: Mailboxes) -> None:
         self._store = store
         self._mailboxes = mailboxes
-        # So that this node's pollers do not all reach for the same slot.
+        # One lock per limit, so that this node's pollers do not race for the same slot.
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def take(self, tasks: list[QueuedTask], take: Take[T], held: Held) -> list[T]:
-        """What `take` makes of the tasks that may start. The others are noted in `held`."""
+        """Apply `take` to the tasks that may start, and note the others in `held`."""
         limited: dict[QueuedTask, Limits] = {}
 
         def take_or_note(queued: QueuedTask, permit: Permit, run: Run) -> T | None:
@@ -72,19 +72,19 @@ class Admission:
         for limit in limits:
             taken = await taken_slots(self._store, limit)
             room = max(limit.most - len(taken), 0)
-            places = (place for place in range(limit.most) if place not in taken)
-            free.append([Slot(limit, place) for place in islice(places, min(wanted, room))])
+            indexes = (index for index in range(limit.most) if index not in taken)
+            free.append([Slot(limit, index) for index in islice(indexes, min(wanted, room))])
             if room < wanted:
                 held.until = min([held.until, *filter(None, taken.values())])
         return list(zip(*free, strict=False))
 
     async def _try(self, tries: Iterable[tuple[QueuedTask, Permit]], take: Take[T]) -> list[T]:
-        steps = (
+        claiming = (
             apply_or_abandon(self._apply, queued.execution_id, partial(take, queued, permit))
             for queued, permit in tries
         )
         # All must be over before any error is raised, or a late claim would never be settled.
-        outcomes = await asyncio.gather(*steps, return_exceptions=True)
+        outcomes = await asyncio.gather(*claiming, return_exceptions=True)
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome

@@ -1,4 +1,4 @@
-"""Coroutines that nobody awaits. Each is held until it ends, and none fails in silence."""
+"""Coroutines that nobody awaits. Each is referenced until it ends, and its failure is logged."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""Runs held in memory, each with a note of what the database holds of it."""
+"""Cached runs. Each remembers what is stored of it, so that a commit writes only the changes."""
 
 from collections import Counter, OrderedDict
 
@@ -18,7 +18,7 @@ from tenuto.store.protocol import Change
 # Roughly what Python's objects add to the encoded size.
 _RUN_OVERHEAD = 4000
 _TASK_OVERHEAD = 1200
-# The size leaves room for a wide fork. A crowd of small runs that only wait need not fill it.
+# The size leaves room for a wide fork. This keeps small idle runs from filling it.
 _MOST_IDLE = 1000
 
 
@@ -123,10 +123,10 @@ def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> No
     in_progress = task.status is TaskStatus.IN_PROGRESS
     if permit or not in_progress or lends_slot(task):
         change.vacated.append((task.id, CONCURRENCY))
-    for limit, place in permit:
+    for limit, index in permit:
         if limit.window_ms or in_progress:
             until = limit.window_ms and now + limit.window_ms
-            change.occupied.append((task.id, limit.setting, limit.name, place, until))
+            change.occupied.append((task.id, limit.setting, limit.name, index, until))
 
 
 def _row(record: object) -> bytes:
@@ -137,7 +137,7 @@ def _row(record: object) -> bytes:
 
 
 class Cache:
-    """Idle runs, up to a size. A run with work in hand on this node stays whatever its size."""
+    """Idle runs, up to a size. A run with a claim on this node stays whatever its size."""
 
     def __init__(self, limit_bytes: int) -> None:
         self._limit = limit_bytes

@@ -1,6 +1,6 @@
 """Definitions. Each is stored under the hash of its content, and a run keeps its own.
 
-Sealed secrets are kept here too, since nodes learn of changes to both in the same way.
+Encrypted secrets are kept here too, since nodes learn of changes to both in the same way.
 """
 
 import asyncio
@@ -61,7 +61,7 @@ class Catalog:
             await self._reload()
 
     async def catch_up(self) -> None:
-        """With what other nodes have registered and removed."""
+        """Load what other nodes have registered and removed."""
         if self._revisions is None:
             return
         stored = await self._revisions.of(THE_CATALOG)

@@ -1,4 +1,4 @@
-"""This node among the others: its lease, the work that dead nodes left, and what the living did.
+"""This node among the others: its lease, dead nodes' claims, and live nodes' notifications.
 
 On SQLite there are no others, and the only dead node is the last boot.
 """
@@ -48,17 +48,17 @@ class Cluster:
         self._effects = effects
         self._hints = hints
         self._live_text = live_text
-        self._rounds = Background()
-        self._errands = Background()
+        self._periodic = Background()
+        self._jobs = Background()
         self._releasing: set[tuple[str, str]] = set()
-        self._untold: dict[str, None] = {}  # in order, for the pieces of a text
-        self._telling = False
+        self._unsent: dict[str, None] = {}  # in order, for the pieces of a text
+        self._sending = False
         self._renewed = time.monotonic()
-        self._may_judge_from = 0.0
+        self._may_release_from = 0.0
 
     async def join(self) -> None:
         if peers := self._store.peers:
-            peers.listen(self._heard)
+            peers.listen(self._receive)
             self._hints.relay = partial(self._relay, peers)
             await self._renew(peers)  # before the first claim, which would look orphaned
             self._relay(peers, [_JOINED])
@@ -69,24 +69,24 @@ class Cluster:
         await self._release_orphans()
 
     async def leave(self) -> None:
-        await self._rounds.close()
-        await self._errands.close()
+        await self._periodic.close()
+        await self._jobs.close()
         if self._store.peers:
             with suppress(UnavailableError):  # then the lease runs out by itself
                 await self._store.peers.leave(self._node.node)
 
-    def _every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+    def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> None:
         async def repeat() -> None:
             while True:
                 await asyncio.sleep(seconds)
                 try:
-                    await chore()
+                    await job()
                 except UnavailableError as error:
                     self._mailboxes.outage.note_failure(error)
                 except Exception:
-                    log.exception("A chore of this node failed")
+                    log.exception("A background job of this node failed")
 
-        self._rounds.spawn(repeat())
+        self._periodic.spawn(repeat())
 
     async def _renew(self, peers: Peers) -> None:
         self._node.live_nodes = await peers.renew(self._node.node)
@@ -94,19 +94,19 @@ class Cluster:
         now = time.monotonic()
         if now - self._renewed > LEASE_SECONDS / 2:
             # Whatever cut this node off may have cut off the others, who get time to come back.
-            self._may_judge_from = now + LEASE_SECONDS / 2
+            self._may_release_from = now + LEASE_SECONDS / 2
         self._renewed = now
 
     async def _release_orphans(self) -> None:
         orphans = await self._store.orphaned_claims(self._node.node)
         if self._store.peers and not (
-            self._may_judge_from <= time.monotonic() <= self._renewed + LEASE_SECONDS / 2
+            self._may_release_from <= time.monotonic() <= self._renewed + LEASE_SECONDS / 2
         ):
             return
         for orphan in orphans:
             if orphan not in self._releasing and self._node.is_first_for(orphan[0]):
                 self._releasing.add(orphan)
-                self._errands.spawn(self._release(*orphan))
+                self._jobs.spawn(self._release(*orphan))
 
     async def _release(self, execution_id: str, dead_node: str) -> None:
         try:
@@ -116,47 +116,47 @@ class Cluster:
 
     async def _audit(self, peers: Peers) -> None:
         """Match effects to claims, where no hint or reply said that those had changed."""
-        # A commit may land after its connection was lost, and after the look that followed.
+        # A commit may land after its connection was lost, and after the reload that followed.
         for execution_id in await peers.claimed_by(self._node.node):
             if not self._effects.works_on(execution_id):
-                self._look_at(execution_id)
+                self._refresh(execution_id)
         if working := list(self._effects.executions()):
             stored = await peers.revisions(working)
             for execution_id in working:
                 if not self._mailboxes.holds(execution_id, stored.get(execution_id, 0)):
-                    self._look_at(execution_id)
+                    self._refresh(execution_id)
 
-    def _look_at(self, execution_id: str) -> None:
-        """A step that finds its copy stale loads the run, and its effects are matched to it."""
-        self._errands.spawn(deliver(self._mailboxes, execution_id, advance))
+    def _refresh(self, execution_id: str) -> None:
+        """Reload the run if its cached copy is stale, which also matches its effects to it."""
+        self._jobs.spawn(deliver(self._mailboxes, execution_id, advance))
 
-    def _heard(self, topics: list[str]) -> None:
+    def _receive(self, topics: list[str]) -> None:
         if self._hints.closing:
             return
         self._hints.send(topics)
         for topic in topics:
             _, subject = taken_apart(topic)
             if topic == stepped(subject) and self._effects.works_on(subject):
-                self._look_at(subject)
+                self._refresh(subject)
             elif topic == queue_polled(subject):
                 self._node.note_poll(subject)
             elif topic == _JOINED and self._store.peers:
-                self._errands.spawn(self._renew(self._store.peers))
+                self._jobs.spawn(self._renew(self._store.peers))
             else:
                 self._live_text.hear(topic)
 
     def _relay(self, peers: Peers, topics: Iterable[str]) -> None:
         if not self._node.is_alone:
-            self._untold |= dict.fromkeys(topics)
-            if not self._telling:
-                self._telling = True
-                self._errands.spawn(self._tell(peers))
+            self._unsent |= dict.fromkeys(topics)
+            if not self._sending:
+                self._sending = True
+                self._jobs.spawn(self._send(peers))
 
-    async def _tell(self, peers: Peers) -> None:
+    async def _send(self, peers: Peers) -> None:
         try:
-            while self._untold:
-                topics, self._untold = self._untold, {}
+            while self._unsent:
+                topics, self._unsent = self._unsent, {}
                 with suppress(UnavailableError):
                     await peers.tell(topics)
         finally:
-            self._telling = False
+            self._sending = False

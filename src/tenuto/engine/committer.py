@@ -38,7 +38,7 @@ class Committer:
             conflicts = await self._store.commit([change for change, _ in batch])
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, UnavailableError):
-                for waiting in batch:  # it was rolled back, so the innocent can go alone
+                for waiting in batch:  # it was rolled back, so each change is tried alone
                     await self._write([waiting])
                 return
             for _, outcome in batch:

@@ -1,4 +1,4 @@
-"""Commands that have no caller to report to, and so must get through: results, timers, releases."""
+"""Retrying commands that have no caller to report an error to: results, timers, releases."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ def backoff_seconds(attempt: int, longest: float) -> float:
 
 
 async def deliver(mailboxes: Mailboxes, execution_id: str, command: Callable[[Run], T]) -> T | None:
-    """Apply a command that bears repeating, however long the database is away."""
+    """Apply an idempotent command, and retry for as long as the database is down."""
     return await apply_or_abandon(partial(_outlast_outage, mailboxes), execution_id, command)
 
 
@@ -44,7 +44,7 @@ async def apply_or_abandon(
         except UnavailableError:
             raise
         except Exception as error:
-            log.exception("A step of %s failed", execution_id, extra=about(execution_id))
+            log.exception("A command on %s failed", execution_id, extra=about(execution_id))
             reason = whole_characters(f"The run could not go on: {type(error).__name__}: {error}")
         await asyncio.sleep(backoff_seconds(attempt, 1))
     await apply(execution_id, lambda run: abandon(run, reason))

@@ -10,24 +10,22 @@ from collections.abc import Container, Iterable
 from functools import partial
 from itertools import count
 
-from msgspec.structs import replace
-
-from tenuto.engine import sleepers
 from tenuto.engine.background import Background
 from tenuto.engine.courier import backoff_seconds, deliver
 from tenuto.engine.disclosure import Disclosure
-from tenuto.engine.hints import DRAINING, Hints, Watch, nudged, state_changed
+from tenuto.engine.hints import DRAINING, Hints
 from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.watching import Watcher
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
-from tenuto.model.handlers import Cancellable, Handler, TaskContext, invoke
+from tenuto.model.handlers import Cancellable, TaskContext, invoke
 from tenuto.model.logs import about, current_ids
-from tenuto.model.records import Executor, TaskRecord, Waiter
+from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent, traceparent_of
-from tenuto.rules.tasks import claims, results, sleep
+from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
 from tenuto.rules.tasks.run import Run
@@ -37,8 +35,6 @@ from tenuto.rules.workflows.run import WorkflowRun
 log = logging.getLogger(__name__)
 
 MOST_CANCEL_ATTEMPTS = 30
-IDLE_LOOKS_PER_SECOND = 50
-DROWSY_SECONDS = 2.0
 
 
 class Effects:
@@ -51,7 +47,7 @@ class Effects:
         # By task id. An effect that is only recording its result has nothing left to cancel.
         self._running: dict[str, tuple[Claim, asyncio.Task[object] | None]] = {}
         self._tasks_of: dict[str, set[str]] = {}  # by execution id
-        self.calls = 0  # in flight, which a task that only watches another run mostly is not
+        self.calls = 0  # handler calls in flight. A task between two polls does not count
 
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
@@ -115,7 +111,7 @@ class Effects:
         return task
 
     async def _work(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
-        """However a handler breaks its contract, its claim must come to an end."""
+        """Whatever the handler raises, the claim must be ended."""
         current_traceparent.set(task.traceparent or "")
         current_ids.set((task.workflow_instance_id, task.task_id))
         try:
@@ -136,78 +132,35 @@ class Effects:
             return
         reason = str(error) if isinstance(error, InvalidError) else repr(error)
         status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
-        await self._report(claim, TaskResult(run_id, task_id, status, {}, reason))
+        result = TaskResult(run_id, task_id, status, {}, reason)
+        record = partial(results.from_handler, claim=claim, result=result)
+        await deliver(self._mailboxes, run_id, record)
 
     async def _run(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
-        """Invoke the handler until the task ends or sleeps. Meanwhile it holds only a timer."""
         handler = self._node.handlers[task.task_type]
+        count = self._running.__len__
+        watcher = Watcher(self._node, self._mailboxes, self._hints, task, claim, count)
 
         async def save(output: Json) -> None:
-            await self._report(claim, given.masked(task.result(TaskStatus.IN_PROGRESS, output)))
-            task.output_data = output
+            await watcher.report(given.masked(task.result(TaskStatus.IN_PROGRESS, output)))
+            watcher.task.output_data = output
+
+        async def poll(current: Task) -> TaskResult:
+            self.calls += 1
+            try:
+                return given.masked(await invoke(handler, current, context))
+            finally:
+                self.calls -= 1
 
         attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
         offer_text = partial(self._live_text.offer, root_id, attempt)
         # A provider's settings, such as its region, are not to be masked in a model's answer.
         secrets = self._node.secret if task.task_type in MODEL_TYPES else given.secret
         context = TaskContext(task.identity, secrets, save, offer_text)
-        with self._hints.watch(nudged(task.task_id)) as early:
-            result = given.masked(await self._invoke(handler, task, context))
-        while result.status is TaskStatus.IN_PROGRESS:
-            watched = result.sub_workflow_id
-            with self._hints.watch(state_changed(watched), nudged(task.task_id), DRAINING) as watch:
-                if watched or early.woken:
-                    watch.wake()  # the run may have moved before the watch began
-                while result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched:
-                    if result.output_data != task.output_data:
-                        await self._report(claim, result)
-                        task = replace(task, output_data=result.output_data)
-                    sleepy = await self._rest(watch, task, claim, result)
-                    if self._node.draining:
-                        let_go = partial(claims.hand_back, claim=claim)
-                        await deliver(self._mailboxes, task.workflow_instance_id, let_go)
-                    if self._node.draining or self._hints.closing:
-                        return
-                    result = given.masked(await self._invoke(handler, task, context))
-                    if sleepy and _is_idle(result, watched):
-                        if result.output_data != task.output_data:
-                            await self._report(claim, result)
-                        doze = partial(sleep.fall_asleep, claim=claim, result=result)
-                        await deliver(self._mailboxes, task.workflow_instance_id, doze)
-                        return
-        if self._running.get(task.task_id) == (claim, asyncio.current_task()):
-            self._running[task.task_id] = claim, None
-        await self._report(claim, result)
-
-    async def _invoke(self, handler: Handler, task: Task, context: TaskContext) -> TaskResult:
-        self.calls += 1
-        try:
-            return await invoke(handler, task, context)
-        finally:
-            self.calls -= 1
-
-    async def _rest(self, watch: Watch, task: Task, claim: Claim, result: TaskResult) -> bool:
-        """Wait for the next look. True if the watched run has promised to wake the task."""
-        seconds = self._rest_seconds(result)
-        if result.sub_workflow_id and result.idle_seconds:
-            drowse = min(seconds, DROWSY_SECONDS)
-            if await watch.hinted_within(drowse):
-                return False
-            sleeper = Waiter(task.workflow_instance_id, task.task_id, claim.fence)
-            if await sleepers.enlist(self._mailboxes, result.sub_workflow_id, sleeper):
-                return True
-            seconds -= drowse
-        await watch.wait(seconds)
-        return False
-
-    def _rest_seconds(self, result: TaskResult) -> float:
-        """The callback's delay, stretched when a crowd of tasks is watching runs with no news."""
-        fair_share = len(self._running) / IDLE_LOOKS_PER_SECOND
-        return max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
-
-    async def _report(self, claim: Claim, result: TaskResult) -> None:
-        record = partial(results.from_handler, claim=claim, result=result)
-        await deliver(self._mailboxes, result.workflow_instance_id, record)
+        if result := await watcher.final_result(poll):
+            if self._running.get(task.task_id) == (claim, asyncio.current_task()):
+                self._running[task.task_id] = claim, None
+            await watcher.report(result)
 
     async def _follow_failure(self, run_id: str, claim: Claim, traceparent: str) -> None:
         current_traceparent.set(traceparent)
@@ -236,17 +189,12 @@ class Effects:
                 log.warning("Could not cancel the work of task %s: %s", task.task_id, reason)
             with self._hints.watch(DRAINING) as watch:
                 if not await watch.wait(backoff_seconds(attempt, 60)):
-                    return  # the cancel is still owed, and passes on with the claim
+                    return  # the next holder of the claim will cancel it
         done = partial(claims.discharge, claim=claim)
         await deliver(self._mailboxes, task.workflow_instance_id, done)
 
 
 def _is_being_cancelled() -> bool:
-    """Apart, since an effect that held its own task would leave a cycle for the collector."""
+    """A function, since a local reference to the effect's own task would make a cycle."""
     effect = asyncio.current_task()
     return effect is not None and effect.cancelling() > 0
-
-
-def _is_idle(result: TaskResult, watched: str) -> bool:
-    in_progress = result.status is TaskStatus.IN_PROGRESS
-    return in_progress and result.sub_workflow_id == watched and result.idle_seconds > 0

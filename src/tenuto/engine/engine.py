@@ -2,35 +2,33 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from tenuto.engine import hints, sleepers
+from tenuto.engine import hints, watching
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cached
 from tenuto.engine.catalog import Catalog, Pinned
 from tenuto.engine.cluster import Cluster
 from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
-from tenuto.engine.handouts import Handouts
 from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
-from tenuto.engine.queues import Queues
+from tenuto.engine.queues import Handouts, Queues
 from tenuto.engine.revisions import Revisions
 from tenuto.engine.sealing import Sealer
 from tenuto.engine.timers import Timers
-from tenuto.model.errors import OverloadedError
+from tenuto.model.errors import NotFoundError, OverloadedError, UnavailableError
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import LIMITS, MB
 from tenuto.model.logs import about
 from tenuto.model.records import Rows, TaskRecord
-from tenuto.model.tasks import SUB_WORKFLOW, queue_name
+from tenuto.model.tasks import SUB_WORKFLOW, WAITING_TYPES, queue_name
 from tenuto.model.traces import trace_for
 from tenuto.rules.step import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
-from tenuto.rules.workflows import waiting
 from tenuto.rules.workflows.plan import WAIT
 from tenuto.store import exchanges
 from tenuto.store.protocol import Change, Store
@@ -44,6 +42,7 @@ Observer = Callable[[Run, Iterable[TaskRecord]], None]
 CACHE_BYTES = 48 * MB
 GRACE_SECONDS = 2.0  # for the commits under way at a stop
 _DRAIN_LOOK_SECONDS = 0.01
+_LOOKAHEAD_MS = 1000
 
 
 class Engine:
@@ -85,14 +84,14 @@ class Engine:
         await self.catalog.refresh()
         await self._cluster.join()
         self._background.spawn(self._timers.run())
-        for task_type in (*handlers, *waiting.TYPES):
+        for task_type in (*handlers, *WAITING_TYPES):
             self._background.spawn(self.queues.adopt(task_type))
 
     async def drain(self) -> None:
         """Begin no more calls, and return once those in flight have their results on disk."""
         self.node.draining = True
         self.hints.drain()
-        await self._mailboxes.flush()  # a step under way may hold a claim, and its call is made
+        await self._mailboxes.flush()  # a pending commit may hold a claim that must run
         while self._effects.under_way or self._handouts:
             await asyncio.sleep(_DRAIN_LOOK_SECONDS)
 
@@ -110,7 +109,7 @@ class Engine:
 
     @property
     def backlog(self) -> int:
-        """The work in this node's hands. A run that waits for a person or a worker adds nothing."""
+        """The work under way on this node. A run that waits for a person or a worker adds nothing."""
         return self._effects.calls + self._mailboxes.busy
 
     def check_room(self) -> None:
@@ -136,12 +135,12 @@ class Engine:
         return self._mailboxes.create(execution_id, build)
 
     async def deliver(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
-        """Apply a command that bears repeating, however long the database is away."""
+        """Apply an idempotent command, and retry for as long as the database is down."""
         return await deliver(self._mailboxes, execution_id, command)
 
     async def wake_sleepers(self, execution_id: str) -> None:
         owed = await self.read(execution_id, lambda run: run.execution.to_wake)
-        await sleepers.wake(self._mailboxes, execution_id, owed)
+        await watching.wake(self._mailboxes, execution_id, owed)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         """Delete runs that have ended, each root with its whole tree. Returns the ids deleted."""
@@ -165,6 +164,21 @@ class Engine:
             return readers is not None
 
         return await asyncio.shield(remove_and_forget())
+
+    async def run_due_work(self, work: Callable[[int], Awaitable[int]], *topics: str) -> None:
+        """Call `work` until the server stops. Given a horizon, it returns when it is next due."""
+        with self.hints.watch(*topics) as watch:
+            while True:
+                wake_at = self.store.now() + _LOOKAHEAD_MS
+                with suppress(UnavailableError):
+                    wake_at = await work(wake_at)
+                if not await watch.wait(max(wake_at - self.store.now(), 1) / 1000):
+                    return
+
+    async def execution_of_task(self, task_id: str) -> str:
+        if execution_id := await self.store.execution_of_task(task_id):
+            return execution_id
+        raise NotFoundError(f"No such task found by id: {task_id}")
 
     @contextmanager
     def observed_by(self, observer: Observer) -> Iterator[None]:
@@ -206,14 +220,14 @@ class Engine:
             topics.append(hints.state_changed(run.id))
         if not run.is_live or any(t.type in (WAIT, SUB_WORKFLOW) for t in changes.tasks.values()):
             topics.append(hints.may_be_held_up(run.id))
-        if (root_id := run.execution.root_id) != run.id:  # which shows its tree's news as its own
+        if (root_id := run.execution.root_id) != run.id:  # a root reports its whole tree
             topics += [hints.stepped(root_id)] if changes.events else []
             topics += [hints.state_changed(root_id)] if changes.pauses else []
         self.hints.spread(topics)
         for observer in self._observers:
             try:
                 observer(run, changes.tasks.values())
-            except Exception:  # the step is on disk, and must not look as if it had failed
+            except Exception:  # the commit is on disk, and must not look as if it had failed
                 log.exception("An observer of %s failed", run.id, extra=about(run.id))
 
     def outrun(self, execution_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Hints that something has been committed. They only save time: every wait also has a limit."""
+"""Notifications of commits. Losing one only costs time, since every wait has a time limit."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +11,7 @@ TIMERS = "timers"
 
 
 def stepped(execution_id: str) -> str:
-    """Any step of the execution."""
+    """Any commit of the execution."""
     return f"step {execution_id}"
 
 
@@ -26,7 +26,7 @@ def may_be_held_up(execution_id: str) -> str:
 
 
 def outrun(execution_id: str) -> str:
-    """Another node keeps losing the race to commit a step of it."""
+    """Another node keeps losing the race to commit to this execution."""
     return f"outrun {execution_id}"
 
 
@@ -86,7 +86,7 @@ class Hints:
 
 
 class Watch:
-    """Watch first, then look, then wait: a hint during the look ends the wait at once."""
+    """Watch first, then read, then wait: a notification during the read ends the wait at once."""
 
     __slots__ = ("_hints", "_topics", "_waiter", "_woken")
 
@@ -128,7 +128,7 @@ class Watch:
         return not self._is_over
 
     async def hinted_within(self, seconds: float) -> bool:
-        """Wait likewise. False if the time ran out."""
+        """Like `wait`. False if the time ran out."""
         if not self._woken and not self._is_over:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()

@@ -1,7 +1,7 @@
 """The text of model calls in flight, on its way to readers on any node. None of it is stored.
 
 A call only says where its text can be had. Nobody fetches it until its tree has a reader, and then
-once a tick, however many tokens have come. Pieces travel as hints do, and may be lost as those may:
+once a tick, however many tokens have come. Pieces travel as notifications, and may be lost:
 a reader that finds a gap asks for everything again.
 """
 
@@ -53,7 +53,7 @@ class Reader:
 
     heard: dict[str, tuple[Attempt, str]] = field(default_factory=dict)
     news: set[str] = field(default_factory=set)  # the runs that have said more
-    has_gap: bool = True  # it has missed whatever came before it
+    has_gap: bool = True  # a new reader has missed the earlier text
 
     def text_of(self, attempt: Attempt) -> str:
         latest, text = self.heard.get(attempt.execution_id, (attempt, ""))

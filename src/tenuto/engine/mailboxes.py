@@ -1,8 +1,8 @@
 """One mailbox per execution, through which every command and every read passes.
 
-A step takes all the letters that are waiting, applies them to the cached run, and commits. Nothing
-leaves before that commit is on disk: no reply, no hint, no outside call. Letters that arrive
-meanwhile make up the next step, so an execution never has two uncommitted steps.
+A transaction takes all the envelopes that are waiting, applies them to the cached run, and commits.
+Nothing leaves before that commit is on disk: no reply, no notification, no outside call. Envelopes
+that arrive meanwhile make up the next transaction, so an execution never has two open at once.
 
 A command is a plain function of the run. It may be applied more than once, to a fresh copy, so it
 must do nothing else. It refuses by raising a `TenutoError` before it has changed anything.
@@ -35,10 +35,10 @@ class Listener(Protocol):
     def committed(self, run: Run, change: Change, changes: Changes) -> None: ...
 
     def outrun(self, execution_id: str) -> None:
-        """Even a step on a fresh copy came too late."""
+        """Another node committed first, even after a reload."""
 
     def in_doubt(self, execution_id: str) -> None:
-        """A step of this execution may have been committed, with nobody told."""
+        """A commit failed in a way that leaves its outcome unknown."""
 
 
 @dataclass(slots=True)
@@ -101,7 +101,7 @@ class Mailboxes:
                 self._cache.take(execution_id)
 
     async def read(self, execution_id: str, view: Callable[[Run], T]) -> T:
-        # A run is out of the cache for as long as a step of it is uncommitted.
+        # A run is out of the cache for as long as its transaction is open.
         if self._revisions and self._cache.peek(execution_id):
             stored = await self._revisions.of(execution_id)
             if not self.holds(execution_id, stored):
@@ -153,7 +153,7 @@ class Mailboxes:
 
     async def _settle(self, execution_id: str, letters: list[_Letter]) -> None:
         try:
-            # A create is tried blind: most are new, and a conflict shows those that are not.
+            # A create skips the load: most are new, and a conflict shows those that are not.
             blind = letters[0].build is not None
             if not await self._step(execution_id, letters, blind):
                 while not await self._step(execution_id, letters, blind=False):
@@ -162,7 +162,7 @@ class Mailboxes:
             if isinstance(error, UnavailableError):
                 self.outage.note_failure(error)
             elif len(letters) > 1:
-                for letter in letters:  # only the one that broke the step should suffer
+                for letter in letters:  # so that only the faulty one fails
                     await self._settle(execution_id, [letter])
                 return
             for letter in letters:
@@ -183,7 +183,7 @@ class Mailboxes:
             for letter in letters:
                 cached = _open(letter, execution_id, cached, now)
         except Exception:
-            if may_be_stale:  # a letter may speak of what another node has done since
+            if may_be_stale:  # a command may refer to what another node has done since
                 return False
             raise
         if cached is None:

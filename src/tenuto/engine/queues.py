@@ -22,7 +22,7 @@ from tenuto.model.tasks import SERVER_CALL_TYPES, WAITING_TYPES, Task, TaskStatu
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.tasks.run import Run
+from tenuto.rules.tasks.run import Changes, Run
 from tenuto.rules.workflows import waiting
 from tenuto.store.protocol import QueuedTask, Store
 from tenuto.store.queues import head_without
@@ -34,7 +34,7 @@ _RECHECK_SECONDS = 1.0
 _IDLE_SECONDS = 5.0
 _ADOPTION_BATCH = 500
 _HELD_BATCH = 8
-_MOST_DECLINED = 100  # by one poll, or one that accepts none would load a whole queue
+_MOST_DECLINED = 100  # so that a poll that accepts none does not load the whole queue
 
 
 class Queues:
@@ -48,8 +48,8 @@ class Queues:
         self._background = background
         self._admission = Admission(store, mailboxes)
         self._being_claimed: dict[str, set[QueuedTask]] = {}
-        # The last made of each set of equal, unsettled claims. One with a later fence displaces
-        # none: its step may fail, and the earlier claim must then still be settled.
+        # Of unsettled claims that compare equal, the newest. The key includes the fence: a later
+        # claim's commit may fail, and the earlier claim must then still be settled.
         self._newest: dict[tuple[QueuedTask, Claim], Claim] = {}
 
     @asynccontextmanager
@@ -106,7 +106,7 @@ class Queues:
             if (task := claims.held(run, claim)) and task.executor is Executor.WORKER:
                 settle(run, claim)
 
-        # A claim whose poller left may still be in its mailbox. This letter queues behind it.
+        # A claim whose poller left may still be in its mailbox. This command queues behind it.
         await deliver(self._mailboxes, queued.execution_id, settled)
         self._forget(queued, made.get(queued))
 
@@ -131,7 +131,7 @@ class Queues:
         with self._hints.watch(task_queued(queue)) as watch:
             while True:
                 held = Held(set(declined))
-                # If none is had, others were quicker or a limit is full. More may lie behind.
+                # If no claim succeeds, others were quicker or a limit is full: read further.
                 while self._is_for_workers(queue) and (
                     free := await self._free(queue, count, held)
                 ):
@@ -183,7 +183,7 @@ class Queues:
         """Run the queued tasks of a type: limited ones, and those that another node has left."""
 
         def adopt(queued: QueuedTask, permit: Permit, run: Run) -> None:
-            (waiting.admit if task_type in waiting.TYPES else claims.adopt)(run, queued.seq, permit)
+            (waiting.admit if task_type in WAITING_TYPES else claims.adopt)(run, queued.seq, permit)
 
         with self._hints.watch(task_queued(task_type), DRAINING) as watch:
             count = _ADOPTION_BATCH
@@ -196,3 +196,26 @@ class Queues:
                 count = _HELD_BATCH if held.names else _ADOPTION_BATCH
                 if not await watch.wait(self._patience(held) if held.names else _IDLE_SECONDS):
                     return
+
+
+class Handouts:
+    """The tasks that workers have from this node. A drain waits for their results."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._tasks: set[tuple[str, int]] = set()  # execution id, seq
+
+    def __len__(self) -> int:
+        return len(self._tasks) if self._node.is_alone else 0
+
+    def note(self, execution_id: str, changes: Changes) -> None:
+        if not self._node.is_alone:  # any node takes a result, and this one would not see it come
+            self._tasks.clear()
+            return
+        for seq in changes.dropped:
+            self._tasks.discard((execution_id, seq))
+        for seq, task in changes.tasks.items():
+            if task.executor is not Executor.WORKER or task.status is not TaskStatus.IN_PROGRESS:
+                self._tasks.discard((execution_id, seq))
+            elif task.node == self._node.node:
+                self._tasks.add((execution_id, seq))

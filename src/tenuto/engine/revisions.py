@@ -1,4 +1,4 @@
-"""Asking a shared database how far an execution has got. Questions asked together go together."""
+"""Reading executions' revisions from a shared database. Concurrent reads share one query."""
 
 import asyncio
 
@@ -42,4 +42,4 @@ class Revisions:
                     answer.set_exception(error)
         finally:
             for _, answer in asked:
-                answer.cancel()  # only if the node stopped in mid-question
+                answer.cancel()  # only if the node stopped during the query

@@ -18,7 +18,7 @@ _SHORTEST_KEY = 32
 
 
 class Sealer:
-    """AES-256-GCM. The name is sealed in too, so a value moved to another row does not open."""
+    """AES-256-GCM. The name is authenticated too, so a value moved to another row is refused."""
 
     def __init__(self, given_key: str, key_file: Path | None) -> None:
         """`key_file` is used if no key is given, and made when the first secret is sealed."""

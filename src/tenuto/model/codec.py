@@ -1,4 +1,4 @@
-"""The one door for JSON from outside. Whatever passes it can be stored and sent back."""
+"""All JSON from outside is parsed here. Whatever is accepted can be stored and sent back."""
 
 import json
 import math

@@ -67,7 +67,7 @@ class UnavailableError(TenutoError):
 
 
 class OverloadedError(UnavailableError):
-    """The server has too much in hand. The request changed nothing, so it can be sent again."""
+    """The server has too much work. The request changed nothing, so it can be sent again."""
 
     status = 429
 

@@ -7,7 +7,7 @@ from msgspec import Meta, field
 from tenuto.model.codec import Json
 from tenuto.model.wire import Name, Wire
 
-GRAPH = "graph"  # the strategy that walks one
+GRAPH = "graph"  # the strategy that runs one
 START = "__start__"
 END = "__end__"
 

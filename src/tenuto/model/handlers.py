@@ -43,7 +43,7 @@ class Handler(Protocol):
 @runtime_checkable
 class Cancellable(Protocol):
     async def cancel(self, task: Task, context: Context) -> None:
-        """Stop what `run` began elsewhere. Called until it returns, so it must bear repeating."""
+        """Stop what `run` began elsewhere. Called until it returns, so it must be idempotent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from tenuto.model.codec import Json
 from tenuto.model.wire import Label, Name, Wire
 
-PASSTHROUGH = "passthrough"  # the strategy, and the duty of the worker's task
+PASSTHROUGH = "passthrough"  # the strategy, and the step of the worker's task
 PASSTHROUGH_FLAG = "_framework_passthrough"  # in an agent's metadata
 WORKER_REF = "_fw_task"
 
@@ -35,7 +35,7 @@ class SubagentLink(Wire):
 
 
 class ShownTask(Wire):
-    """A step of the worker's own, which the server only displays."""
+    """A task of the worker's own, which the server only displays."""
 
     task_def_name: Name
     reference_task_name: Name

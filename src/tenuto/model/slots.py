@@ -15,7 +15,7 @@ class Limit(NamedTuple):
 
 class Slot(NamedTuple):
     limit: Limit
-    place: int
+    number: int
 
 
 Limits = tuple[Limit, ...]

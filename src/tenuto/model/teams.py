@@ -26,7 +26,7 @@ class HandoffRule(Wire):
 class ToolTrigger(Wire):
     """An `on_tool_result` rule, as the member that calls the tool knows it."""
 
-    rank: int  # its place among the swarm's rules
+    rank: int  # its index among the swarm's rules
     tool_name: str
     result_contains: str = ""
 

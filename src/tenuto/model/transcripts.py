@@ -40,7 +40,7 @@ class Decision(Struct):
 
 
 class Step(Struct):
-    """A tool call, a member's turn, or an errand: what the run itself asks a worker or a person."""
+    """A tool call, a member's turn, or a helper task that goes to a worker or a person."""
 
     kind: ClassVar[str] = "step"
     id: str

@@ -10,7 +10,7 @@ ADDRESS_INPUTS = frozenset({"http_request", "uri", "mcpServer", "specUrl", "agen
 
 # In a workflow `${NAME}` is an expression, so an agent's header has it as `$${NAME}`.
 _IN_ESCAPED_HEADER = re.compile(rf"\${IN_HEADER.pattern}")
-# A name that is quoted or computed is taken with all that follows, so it is nobody's grant.
+# A name that is quoted or computed is taken with all that follows, so it matches no grant.
 _IN_EXPRESSION = re.compile(r"workflow\.secrets\.([\w-]+(?=[.\[}])|[^}]*)")
 
 

@@ -1,13 +1,12 @@
-"""Announcing each new pause to the operator's webhook.
+"""Sending each new pause to the operator's webhook.
 
-The pause's own row says that an announcement is owed, so no crash can lose one. A node that dies
-in mid-attempt holds it for a little longer than the attempt could have taken.
+The pause's own row says that its webhook is due, so no crash can lose one. If a node dies during
+an attempt, another takes over once that attempt would have timed out.
 """
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 
 from tenuto.engine.engine import Engine
@@ -16,8 +15,7 @@ from tenuto.model.codec import encode, iso_time
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.limits import WEBHOOK_SECONDS
 from tenuto.rules.tasks.run import Run
-from tenuto.services.inbox import pause_view
-from tenuto.services.shown import note_shown
+from tenuto.services.inbox import note_shown, pause_view
 from tenuto.store import announcements
 from tenuto.store.announcements import Announcement
 
@@ -25,7 +23,6 @@ log = logging.getLogger(__name__)
 
 Post = Callable[[str, bytes], Awaitable[str | None]]  # given an id and a body, says what went wrong
 
-_LOOKAHEAD_MS = 1000
 _HELD_MS = (WEBHOOK_SECONDS + 2) * 1000
 _LONGEST_DELAY_SECONDS = 600
 _AT_ONCE = 32
@@ -39,13 +36,7 @@ class Announcer:
 
     async def run(self) -> None:
         """Returns when the node drains, once the attempts under way have ended."""
-        with self._engine.hints.watch(PAUSES, DRAINING) as watch:
-            while True:
-                wake_at = self._store.now() + _LOOKAHEAD_MS
-                with suppress(UnavailableError):
-                    wake_at = await self._announce_due(wake_at)
-                if not await watch.wait(max(wake_at - self._store.now(), 1) / 1000):
-                    return
+        await self._engine.run_due_work(self._announce_due, PAUSES, DRAINING)
 
     async def _announce_due(self, horizon: int) -> int:
         """Returns when to look again."""

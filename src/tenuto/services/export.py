@@ -1,4 +1,4 @@
-"""A run and all that it set going, as one document without secrets."""
+"""A run and all the runs that it started, as one document without secrets."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -58,7 +58,7 @@ class Export:
         node = self._engine.node
         values = list(credentials_in(dict(node.environ)))
         for name in await Secrets(self._engine).names():
-            with suppress(InvalidError):  # sealed with a key that is lost
+            with suppress(InvalidError):  # encrypted with a key that is lost
                 values.append(node.secret(name) or "")
         return values
 

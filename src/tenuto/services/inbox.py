@@ -1,13 +1,17 @@
 """Everything that waits for a person, and their answers."""
 
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, as_text
-from tenuto.model.errors import NotFoundError
+from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.records import Execution, Pause, TaskRecord
 from tenuto.rules.agents import answers, pauses
 from tenuto.rules.tasks.deadlines import first_deadline
 from tenuto.rules.tasks.run import Run
-from tenuto.services.shown import note_all_shown
 from tenuto.store import pauses as stored
 
 
@@ -34,8 +38,8 @@ class Inbox:
         return await self._engine.apply((await self._find(pause_id)).execution.id, command)
 
     async def _show(self, page: list[stored.Found]) -> list[Json]:
-        new = [(run.id, pause.id) for run, _, pause in page if pause.unseen and not pause.closed]
-        await note_all_shown(self._engine, new)
+        new = [(run.id, [pause.id]) for run, _, pause in page if pause.unseen and not pause.closed]
+        await asyncio.gather(*(note_shown(self._engine, *each) for each in new))
         return [pause_view(*found) for found in page]
 
     async def _find(self, pause_id: str) -> stored.Found:
@@ -72,3 +76,10 @@ def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
         if pauses.is_yes_or_no(pause) and pauses.VERDICTS not in task.output:
             view["approved"] = pauses.verdict_of(task).approved is True
     return view
+
+
+async def note_shown(engine: Engine, execution_id: str, pause_ids: Iterable[str]) -> None:
+    """Mark pauses as seen, so that an answer without a `pauseId` may settle them."""
+    with suppress(NotFoundError, UnavailableError):
+        if new := (await engine.read(execution_id, pauses.unseen)).intersection(pause_ids):
+            await engine.apply(execution_id, partial(pauses.note_seen, pause_ids=new))

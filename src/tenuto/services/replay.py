@@ -12,8 +12,7 @@ from tenuto.rules.agents import Agent
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.frameworks.table import translate_nested
 from tenuto.rules.masking import masked
-from tenuto.rules.replay.difference import Difference
-from tenuto.rules.replay.playback import Playback
+from tenuto.rules.replay.playback import Difference, Playback
 from tenuto.rules.step import Program, compile_program
 from tenuto.services.agents.tool_specs import with_specs
 
@@ -32,18 +31,18 @@ async def play_again(recording: Recording, agents: Iterable[Json], conditions: H
             f"Run {edited.id} cannot be replayed: an operator has retried, rerun or restarted it, "
             "or a loop's `keepLastN` has dropped some of its tasks"
         )
-    cast = _Cast(recording, agents)
-    playbacks = [Playback(recording, run, cast.programs[run.id]) for run in recording.runs]
+    chosen = _Programs(recording, agents)
+    playbacks = [Playback(recording, run, chosen.programs[run.id]) for run in recording.runs]
     for playback in playbacks:
         while task := playback.play():
             context = TaskContext(task.identity, lambda _: None)
             playback.condition_ran(await invoke(conditions, task, context))
     differences = filter(None, (playback.difference for playback in playbacks))
     first = min(differences, key=lambda difference: difference.time, default=None)
-    return Replayed(len(playbacks), sum(p.requests for p in playbacks), first, cast.warnings)
+    return Replayed(len(playbacks), sum(p.requests for p in playbacks), first, chosen.warnings)
 
 
-class _Cast:
+class _Programs:
     """The definition on which each run is played. A changed team brings its own members."""
 
     def __init__(self, recording: Recording, agents: Iterable[Json]) -> None:

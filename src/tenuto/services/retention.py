@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import InvalidError, UnavailableError, located
-from tenuto.model.records import Execution
-from tenuto.rules.workflows.wait import duration_seconds
+from tenuto.rules.workflows.waiting import duration_seconds
 from tenuto.store import expiry, unused_definitions
 
 log = logging.getLogger(__name__)
@@ -49,22 +48,18 @@ class Retention:
         await unused_definitions.delete(self._store, before)
         await unused_definitions.mark(self._store, now)
         if self._store.peers:
-            await self._engine.forget_removed()  # then no copy is left for the notes to guard
+            await self._engine.forget_removed()  # so no cached copy needs the rows below
             await expiry.delete_removals(self._store, before)
 
     async def _remove_trees(self, before: int) -> int:
         """One level, from the top, so that a run that is kept has its children and agents."""
         removed = 0
         async for tops in expiry.finished_trees(self._store, before):
-            owners = await expiry.stored(self._store, set(map(_owner_of, tops)))
-            if unwanted := [top.id for top in tops if _owner_of(top) not in owners]:
+            owners = await expiry.stored(self._store, {top.owner_id for top in tops})
+            if unwanted := [top.id for top in tops if top.owner_id not in owners]:
                 removed += len(await self._engine.remove(unwanted))
             await asyncio.sleep(0)  # reads of SQLite never give way to other work
         return removed
-
-
-def _owner_of(run: Execution) -> str:
-    return run.agent.owner.workflow_id if run.agent and run.agent.owner else ""
 
 
 def _age_ms(flag: str, text: str) -> int:

@@ -6,7 +6,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.scripts import SyntaxChecker
-from tenuto.services.a2a.lookup import look_up_card
+from tenuto.services.a2a.directory import look_up_card
 from tenuto.services.access.environment import Environment
 from tenuto.services.access.keys import Keys
 from tenuto.services.access.secrets import Secrets
@@ -25,13 +25,11 @@ from tenuto.services.monitoring.streams import Streams
 from tenuto.services.monitoring.tally import Tally
 from tenuto.services.providers import Providers, ProviderStatuses
 from tenuto.services.run_list import RunList
-from tenuto.services.schedules.firings import Firings
-from tenuto.services.schedules.schedules import Schedules
+from tenuto.services.schedules.schedules import Firings, Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.spending.usage import Usage
-from tenuto.services.tasks.logs import TaskLogs
 from tenuto.services.tasks.queues import QueueReports
-from tenuto.services.tasks.tasks import Tasks
+from tenuto.services.tasks.tasks import TaskLogs, Tasks
 from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.workflows.blocking import Blocking
 from tenuto.services.workflows.commands import Commands
@@ -68,7 +66,7 @@ class Services:
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
         self.run_list = RunList(engine, self.usage)
-        self.task_logs = TaskLogs(engine.store)
+        self.task_logs = TaskLogs(engine)
         self.queues = QueueReports(engine)
         self.schedules = Schedules(engine)
         self.firings = Firings(engine.store)

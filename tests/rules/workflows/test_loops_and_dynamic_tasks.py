@@ -1,7 +1,7 @@
 import pytest
 
 from tenuto.model.errors import InvalidError
-from tenuto.rules.workflows.wait import moment_ms
+from tenuto.rules.workflows.waiting import moment_ms
 from tests.support.api import task
 from tests.support.workflows import dynamic_fork, fork, governed, loop, switch
 

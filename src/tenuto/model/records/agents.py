@@ -72,7 +72,7 @@ class Synthesis(Record, tag=True):
 
 
 class Review(Record, tag=True):
-    """An answer is checked, and may be sent back."""
+    """An answer is checked, and may be refused with a retry."""
 
     draft: Draft
 

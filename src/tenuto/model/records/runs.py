@@ -40,7 +40,7 @@ class BudgetUsage(Record):
 
 
 class Trace(Record):
-    """A run's index in a distributed trace. Ids are in hex."""
+    """A run's position in a distributed trace. Ids are in hex."""
 
     id: str
     parent: str = ""  # the span of the caller or the task that started it
@@ -48,7 +48,7 @@ class Trace(Record):
 
 
 class Waiter(Record):
-    """A task of another run, which sleeps until this one moves."""
+    """A task of another run, parked until this one changes."""
 
     run_id: str
     task_id: str
@@ -100,6 +100,11 @@ class Execution(Record):
     to_report: list[str] = []  # closed pauses that the workflow which owns it has yet to hear of
     settlements: dict[str, Settlement] = {}  # of its agents' pauses, by id, until it resumes them
 
+    @property
+    def owner_id(self) -> str:
+        """The workflow whose AGENT task this run works for, if any."""
+        return self.agent.owner.workflow_id if self.agent and self.agent.owner else ""
+
 
 class StoredMessage(Record):
     """A tool's result is not copied from its task: it has `result_of` in place of its text."""
@@ -109,7 +114,7 @@ class StoredMessage(Record):
 
 
 class Event(Record):
-    """An entry in a run tree's stream. Its id is its place there, given when it is committed."""
+    """An entry in a run tree's stream. Its id is its index there, given when it is committed."""
 
     type: str
     time: int

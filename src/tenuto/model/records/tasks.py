@@ -40,7 +40,7 @@ class SecretSlot(Record):
 
 
 class Redo(Record):
-    """An operator's wish that a task be done again, until the interpreter has acted on it."""
+    """An operator's request to do a task again, kept until the interpreter acts on it."""
 
     rerun: bool = False  # the new task replaces the old, where a retry would follow it
     input: Json | None = None
@@ -85,9 +85,9 @@ class TaskRecord(Record):
     poll_count: int = 0
     node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results
     claims_lost: int = 0
-    at_most_once: bool = False  # it is never handed out again on a guess
+    at_most_once: bool = False  # it is not retried if it may have had its effect
     outcome_unknown: bool = False  # it was handed out, and no answer came
-    # Aftermath.
+    # After it has ended.
     fatal: bool = False  # it timed out under a policy that allows no retry
     handled: bool = False  # the rules have dealt with its end
     interrupted: bool = False  # the run ended before the rules could act on it
@@ -99,7 +99,7 @@ class TaskRecord(Record):
     step: str = ""  # the step of an agent's loop that owns it
     checkpoint: Checkpoint | None = None  # on the first task of an agent's turn
     model: str = ""  # the one that an agent's task calls, as provider/name
-    failed_run: bool = False  # its step cannot do without it, so an operator's retry asks again
+    failed_run: bool = False  # it made the run fail, so retrying the run does it again
     replaced: bool = False  # a guardrail or a person gave its output, which the model gets as it is
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent

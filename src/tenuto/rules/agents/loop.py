@@ -109,6 +109,7 @@ def _next_turn(run: AgentRun) -> Result:
         return Goto(Model())
     if strategy and strategy.synthesizes and state.turn == run.agent.max_turns:
         state.turn += 1  # what was said is paid for, so the answer gets one turn more
+        take_checkpoint(run)
         return Goto(Synthesis())
     return conclude(MAX_TURNS)
 
@@ -117,6 +118,8 @@ _END_TURN = Step("end_turn", _end_turn, runs_when_stopping=True)
 _NEXT_TURN = Step("next_turn", _next_turn, runs_when_stopping=True)
 
 # An agent takes only the steps that its config wants. A strategy's steps replace MODEL_CALL.
+# A step with no `begin`, such as UNKNOWN_OUTCOME, is listed only because it owns tasks.
+# AFTER_MODEL comes in whichever phase the reply leads to.
 PHASES: dict[type[Phase], tuple[Step, ...]] = {
     Setup: (
         PROMPT, BEFORE_AGENT, ON_PROMPT, LIST_TOOLS, PICK_TOOLS, OFFER_TOOLS, PLACEHOLDERS,

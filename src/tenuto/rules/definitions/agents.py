@@ -3,11 +3,7 @@
 from collections import Counter
 
 from tenuto.model.agent_client import AgentStartRequest
-from tenuto.model.agents import (
-    AgentConfig,
-    Extras,
-    ToolConfig,
-)
+from tenuto.model.agents import AgentConfig, Extras, ToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.tasks import (
@@ -22,20 +18,24 @@ from tenuto.model.tasks import (
 )
 from tenuto.model.wire import convert
 from tenuto.rules.agents import Agent, required_workers, type_of
+from tenuto.rules.definitions.agent_settings import (
+    check_base_url,
+    check_guardrails,
+    check_model,
+    check_pause_deadlines,
+    check_prompt,
+    check_termination,
+    check_unknown_outcomes,
+    output_type_warnings,
+)
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.graphs import check_graph
-from tenuto.rules.definitions.guardrails import check_guardrails
-from tenuto.rules.definitions.models import check_base_url
-from tenuto.rules.definitions.pause_deadlines import check_pause_deadlines
-from tenuto.rules.definitions.prompts import check_prompt, output_type_warnings
 from tenuto.rules.definitions.teams import (
     check_team,
     idle_handoffs,
     needs_model,
     unused_outside_a_team,
 )
-from tenuto.rules.definitions.termination import check_termination
-from tenuto.rules.definitions.unknown_outcomes import check_unknown_outcomes
 from tenuto.rules.json_schema import schema_for
 
 # This only describes a tool.
@@ -64,7 +64,7 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
     check_prompt(agent)
     check_pause_deadlines(agent)
     check_unknown_outcomes(agent)
-    check_guardrails(config, check_model)
+    check_guardrails(config)
     own = (tool for index, tool in enumerate(config.tools) if index not in agent.sources)
     for name, count in Counter(tool.name for tool in own).items():
         if count > 1:
@@ -91,12 +91,6 @@ def _check_children(agent: Agent) -> list[str]:
                 _, own = compile_agent(child.config, in_team=name in agent.members)
             warnings += [f"The child '{name}': {warning}" for warning in own]
     return warnings
-
-
-def check_model(model: str) -> None:
-    provider, _, name = model.partition("/")
-    if not provider or not name:
-        raise InvalidError(f"`model` must be written provider/name, not '{model}'")
 
 
 def check_source(request: AgentStartRequest) -> None:

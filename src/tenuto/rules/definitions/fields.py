@@ -1,4 +1,4 @@
-"""Fields that Tenuto does not act on. None of them passes in silence."""
+"""Fields that Tenuto does not act on. Each gets a warning."""
 
 import re
 from typing import Any

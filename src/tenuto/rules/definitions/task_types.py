@@ -18,7 +18,7 @@ from tenuto.model.tasks import (
     WAITING_TYPES,
 )
 from tenuto.rules.json_schema import schema_for
-from tenuto.rules.workflows import sub_workflow, terminate, wait
+from tenuto.rules.workflows import state, sub_workflow, waiting
 from tenuto.rules.workflows.interpreter import OPERATORS
 from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
 
@@ -51,10 +51,8 @@ def check_task(task: WorkflowTask, source: Json) -> None:
     elif task.type == WAIT:
         _check_wait(task.input_parameters.get("duration"), task.input_parameters.get("until"))
     elif task.type == TERMINATE:
-        if task.input_parameters.get("terminationStatus") not in terminate.STATUSES:
-            raise InvalidError(
-                f"`terminationStatus` must be one of {', '.join(terminate.STATUSES)}"
-            )
+        if task.input_parameters.get("terminationStatus") not in state.STATUSES:
+            raise InvalidError(f"`terminationStatus` must be one of {', '.join(state.STATUSES)}")
         if task.optional:
             raise InvalidError("a TERMINATE cannot be `optional`")
 
@@ -104,7 +102,7 @@ def _check_wait(duration: object, until: object) -> None:
     if duration and until:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
     if duration and "${" not in as_text(duration):
-        wait.duration_seconds(as_text(duration))
+        waiting.duration_seconds(as_text(duration))
 
 
 def _schema_gaps(schema: object) -> list[str]:

@@ -61,8 +61,8 @@ def idle_handoffs(agent: Agent) -> list[str]:
         return []
     names = {name for member in members for name in member.tools}
     return [
-        f"handoffs[{place}] has no effect: no member has the tool '{rule.tool_name}'"
-        for place, rule in enumerate(agent.config.handoffs)
+        f"handoffs[{index}] has no effect: no member has the tool '{rule.tool_name}'"
+        for index, rule in enumerate(agent.config.handoffs)
         if rule.type == "on_tool_result" and rule.tool_name not in names
     ]
 

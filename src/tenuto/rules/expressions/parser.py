@@ -10,7 +10,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions import paths
 from tenuto.rules.expressions.comparisons import COMPARISONS
 from tenuto.rules.expressions.evaluation import Evaluation
-from tenuto.rules.expressions.paths import FUNCTIONS, MISSING, Path, Step
+from tenuto.rules.expressions.paths import FUNCTIONS, MISSING, Path, Segment
 from tenuto.rules.expressions.patterns import UnsupportedError, matcher
 
 STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -71,28 +71,28 @@ class _Parser:
 
     def rooted_path(self, name: str) -> Path:
         path = self.path(name)
-        self.roots.update(step for step in path.steps[:1] if isinstance(step, str))
+        self.roots.update(segment for segment in path.segments[:1] if isinstance(segment, str))
         return path
 
     def path(self, name: str) -> Path:
-        steps: list[Step] = []
+        segments: list[Segment] = []
         plural = False
         while self.text.startswith((".", "["), self.position):
             if self.take(r"\.\."):
                 # A filter that saw both a list and its items would match each twice.
-                steps.append(paths.objects if self.take(r"(?=\[\?)") else paths.containers)
+                segments.append(paths.objects if self.take(r"(?=\[\?)") else paths.containers)
                 plural = True
             else:
                 self.take(r"\.")
-            step, many = self.bracket() if self.take(r"\[") else self.member(name)
-            steps.append(step)
+            segment, many = self.bracket() if self.take(r"\[") else self.member(name)
+            segments.append(segment)
             plural |= many
-        if steps[:1] == [paths.containers] and steps[-1] in paths.AGGREGATES.values():
+        if segments[:1] == [paths.containers] and segments[-1] in paths.AGGREGATES.values():
             # Only `$..price.sum()` takes all matches together; elsewhere each is taken alone.
-            return Path((paths.gathered(Path(tuple(steps[:-1]), True)), steps[-1]), False)
-        return Path(tuple(steps), plural)
+            return Path((paths.gathered(Path(tuple(segments[:-1]), True)), segments[-1]), False)
+        return Path(tuple(segments), plural)
 
-    def member(self, name: str) -> tuple[Step, bool]:
+    def member(self, name: str) -> tuple[Segment, bool]:
         if self.take(r"\*"):
             return paths.children, True
         word = self.expect(name, "a name")
@@ -104,25 +104,25 @@ class _Parser:
             raise UnsupportedError(f"expected `)`, as {word}() takes no arguments")
         return FUNCTIONS[word], False
 
-    def bracket(self) -> tuple[Step, bool]:
-        step: Step
+    def bracket(self) -> tuple[Segment, bool]:
+        segment: Segment
         plural = True
         if self.token(r"\*"):
-            step = paths.children
+            segment = paths.children
         elif self.token(r"\?"):
-            step = paths.where(self.either())
+            segment = paths.where(self.either())
         elif span := self.token(rf"({_INDEX})?\s*:\s*({_INDEX})?"):
-            step = paths.between(*(int(end) if end else None for end in span.groups()))
+            segment = paths.between(*(int(end) if end else None for end in span.groups()))
         else:
             picks = self.several(self.pick)
             if len(picks) == 1:
-                step, plural = picks[0], False
+                segment, plural = picks[0], False
             elif isinstance(picks[0], str) and not self.token(r"(?=\][.\[])"):
-                step, plural = paths.only_keys(picks), False  # last keys make one object
+                segment, plural = paths.only_keys(picks), False  # last keys make one object
             else:
-                step = paths.each_of(picks)
+                segment = paths.each_of(picks)
         self.expect(r"\]", "`]`")
-        return step, plural
+        return segment, plural
 
     def pick(self) -> str | int:
         text = self.expect(f"{STRING}|{_INDEX}", "an index or a quoted name")

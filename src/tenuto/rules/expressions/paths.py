@@ -10,18 +10,18 @@ from tenuto.rules.expressions.comparisons import is_number
 from tenuto.rules.expressions.evaluation import Evaluation
 
 Selector = Callable[[Any, Evaluation], Iterable[Any]]
-Step = str | int | Selector
+Segment = str | int | Selector
 
 MISSING: Any = object()
 
 
 @dataclass(frozen=True, slots=True)
 class Path:
-    steps: tuple[Step, ...]
+    segments: tuple[Segment, ...]
     plural: bool  # it gives a list of matches, however many there are
 
     def read(self, evaluation: Evaluation, default: Any = None) -> Any:
-        first = self.steps[0] if self.steps else None
+        first = self.segments[0] if self.segments else None
         names = [first] if isinstance(first, str) else evaluation.scope.names()
         roots = {name: root for name in names if (root := evaluation.scope.root(name)) is not None}
         return self.follow(roots, evaluation, default)
@@ -29,9 +29,11 @@ class Path:
     def follow(self, start: Any, evaluation: Evaluation, default: Any = None) -> Any:
         matches = [start]
         try:
-            for step in self.steps:
+            for segment in self.segments:
                 evaluation.charge(len(matches))
-                matches = [found for value in matches for found in select(step, value, evaluation)]
+                matches = [
+                    found for value in matches for found in select(segment, value, evaluation)
+                ]
         except ArithmeticError:
             return default
         if self.plural:
@@ -39,14 +41,16 @@ class Path:
         return matches[0] if matches else default
 
 
-def select(step: Step, value: Any, evaluation: Evaluation) -> Iterable[Any]:
-    if isinstance(step, str):
-        return (value[step],) if isinstance(value, dict) and step in value else ()
-    if isinstance(step, int):
+def select(segment: Segment, value: Any, evaluation: Evaluation) -> Iterable[Any]:
+    if isinstance(segment, str):
+        return (value[segment],) if isinstance(value, dict) and segment in value else ()
+    if isinstance(segment, int):
         return (
-            (value[step],) if isinstance(value, list) and -len(value) <= step < len(value) else ()
+            (value[segment],)
+            if isinstance(value, list) and -len(value) <= segment < len(value)
+            else ()
         )
-    found = list(step(value, evaluation))
+    found = list(segment(value, evaluation))
     evaluation.charge(len(found))
     return found
 
@@ -75,10 +79,10 @@ def gathered(path: Path) -> Selector:
     return lambda value, evaluation: [path.follow(value, evaluation)]
 
 
-def each_of(steps: list[Step]) -> Selector:
+def each_of(segments: list[Segment]) -> Selector:
     def each(value: Any, evaluation: Evaluation) -> list[Any]:
-        evaluation.charge(len(steps))
-        return [found for step in steps for found in select(step, value, evaluation)]
+        evaluation.charge(len(segments))
+        return [found for segment in segments for found in select(segment, value, evaluation)]
 
     return each
 
@@ -136,7 +140,7 @@ AGGREGATES = {
     "avg": _aggregate(statistics.fmean),
     "stddev": _aggregate(statistics.pstdev),
 }
-FUNCTIONS: dict[str, Step] = {
+FUNCTIONS: dict[str, Segment] = {
     **AGGREGATES,
     "length": _length,
     "size": _length,

@@ -17,7 +17,7 @@ from tenuto.rules.expressions.parser import PATTERN, STRING, parse
 from tenuto.rules.expressions.paths import Path
 from tenuto.rules.expressions.patterns import UnsupportedError
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 Builder = Callable[[Evaluation, list[SecretSlot]], Any]
 
 _OPERATIONS_TO_PARSE_A_CHARACTER = 4
@@ -49,15 +49,17 @@ class Template:
         finally:
             scope.note_operations(evaluation.operations)
 
-    def _compile(self, source: Any, place: Place) -> Builder | None:
+    def _compile(self, source: Any, location: Location) -> Builder | None:
         """None for a value without expressions."""
         if isinstance(source, str):
-            return self._compile_string(source, place) if "${" in source else None
+            return self._compile_string(source, location) if "${" in source else None
         if not isinstance(source, dict | list):
             return None
         members = source.items() if isinstance(source, dict) else enumerate(source)
         builders = {
-            key: builder for key, item in members if (builder := self._compile(item, (*place, key)))
+            key: builder
+            for key, item in members
+            if (builder := self._compile(item, (*location, key)))
         }
 
         def build(evaluation: Evaluation, slots: list[SecretSlot]) -> Any:
@@ -68,9 +70,9 @@ class Template:
 
         return build if builders else None
 
-    def _compile_string(self, source: str, place: Place) -> Builder:
+    def _compile_string(self, source: str, location: Location) -> Builder:
         texts, bodies = _split(source)
-        expressions = [self._expression(body, place) for body in bodies]
+        expressions = [self._expression(body, location) for body in bodies]
         self.roots = self.roots.union(*(expression.roots for expression in expressions))
         if texts == ["", ""] and not expressions[0].secret:
             return lambda evaluation, _: expressions[0].value(evaluation)
@@ -83,13 +85,13 @@ class Template:
                 else:
                     parts[-1] += as_text(expression.value(evaluation)) + text
             if len(parts) > 1:
-                slots.append(SecretSlot(list(place), parts))
+                slots.append(SecretSlot(list(location), parts))
             return _concealed(parts)
 
         return build
 
-    def _expression(self, body: str, place: Place) -> "_Expression | _Faulty":
-        which = f"expression ${{{body}}}{_at(place)}"
+    def _expression(self, body: str, location: Location) -> "_Expression | _Faulty":
+        which = f"expression ${{{body}}}{_at(location)}"
         try:
             return _Expression(body)
         except UnsupportedError as error:
@@ -133,7 +135,7 @@ class _Expression:
         path, roots = parse(sample.strip())
         if self._inner:
             roots &= parse("1".join(self._texts).strip())[1]
-        if setting and not (path.steps and isinstance(path.steps[0], str)):
+        if setting and not (path.segments and isinstance(path.segments[0], str)):
             raise InvalidError(f"expected a name after {setting[0]}")
         self.roots: set[str] = {"workflow"} if setting else roots
         self.roots.update(*(inner.roots for inner in self._inner))
@@ -176,10 +178,10 @@ def reveal(input: Json, slots: list[SecretSlot], secret: Callable[[str], str | N
         path = _path_or_none(reference)
         return _setting(path, secret) if path else None
 
-    def filled(value: Any, place: list[str | int], parts: list[str]) -> Any:
-        if place:
+    def filled(value: Any, location: list[str | int], parts: list[str]) -> Any:
+        if location:
             copy = value.copy()
-            copy[place[0]] = filled(value[place[0]], place[1:], parts)
+            copy[location[0]] = filled(value[location[0]], location[1:], parts)
             return copy
         if parts[::2] == ["", ""]:
             return look_up(parts[1])
@@ -215,9 +217,9 @@ def _split(source: str) -> tuple[list[str], list[str]]:
     return [text.replace("$${", "${") for text in (*texts, source[done:])], bodies
 
 
-def _at(place: Place) -> str:
-    name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in place)
-    return f" at {name.removeprefix('.')}" if place else ""
+def _at(location: Location) -> str:
+    name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
+    return f" at {name.removeprefix('.')}" if location else ""
 
 
 def _path_or_none(text: str) -> Path | None:
@@ -229,10 +231,10 @@ def _path_or_none(text: str) -> Path | None:
 
 def _setting(path: Path, look_up: Callable[[str], str | None]) -> Any:
     """`NAME` is a setting's text. `NAME.path` reads that text as JSON."""
-    name = path.steps[0] if path.steps else None
+    name = path.segments[0] if path.segments else None
     if not isinstance(name, str) or (text := look_up(name)) is None:
         return None
-    if len(path.steps) == 1:
+    if len(path.segments) == 1:
         return text
     try:
         document = _Document({name: codec.parse(text)})

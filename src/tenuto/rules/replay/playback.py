@@ -4,9 +4,12 @@ Its clock is the recording's, and its tasks end as they did then, in the same or
 more such task, and has a playback of its own.
 """
 
+import json
 from collections import defaultdict, deque
 from contextlib import suppress
+from difflib import unified_diff
 from itertools import count
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +23,6 @@ from tenuto.model.tasks import Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import Agent, AgentRun, control, start, stop_run, tasks_ended
-from tenuto.rules.replay.difference import Difference
 from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
 from tenuto.rules.step import Program, decide, restore
 from tenuto.rules.tasks.lifecycle import finish
@@ -28,6 +30,25 @@ from tenuto.rules.tasks.results import note_answer
 from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.run import WorkflowRun
+
+
+class Difference(NamedTuple):
+    time: int  # on the recording's clock
+    summary: str
+    recorded: Json | None
+    replayed: Json | None
+
+    def diff(self) -> list[str]:
+        before, after = _lines(self.recorded), _lines(self.replayed)
+        return list(unified_diff(before, after, "recorded", "replayed", lineterm=""))
+
+
+def _lines(value: Json | None) -> list[str]:
+    """A text's lines are set apart, so that one change in a long prompt shows as one line."""
+    if value is None:
+        return []
+    text = json.dumps(value, indent=2, ensure_ascii=False, sort_keys=True)
+    return text.replace("\\n", "\\n\n").split("\n")
 
 
 class _RecordedSurroundings:
@@ -60,14 +81,14 @@ class Playback:
     def __init__(self, recording: Recording, recorded: RecordedRun, program: Program) -> None:
         self._recorded = recorded
         self._tasks = with_whole_requests(recorded.tasks)
-        self._steering = deque(recorded.steering)
-        # Places in `_tasks`.
-        self._unasked = {place for place, task in enumerate(self._tasks) if task.request}
+        self._interventions = deque(recorded.steering)
+        # Indexes into `_tasks`.
+        self._unasked = {index for index, task in enumerate(self._tasks) if task.request}
         self._attempts: dict[str, deque[int]] = defaultdict(deque)
-        for place, task in enumerate(self._tasks):
+        for index, task in enumerate(self._tasks):
             if task.outside:
-                self._attempts[task.ref].append(place)
-        self._places: dict[int, int] = {}  # by seq
+                self._attempts[task.ref].append(index)
+        self._indexes: dict[int, int] = {}  # by seq
 
         surroundings = _RecordedSurroundings(recording, recorded)
         self._run = restore(_first_rows(recorded, program), program, surroundings)
@@ -76,7 +97,7 @@ class Playback:
 
     @property
     def requests(self) -> int:
-        return len(self._places)
+        return len(self._indexes)
 
     def play(self) -> Task | None:
         """Go on to the end, to a difference, or to a condition, which the caller is to run."""
@@ -86,7 +107,7 @@ class Playback:
             for task in run.unfinished.values():
                 if isinstance(run, WorkflowRun) and task.asking:
                     return script_task(run, task)
-            if not self.difference and not self._steer() and not self._answer_next():
+            if not self.difference and not self._intervene() and not self._answer_next():
                 self._check_ending()
                 break
         return None
@@ -113,20 +134,20 @@ class Playback:
         if not self._attempts[task.ref]:
             self._differ(f"The request '{task.ref}' is not in the recording", None, request)
             return
-        place = self._places[task.seq] = self._attempts[task.ref].popleft()
-        self._unasked.discard(place)
-        recorded = self._tasks[place]
+        index = self._indexes[task.seq] = self._attempts[task.ref].popleft()
+        self._unasked.discard(index)
+        recorded = self._tasks[index]
         task.started = recorded.started  # a stop spares the calls that are under way
         if recorded.request and _as_sent(recorded.request) != _as_sent(request):
             self._differ(f"The request '{task.ref}' differs", recorded.request, request)
 
-    def _steer(self) -> bool:
-        run, steering = self._run, self._steering
-        if not (isinstance(run, AgentRun) and steering):
+    def _intervene(self) -> bool:
+        run, interventions = self._run, self._interventions
+        if not (isinstance(run, AgentRun) and interventions):
             return False
-        if steering[0].after > tasks_ended(run):
+        if interventions[0].after > tasks_ended(run):
             return False
-        if (signal := steering.popleft().signal) is None:
+        if (signal := interventions.popleft().signal) is None:
             stop_run(run, "replay")
         else:
             with suppress(ConflictError):  # a changed agent may have no turn left
@@ -136,12 +157,14 @@ class Playback:
     def _answer_next(self) -> bool:
         """Give the answer that came first, of those that the run is waiting for."""
         run = self._run
-        places = ((seq, self._places[seq]) for seq in run.unfinished if seq in self._places)
-        due = [(a.time, place, seq, a) for seq, place in places if (a := self._tasks[place].answer)]
+        indexes = ((seq, self._indexes[seq]) for seq in run.unfinished if seq in self._indexes)
+        due = [
+            (a.time, index, seq, a) for seq, index in indexes if (a := self._tasks[index].answer)
+        ]
         if not due:
             return False
-        _, place, seq, answer = min(due)
-        if (first := min(self._unasked, default=place)) < place:
+        _, index, seq, answer = min(due)
+        if (first := min(self._unasked, default=index)) < index:
             self._miss(self._tasks[first])
         else:
             self._answer(run.tasks[seq], answer)
@@ -173,7 +196,7 @@ class Playback:
 
 
 def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
-    """Under the recorded id, which seeds whatever is drawn by lot."""
+    """Under the recorded id, which seeds every random choice."""
     given, now = recorded.input, recorded.created
     if isinstance(program, Agent):
         wanted = {"context": given.get("context"), "sessionId": given.get("session_id")}

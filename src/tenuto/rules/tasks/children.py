@@ -1,4 +1,4 @@
-"""A run that works for a task of another: its id, its place in the family, and its result."""
+"""A run that works for a task of another: its id, its link to its parent, and its result."""
 
 from uuid import NAMESPACE_URL, uuid5
 
@@ -43,9 +43,14 @@ def depth_below(parent: Execution) -> int:
 def link(child: Execution, parent: Execution, task_id: str) -> None:
     child.parent_id, child.parent_task_id = parent.id, task_id
     child.depth = parent.depth + 1
-    child.budgets, child.prices = child.budgets + parent.budgets, child.prices | parent.prices
+    inherit_budgets(child, parent)
     if parent.kind is Kind.AGENT or parent.root_id != parent.id:
-        child.root_id = parent.root_id  # all that an agent sets going is one tree
+        child.root_id = parent.root_id  # everything that an agent starts is in its tree
+
+
+def inherit_budgets(run: Execution, starter: Execution) -> None:
+    """Even the root of a new tree is under the budgets of the run that started it."""
+    run.budgets, run.prices = run.budgets + starter.budgets, run.prices | starter.prices
 
 
 def awaits_reopening(child: Execution, task: Task) -> bool:

@@ -1,7 +1,7 @@
 """Who holds a task.
 
-A node claims a handler's task in the commit that makes it ready, and keeps it until it ends or
-sleeps. It claims a worker's task only while the reply to a poll is on its way. Either claim is
+A node claims a handler's task in the commit that makes it ready, and keeps it until it ends or is
+parked. It claims a worker's task only while the reply to a poll is on its way. Either claim is
 fenced by the task's poll count, so whoever held an earlier one can no longer report.
 """
 
@@ -118,9 +118,9 @@ def call_back_now(run: Run, task_type: str) -> int:
 
 
 def discharge(run: Run, claim: Claim) -> None:
-    """The worker has its task, or the node has done a duty."""
+    """End a claim: the worker has received its task, or the node has done its clean-up."""
     if task := held(run, claim):
-        if task.owes_failure_workflow:  # that comes first, and a cancel may still be owed
+        if task.owes_failure_workflow:  # that comes first, and a cancel may still be pending
             task.owes_failure_workflow = ""
         else:
             task.owes_cancel = False
@@ -129,7 +129,7 @@ def discharge(run: Run, claim: Claim) -> None:
 
 
 def release(run: Run, claim: Claim) -> None:
-    """Offer the task again under the same id: its holder let go without a result."""
+    """Offer the task again under the same id: its claim ended without a result."""
     task = held(run, claim)
     if task is None:
         return
@@ -141,7 +141,7 @@ def release(run: Run, claim: Claim) -> None:
 
 
 def hand_back(run: Run, claim: Claim) -> None:
-    """Its holder lets go between two calls, so nothing is lost and no outcome is unknown."""
+    """Give up a claim between two calls, so nothing is lost and no outcome is unknown."""
     if task := held(run, claim):
         offer_again(run, task)
 

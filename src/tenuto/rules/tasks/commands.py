@@ -12,7 +12,7 @@ from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.sleep import wake_all
 
 
-def pause(run: Run) -> None:
+def suspend(run: Run) -> None:
     if not run.is_live:
         raise ConflictError(f"Cannot pause {run.id}: it has ended as {run.execution.status}")
     run.execution.status = WorkflowStatus.PAUSED
@@ -24,7 +24,7 @@ def resume(run: Run) -> None:
     if run.execution.status is not WorkflowStatus.PAUSED:
         raise ConflictError(f"Cannot resume {run.id}: it is {run.execution.status}, not PAUSED")
     wake_all(run)
-    _set_going(run)
+    _set_running(run)
 
 
 def reset_callbacks(run: Run) -> None:
@@ -60,7 +60,7 @@ def reopen(run: Run) -> None:
     execution.reopened, execution.ended, execution.output = run.now, 0, {}
     execution.reason = execution.ended_by = ""
     run.changes.rewritten = True
-    _set_going(run)
+    _set_running(run)
 
 
 def reopen_in_place(run: Run, task: TaskRecord) -> None:
@@ -87,7 +87,7 @@ def supersede(run: Run, tasks: Iterable[TaskRecord]) -> None:
     run.execution.epoch += 1
 
 
-def _set_going(run: Run) -> None:
+def _set_running(run: Run) -> None:
     execution = run.execution
     if execution.deadline:
         execution.deadline += run.now - (execution.clock_started or execution.created)

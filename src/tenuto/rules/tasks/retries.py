@@ -36,7 +36,7 @@ def retry_if_allowed(run: Run, task: TaskRecord) -> bool:
 
 
 def jitter(task: TaskRecord, most: int) -> int:
-    """Chance without a random source: the task's id is random already."""
+    """No random source is needed: the task's id is random already."""
     return crc32(task.id.encode()) % (most + 1)
 
 

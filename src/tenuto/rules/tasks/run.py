@@ -1,7 +1,7 @@
 """A run in memory: its rows, the indexes over them, and a note of what has changed.
 
 Rules change a run in place and call `touch` after each change to a task. That keeps the indexes
-true, so the cost of a step follows what it changes and not how long the run has grown.
+true, so a commit's cost depends on what it changes, not on the run's length.
 """
 
 from abc import ABC, abstractmethod
@@ -23,7 +23,7 @@ Secrets = Callable[[str], str | None]
 
 
 class Surroundings(Protocol):
-    """What the rules may ask of the server that they run on. Every answer is at hand."""
+    """What the rules may ask of the server that they run on. None of it does I/O."""
 
     @property
     def node(self) -> str: ...

@@ -1,8 +1,8 @@
-"""A handler's task that only watches a run at rest sleeps: it has no claim, and needs no memory.
+"""A task that only watches an idle run is parked: it has no claim, and needs no memory.
 
-The task first leaves its name with that run, looks once more, and then lets go. The step that next
-moves the run also makes it due, and it stays due until its sleepers are woken. So no crash and no
-lost hint can leave one asleep.
+The task subscribes to that run, polls once more, and then gives up its claim. The commit that next
+changes the run also makes it due, and it stays due until its waiters are woken. So neither a crash
+nor a lost notification can leave a task parked.
 """
 
 from tenuto.model.records import Executor, TaskRecord, Waiter
@@ -49,7 +49,7 @@ def fall_asleep(run: Run, claim: Claim, result: TaskResult) -> None:
 
 
 def note_news(watched: Run) -> None:
-    """Owe the sleepers a wake, if this step has anything for them to see."""
+    """Mark the waiters to be woken, if this transaction has anything for them to see."""
     execution = watched.execution
     if execution.waiters and (watched.changes.tasks or not watched.is_live):
         execution.to_wake, execution.waiters = execution.to_wake + execution.waiters, []
@@ -57,21 +57,21 @@ def note_news(watched: Run) -> None:
 
 
 def wake(run: Run, sleeper: Waiter) -> None:
-    """One that has yet to let go loses its claim, since its last look may have come too early."""
+    """Requeue even a claimed task: its last poll may be stale."""
     task = run.by_id.get(sleeper.task_id)
     if task and task.poll_count == sleeper.fence and task.status is TaskStatus.IN_PROGRESS:
         offer_again(run, task)
 
 
 def wake_all(run: Run) -> None:
-    """The run has orders for its children, which their tasks pass on even after a crash."""
+    """Wake the tasks that must pass a command on to the run's children, even after a crash."""
     for task in list(run.unfinished.values()):
-        if is_asleep(task) or _may_be_dozing_off(task):
+        if is_asleep(task) or _may_be_parking(task):
             offer_again(run, task)
 
 
-def _may_be_dozing_off(task: TaskRecord) -> bool:
-    """Its last look may have come just before the orders."""
+def _may_be_parking(task: TaskRecord) -> bool:
+    """Its last poll may have come just before the command."""
     watching = task.type == SUB_WORKFLOW and task.node and task.sub_workflow_id
     return bool(watching) and _can_be_reclaimed(task)
 

@@ -1,4 +1,4 @@
-"""What happens when a run's time comes. An early or repeated look finds nothing to do."""
+"""What happens when a run's time comes. An early or repeated call changes nothing."""
 
 from tenuto.model.pause_deadlines import BY_DEADLINE
 from tenuto.model.records import Executor, TaskRecord
@@ -19,19 +19,23 @@ def ring_alarms(run: Run) -> None:
         task = alarm[1]
         deadline = first_deadline(task)
         if deadline and deadline.at <= run.now:
-            _time_out(run, task, deadline)
+            _reach_deadline(run, task, deadline)
         elif task.executor is Executor.RULES:  # a WAIT
             finish(run, task, TaskStatus.COMPLETED)
         else:
             offer_again(run, task)
 
 
-def _time_out(run: Run, task: TaskRecord, deadline: Deadline) -> None:
+def _reach_deadline(run: Run, task: TaskRecord, deadline: Deadline) -> None:
     pause = run.open_pauses.get(task.id)
     if pause and pause.default is not None:
         pause.answered_by = BY_DEADLINE
         finish(run, task, TaskStatus.COMPLETED, pause.default)
     else:
-        task.fatal = deadline.fatal
-        reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
-        finish(run, task, TaskStatus.TIMED_OUT, reason=reason)
+        time_out(run, task, deadline)
+
+
+def time_out(run: Run, task: TaskRecord, deadline: Deadline) -> None:
+    task.fatal = deadline.fatal
+    reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
+    finish(run, task, TaskStatus.TIMED_OUT, reason=reason)

@@ -20,13 +20,13 @@ def add_history(run: Run, chat: TaskRecord) -> None:
     roles = convert(chat.input, _Participants).participants
     if not roles and not chat.iteration:
         return
-    own = _written_ref(chat)
+    own = chat.plain_ref
     history: list[Json] = []
     awaited: dict[str, Json] = {}  # calls whose results are yet to be found, by reference
     for task in run.tasks.values():
         if not task.ended or task.retried:
             continue
-        ref = _written_ref(task)
+        ref = task.plain_ref
         if (call := awaited.pop(ref, None)) is not None:
             failed = {"error": task.reason or f"The call ended as {task.status}"}
             call["output"] = task.output if task.status is TaskStatus.COMPLETED else failed
@@ -49,7 +49,3 @@ def _calls(task: TaskRecord) -> list[Json]:
     """A worker may have written this output, so its shape is not a given."""
     calls = convert(task.output.get("toolCalls") or [], list[Json])
     return [call for call in calls if isinstance(call.get("taskReferenceName"), str)]
-
-
-def _written_ref(task: TaskRecord) -> str:
-    return task.ref.removesuffix(f"__{task.iteration}")

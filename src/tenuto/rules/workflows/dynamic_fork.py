@@ -19,13 +19,13 @@ from tenuto.rules.workflows.inputs import control_task
 from tenuto.rules.workflows.plan import FORK, SIMPLE, Node
 from tenuto.rules.workflows.run import WorkflowRun
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 
 
 class _Branch(NamedTuple):
     source: Json
     # Each of its input parameters, and where that lies in the fork's input.
-    origins: dict[str, Place]
+    origins: dict[str, Location]
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
@@ -58,9 +58,9 @@ def _of_one_kind(node: Node, given: Json, has_forked: bool) -> Iterator[_Branch]
         common |= {"type": "SUB_WORKFLOW", "subWorkflowParam": child}
     prefix = f"_{node.ref}_{name}" if has_forked else f"_{name}"
     for index, item in enumerate(_read(given, "forkTaskInputs", list)):
-        place: Place = ("forkTaskInputs", index)
+        location: Location = ("forkTaskInputs", index)
         inputs = item if isinstance(item, dict) else {"input": item}
-        origins = _origins(item, place) if isinstance(item, dict) else {"input": place}
+        origins = _origins(item, location) if isinstance(item, dict) else {"input": location}
         source = {"name": name, "taskReferenceName": f"{prefix}_{index}"} | common
         yield _Branch(source | {"inputParameters": inputs | {"__index": index}}, origins)
 
@@ -98,13 +98,13 @@ def _read(given: Json, key: str, kind: object) -> Any:
         return convert(given.get(key), kind)
 
 
-def _origins(inputs: Json, place: Place) -> dict[str, Place]:
-    return {key: (*place, key) for key in inputs}
+def _origins(inputs: Json, location: Location) -> dict[str, Location]:
+    return {key: (*location, key) for key in inputs}
 
 
 def _moved_secrets(fork: TaskRecord, branches: list[_Branch]) -> Iterator[SecretSlot]:
     """The secrets that the fork's author wrote follow their values into the branches."""
-    moves: dict[Place, Place] = {
+    moves: dict[Location, Location] = {
         origin: ("forkedTaskDefs", index, "inputParameters", key)
         for index, branch in enumerate(branches if fork.secrets else ())
         for key, origin in branch.origins.items()

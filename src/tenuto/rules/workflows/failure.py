@@ -1,6 +1,6 @@
 """failureWorkflow: the run that follows one that has failed.
 
-Its id is chosen in the commit that ends the failed run. The duty to start it rests on that run's
+Its id is chosen in the commit that ends the failed run. Starting it is the clean-up of that run's
 last task, whose claim passes to another node if this one dies.
 """
 

@@ -1,6 +1,6 @@
-"""Working out a task's input, when it is scheduled and again for each retry."""
+"""What every operator needs: beginning a task, working out its input, and running its script."""
 
-from tenuto.model.codec import as_text, storable, within_limits
+from tenuto.model.codec import Json, as_text, storable, within_limits
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.expressions import Template
@@ -52,7 +52,7 @@ def _follows_the_passes(loop: Node, key: str) -> bool:
 
 def begin(run: WorkflowRun, node: Node, task_type: str, executor: Executor) -> TaskRecord:
     """A node's task, named for the pass that its loop is in."""
-    ref, iteration = run.place_of(node)
+    ref, iteration = run.ref_and_iteration(node)
     task = new_task(run, ref, task_type, node.task.name, executor, iteration)
     task.correction = run.correction_for(node)
     return task
@@ -84,3 +84,18 @@ def _aim_at_pause(run: WorkflowRun, task: TaskRecord) -> None:
             if isinstance(pending, dict) and "pauseId" in pending:
                 task.input = task.input | {"pauseId": pending["pauseId"]}
             return
+
+
+def ask(run: WorkflowRun, task: TaskRecord) -> None:
+    """Have a handler run the operator's script. After a crash it is simply run again."""
+    task.asking, task.executor, task.status = True, Executor.HANDLER, TaskStatus.SCHEDULED
+    run.undispatched.append(task)
+    run.touch(task)
+
+
+def take_answer(run: WorkflowRun, task: TaskRecord) -> Json:
+    """Either a `result` or an `error`."""
+    answer, task.answer = task.answer, None
+    assert answer is not None
+    run.touch(task)
+    return answer

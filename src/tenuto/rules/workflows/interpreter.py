@@ -9,17 +9,7 @@ from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskSt
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.retries import retry_delay_ms
-from tenuto.rules.workflows import (
-    dynamic,
-    dynamic_fork,
-    fork,
-    join,
-    loop,
-    state,
-    switch,
-    terminate,
-    work,
-)
+from tenuto.rules.workflows import dynamic, dynamic_fork, fork, join, loop, state, switch, work
 from tenuto.rules.workflows.inputs import begin, refuse
 from tenuto.rules.workflows.plan import (
     DECISION,
@@ -51,7 +41,7 @@ OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
     NOOP: state.noop,
     FORK_JOIN: fork.start,
     JOIN: join.start,
-    TERMINATE: terminate.start,
+    TERMINATE: state.terminate,
 }
 
 # After this many moves a run commits and lets others have a turn. Its timer brings it back.
@@ -75,7 +65,7 @@ def decide(run: WorkflowRun) -> None:
 
 
 def script_task(run: WorkflowRun, task: TaskRecord) -> Task:
-    """What an operator that is asking wants to have run. It sees no secret's value."""
+    """The task that runs an operator's script. It sees no secret's value."""
     node = run.node_of(task)
     question = loop.question if node.task.type == DO_WHILE else switch.question
     return Task(task.id, CONDITION, run.id, task.ref, input_data=question(run, node, task))
@@ -122,11 +112,11 @@ def _continue(
 
 @contextmanager
 def _failing_on_bad_input(run: WorkflowRun, node: Node) -> Iterator[None]:
-    """The new task takes the blame. Refusing the step would lose the result that led to it."""
+    """Fail the new task. Refusing the command would lose the result that led to it."""
     try:
         yield
     except InvalidError as error:
-        task = run.latest.get(run.place_of(node)[0]) or begin(
+        task = run.latest.get(run.ref_and_iteration(node)[0]) or begin(
             run, node, node.task.type, Executor.RULES
         )
         refuse(run, task, f"The input of task '{node.ref}': {error}")
@@ -142,7 +132,7 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
         return
     if node.task.type == TERMINATE and task.status is TaskStatus.COMPLETED:
-        terminate.end_workflow(run, task)
+        state.end_workflow(run, task)
         return
     join.member_settled(run, task)
     if node.next and not task.followed and _leads_on(node, task):

@@ -1,6 +1,6 @@
 """DO_WHILE: run a body again while a condition holds, or once for each item of a list.
 
-The loop's row holds only its place. The outputs of its passes are read from their own tasks.
+The loop's row holds only its position. The outputs of its passes are read from their own tasks.
 """
 
 import re
@@ -12,13 +12,12 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count, convert
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.workflows.conditions import ask, take_answer
-from tenuto.rules.workflows.inputs import control_task, fill_input, refuse
+from tenuto.rules.workflows.inputs import ask, control_task, fill_input, refuse, take_answer
 from tenuto.rules.workflows.plan import DO_WHILE, Node
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.rules.workflows.scope import RunScope
 
-_PLACE = r"""['"]?\]?(?:\.|\[['"])(?:iteration|loopItem|loopIndex)\b"""
+_POSITION = r"""['"]?\]?(?:\.|\[['"])(?:iteration|loopItem|loopIndex)\b"""
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
@@ -48,7 +47,7 @@ def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
 def question(run: WorkflowRun, node: Node, task: TaskRecord) -> Json:
     condition = node.task.loop_condition
     # Earlier passes go along only if they may be read, or each pass would cost more than the last.
-    reads_passes = re.search(rf"""[.'"]{re.escape(node.ref)}(?!\w|{_PLACE})""", condition)
+    reads_passes = re.search(rf"""[.'"]{re.escape(node.ref)}(?!\w|{_POSITION})""", condition)
     body = {ref: run.current[ref].output for ref in node.body_refs if ref in run.current}
     item = {key: value for key, value in task.output.items() if key != "iteration"}
     own = {node.ref: run.task_output(task) if reads_passes else task.output}

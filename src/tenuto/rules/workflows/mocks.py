@@ -8,6 +8,7 @@ from tenuto.model.tasks import INLINE, JSON_JQ_TRANSFORM, LAMBDA, SUB_WORKFLOW, 
 from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.tasks.timeouts import time_out
 
 _HARMLESS = (SUB_WORKFLOW, INLINE, JSON_JQ_TRANSFORM, LAMBDA)
 
@@ -41,9 +42,7 @@ def lacks_mock(run: Run, task: TaskRecord) -> bool:
 
 def _play(run: Run, task: TaskRecord, mock: TaskMock) -> None:
     if deadline := _missed_deadline(run, task, mock):
-        task.fatal = deadline.fatal
-        reason = f"Timed out after {deadline.seconds} s ({deadline.setting})"
-        finish(run, task, TaskStatus.TIMED_OUT, reason=reason)
+        time_out(run, task, deadline)
     else:
         finish(run, task, TaskStatus(mock.status), mock.output)
 

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.definitions import WorkflowDef, WorkflowTask
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.records import SecretSlot
+from tenuto.model.records import SecretSlot, TaskRecord
 from tenuto.model.wire import convert
 from tenuto.rules.expressions import Template
 
@@ -29,6 +30,7 @@ FORKS = (FORK_JOIN, FORK_JOIN_DYNAMIC)
 JOINS = (JOIN, EXCLUSIVE_JOIN)
 SWITCHES = (SWITCH, DECISION)
 STRUCTURAL = (*FORKS, *JOINS, *SWITCHES, DO_WHILE, DYNAMIC, TERMINATE)
+_TEMPLATES = ("inputParameters", "inputTemplate", "subWorkflowParam", "items")
 
 
 @dataclass(eq=False, slots=True)
@@ -109,6 +111,11 @@ class Plan(Graph):
             if "_items" in node.task.input_parameters and node.body and not node.items:
                 self._set_items_apart(node)
 
+    def deadline_from(self, now: int) -> int:
+        """0 if the workflow never times out."""
+        seconds, policy = self.definition.timeout_seconds, self.definition.timeout_policy
+        return now + seconds * 1000 if seconds and policy == "TIME_OUT_WF" else 0
+
     def _set_items_apart(self, loop: Node) -> None:
         """A loop's row is written on each pass, so a list in it would cost its length squared."""
         # As in ${loop}, ${loop.input} and ${loop['input']}, but not ${loop.input.other}.
@@ -116,3 +123,27 @@ class Plan(Graph):
         if not re.search(rf"""\b_items\b(?!":)|\b{whole_input}""", as_text(self.source)):
             rest = dict(loop.task.input_parameters)
             loop.items, loop.pass_input = Template(rest.pop("_items")), Template(rest)
+
+
+def graph_of(fork: TaskRecord, loop: Node | None) -> tuple[Graph, list[Node]]:
+    """A dynamic fork's tasks, and each branch's first. They are data, so none is evaluated."""
+    graph, firsts = Graph(), []
+    for index, source in enumerate(fork.input["forkedTaskDefs"]):
+        escaped = _escaped(source, in_template=False)
+        with located(f"Forked task {index}"):
+            first = graph.link([convert(escaped, WorkflowTask)], [escaped], None, loop)
+        assert first is not None
+        firsts.append(first)
+    for slot in fork.secrets:
+        match slot.path:
+            case ["forkedTaskDefs", int(index), "inputParameters", *path]:
+                firsts[index].secrets.append(SecretSlot(path, slot.parts))
+    return graph, firsts
+
+
+def _escaped(value: Any, in_template: bool) -> Any:
+    if isinstance(value, dict):
+        return {k: _escaped(item, in_template or k in _TEMPLATES) for k, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item, in_template) for item in value]
+    return value.replace("${", "$${") if in_template and isinstance(value, str) else value

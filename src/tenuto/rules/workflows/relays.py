@@ -33,7 +33,7 @@ def note_settled(run: WorkflowRun, pause_id: str, settlement: Settlement) -> Non
 
 
 def complete_if_too_late(run: WorkflowRun) -> bool:
-    """Whether a task that has just opened asks what is settled already."""
+    """Complete new HUMAN tasks whose pause is settled already. True if there were any."""
     opened = [id for id in run.changes.pauses if id in run.open_pauses]
     return bool(run.execution.settlements) and _complete_settled(run, opened)
 

@@ -11,8 +11,15 @@ from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import owe_cancel
 from tenuto.rules.tasks.run import Run, Secrets, Surroundings
 from tenuto.rules.workflows.failure import owe_failure_workflow
-from tenuto.rules.workflows.generated import graph_of
-from tenuto.rules.workflows.plan import DO_WHILE, FORK_JOIN_DYNAMIC, JOINS, WAIT, Node, Plan
+from tenuto.rules.workflows.plan import (
+    DO_WHILE,
+    FORK_JOIN_DYNAMIC,
+    JOINS,
+    WAIT,
+    Node,
+    Plan,
+    graph_of,
+)
 from tenuto.rules.workflows.scope import RunScope
 
 
@@ -41,7 +48,7 @@ class WorkflowRun(Run):
         nodes = self.plan.nodes
         return self.generated.get(task.ref) or nodes.get(task.plain_ref) or nodes[task.ref]
 
-    def place_of(self, node: Node) -> tuple[str, int]:
+    def ref_and_iteration(self, node: Node) -> tuple[str, int]:
         """The reference and the iteration that this node's task gets if it starts now."""
         iteration = self.latest[node.loop.ref].iteration if node.loop else 0
         return (f"{node.ref}__{iteration}" if iteration else node.ref), iteration
@@ -49,7 +56,7 @@ class WorkflowRun(Run):
     def predecessor(self, node: Node) -> TaskRecord | None:
         """The task that this node's is starting in place of, on an operator's command."""
         earlier = self.redoing
-        return earlier if earlier and earlier.ref == self.place_of(node)[0] else None
+        return earlier if earlier and earlier.ref == self.ref_and_iteration(node)[0] else None
 
     def correction_for(self, node: Node) -> Json | None:
         """The input that an operator gave this node's task, in this command or an earlier one."""
@@ -113,8 +120,6 @@ class WorkflowRun(Run):
         for task in tasks:
             self.drop(task)
             self.generated.pop(task.ref, None)
-            if self.current.get(task.plain_ref) is task:
-                del self.current[task.plain_ref]
 
     def loop_with_ended_pass(self) -> TaskRecord | None:
         return next((loop for loop in self.loops.values() if not self._in_pass[loop.ref]), None)
@@ -134,16 +139,16 @@ class WorkflowRun(Run):
         return {ref for ref, task in members if task is None or not task.handled or task.ahead}
 
     def due(self) -> int:
-        """A run that used up its turn with moves left has been due since that step.
+        """A run that used up its turn with moves left has been due since that commit.
 
         Were it due `now`, every read would have a new time to commit.
         """
-        last_step = self.execution.updated or self.now  # a new run has had no commit yet
+        last_commit = self.execution.updated or self.now  # a new run has had no commit yet
         running = self.execution.status is WorkflowStatus.RUNNING
         if running and (self.unhandled or self.answered or self.loop_with_ended_pass()):
-            return last_step
+            return last_commit
         stalled = running and self.tasks and self.only_joins_are_open()
-        return last_step if stalled else super().due()
+        return last_commit if stalled else super().due()
 
     def only_joins_are_open(self) -> bool:
         return len(self.unfinished) == len(self.outstanding) + len(self.loops)

@@ -9,7 +9,6 @@ def first_rows(
     execution_id: str, plan: Plan, definition_hash: str, request: StartWorkflowRequest, now: int
 ) -> Rows:
     definition = plan.definition
-    times_out = definition.timeout_seconds and definition.timeout_policy == "TIME_OUT_WF"
     execution = Execution(
         id=execution_id,
         kind=Kind.WORKFLOW,
@@ -18,7 +17,7 @@ def first_rows(
         definition=definition_hash,
         root_id=execution_id,
         created=now,
-        deadline=now + definition.timeout_seconds * 1000 if times_out else 0,
+        deadline=plan.deadline_from(now),
         variables=definition.variables,
         correlation_id=request.correlation_id,
         start_key=request.idempotency_key,

@@ -1,12 +1,17 @@
-"""SET_VARIABLE and NOOP, which end as they begin."""
+"""SET_VARIABLE, NOOP and TERMINATE: operators that change the run itself, and end at once."""
 
-from tenuto.model.codec import encode
+from tenuto.model.codec import as_text, encode
+from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_VARIABLES_BYTES
+from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.tasks.lifecycle import finish
+from tenuto.model.workflows import WorkflowStatus
+from tenuto.rules.tasks.lifecycle import end, finish
 from tenuto.rules.workflows.inputs import control_task, refuse
-from tenuto.rules.workflows.plan import NOOP, SET_VARIABLE, Node
+from tenuto.rules.workflows.plan import NOOP, SET_VARIABLE, TERMINATE, Node
 from tenuto.rules.workflows.run import WorkflowRun
+
+STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
 
 
 def set_variable(run: WorkflowRun, node: Node) -> list[Node]:
@@ -27,3 +32,22 @@ def noop(run: WorkflowRun, node: Node) -> list[Node]:
     task.input, task.secrets = {}, []
     finish(run, task, TaskStatus.COMPLETED)
     return []
+
+
+def terminate(run: WorkflowRun, node: Node) -> list[Node]:
+    task = control_task(run, node, TERMINATE)
+    if task.input.get("terminationStatus") not in STATUSES:  # a forked task was never registered
+        raise InvalidError(f"`terminationStatus` must be one of {', '.join(STATUSES)}")
+    output = task.input.get("workflowOutput")
+    if not isinstance(output, dict):
+        output = {} if output is None else {"output": output}
+    finish(run, task, TaskStatus.COMPLETED, output)
+    return []
+
+
+def end_workflow(run: WorkflowRun, task: TaskRecord) -> None:
+    status = WorkflowStatus(task.input["terminationStatus"])
+    reason = (
+        task.input.get("terminationReason") or f"Workflow is {status} by TERMINATE task: {task.id}"
+    )
+    end(run, status, as_text(reason), task.output)

@@ -7,8 +7,7 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.workflows.conditions import ask, take_answer
-from tenuto.rules.workflows.inputs import control_task, refuse
+from tenuto.rules.workflows.inputs import ask, control_task, refuse, take_answer
 from tenuto.rules.workflows.plan import DECISION, Node
 from tenuto.rules.workflows.run import WorkflowRun
 

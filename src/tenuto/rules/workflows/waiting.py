@@ -1,19 +1,32 @@
 """HUMAN, WAIT and PULL_WORKFLOW_MESSAGES. Under a limit, each queues before its wait begins."""
 
+import re
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Executor, HumanTask, TaskRecord
 from tenuto.model.slots import Permit
-from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, WAITING_TYPES
+from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES
 from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.claims import queue_of
+from tenuto.rules.tasks.deadlines import retry_pause_ms
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.limits import admits, follow_definition, limits_of
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.workflows import wait
 from tenuto.rules.workflows.inputs import refuse
 from tenuto.rules.workflows.run import WorkflowRun
 
-TYPES = WAITING_TYPES
+_UNITS = {"d|days?": 86400, "h|hrs?|hours?": 3600, "m|mins?|minutes?": 60, "s|secs?|seconds?": 1}
+_DURATION = re.compile("".join(rf"(?:(\d{{1,9}})\s*(?:{unit})\s*)?" for unit in _UNITS), re.I)
+_DATE = re.compile(r"(\d{4})-(\d\d?)-(\d\d?)(?: (\d\d?):(\d\d)(?: (\S+))?)?")
+_OFFSET = re.compile(r"(?:GMT|UTC)?([+-])(\d\d?):?(\d\d)?")
+# As in Java, an abbreviation is a fixed offset. Hours east of Greenwich.
+_ABBREVIATIONS = {
+    "Z": 0, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4,
+    "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "IST": 5.5, "JST": 9, "AEST": 10,
+}  # fmt: skip
 
 
 def start(run: WorkflowRun, task: TaskRecord) -> None:
@@ -45,5 +58,44 @@ def _begin(run: WorkflowRun, task: TaskRecord) -> None:
         open_pause(run, task, HumanTask())
     else:
         task.executor = Executor.RULES
-        wait.set_alarm(run, task)
+        set_alarm(run, task)
     schedule(run, task)
+
+
+def set_alarm(run: WorkflowRun, task: TaskRecord) -> None:
+    duration, until = task.input.get("duration"), task.input.get("until")
+    if duration and until:
+        raise InvalidError("a WAIT takes `duration` or `until`, not both")
+    begins = run.now + retry_pause_ms(task)
+    if duration:
+        task.not_before = begins + duration_seconds(as_text(duration)) * 1000
+    elif until:
+        task.not_before = max(moment_ms(as_text(until)), begins)
+
+
+def duration_seconds(text: str) -> int:
+    match = _DURATION.fullmatch(text.strip())
+    if not match or not any(match.groups()):
+        raise InvalidError(f"`duration` is '{text}': expected one like '1d 2h 30m 10s'")
+    return sum(int(n or 0) * unit for n, unit in zip(match.groups(), _UNITS.values(), strict=True))
+
+
+def moment_ms(text: str) -> int:
+    """A date without a zone is in UTC, so that every node reads it alike."""
+    problem = f"`until` is '{text}': expected yyyy-MM-dd, optionally with HH:mm and a time zone"
+    if not (match := _DATE.fullmatch(text.strip())):
+        raise InvalidError(problem)
+    year, month, day, hour, minute = (int(part or 0) for part in match.groups()[:5])
+    try:
+        local = datetime(year, month, day, hour, minute, tzinfo=UTC)
+        return round((local.timestamp() - _offset_seconds(match[6] or "Z", local)) * 1000)
+    except (ValueError, KeyError, OSError) as error:
+        raise InvalidError(problem) from error
+
+
+def _offset_seconds(zone: str, local: datetime) -> float:
+    if zone in _ABBREVIATIONS:
+        return _ABBREVIATIONS[zone] * 3600
+    if match := _OFFSET.fullmatch(zone):
+        return int(f"{match[1]}1") * (int(match[2]) * 3600 + int(match[3] or 0) * 60)
+    return local.timestamp() - local.replace(tzinfo=ZoneInfo(zone)).timestamp()

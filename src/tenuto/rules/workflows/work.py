@@ -15,6 +15,7 @@ from tenuto.model.tasks import (
     MODEL_TYPES,
     START_WORKFLOW,
     SUB_WORKFLOW,
+    WAITING_TYPES,
     queue_name,
 )
 from tenuto.rules.tasks.lifecycle import schedule
@@ -37,13 +38,13 @@ DEFAULT_POLICIES = {
     ),
 }
 _SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
-_DOERS = {HUMAN: Executor.PERSON, WAIT: Executor.RULES}
+_EXECUTORS = {HUMAN: Executor.PERSON, WAIT: Executor.RULES}
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 
 def start(run: WorkflowRun, node: Node) -> list[Node]:
     spec = node.task
-    executor = _DOERS.get(spec.type, Executor.WORKER)
+    executor = _EXECUTORS.get(spec.type, Executor.WORKER)
     task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, executor)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
@@ -70,7 +71,7 @@ def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord, earlier: TaskRecor
         repeats.choose_key(run, task, earlier)
     if kind == AGENT and _starts_a_run(task):
         refuse_secrets(task)
-    if node.task.type in waiting.TYPES:
+    if node.task.type in WAITING_TYPES:
         waiting.start(run, task)
         return
     if node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):

@@ -1,11 +1,14 @@
-"""Who is served: every deployed agent, and each workflow whose latest version opts in."""
+"""A2A cards: of the agents and workflows that are served here, and of remote agents."""
 
 from tenuto.engine.engine import Engine
+from tenuto.engine.node import Node
 from tenuto.model.a2a import Profile
-from tenuto.model.codec import as_text
-from tenuto.model.errors import NotFoundError
+from tenuto.model.codec import Json, as_text
+from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from tenuto.model.handlers import TaskContext
 from tenuto.model.records import Kind
 from tenuto.model.roles import Key
+from tenuto.model.tasks import GET_AGENT_CARD, Task, TaskStatus
 from tenuto.services.a2a.tasks import ServedTasks
 from tenuto.store.protocol import CatalogEntry
 
@@ -49,3 +52,19 @@ class Directory:
             [as_text(tag) for tag in (tags if isinstance(tags, list) else [tags])],
             takes_files=entry.kind == Kind.AGENT,
         )
+
+
+async def look_up_card(node: Node, agent_url: str, headers: dict[str, str]) -> Json:
+    """It goes through the handler of GET_AGENT_CARD, so that the same egress rules apply."""
+    if not node.has_handler(GET_AGENT_CARD):
+        raise ConflictError(f"This server fetches no cards: it leaves {GET_AGENT_CARD} to workers")
+    given = {"agentUrl": agent_url, "headers": headers}
+    task = Task(node.new_id(), GET_AGENT_CARD, "", input_data=given)
+    result = await node.handlers[GET_AGENT_CARD].run(
+        task, TaskContext(task.task_id, lambda _: None)
+    )
+    if result.status is TaskStatus.COMPLETED:
+        card: Json = result.output_data["agentCard"]
+        return card
+    error = UnavailableError if result.status is TaskStatus.FAILED else InvalidError
+    raise error(result.reason_for_incompletion)

@@ -1,4 +1,4 @@
-"""Listing tasks, latest change first. A page's token is the place of its last task."""
+"""Listing tasks, latest change first. A page's token is the position of its last task."""
 
 import re
 from collections.abc import AsyncIterator
@@ -20,18 +20,18 @@ async def list_tasks(engine: Engine, kind: Kind, name: str, query: TaskQuery) ->
     cursor = _TOKEN.fullmatch(query.token)
     if query.token and not cursor:
         raise InvalidError("`pageToken` is not one that this server gave out")
-    places = {
+    positions = {
         execution.id: (execution.updated, execution.id)
         async for execution in _executions(engine, kind, name, query)
         if await _matches(engine, execution, query)
     }
-    rest = sorted(places.values(), reverse=True)
+    rest = sorted(positions.values(), reverse=True)
     if cursor:
-        rest = [place for place in rest if place < (int(cursor[1]), cursor[2])]
+        rest = [position for position in rest if position < (int(cursor[1]), cursor[2])]
     page = rest[: query.size]
     tasks = [await engine.read(task_id, views.task_view) for _, task_id in page]
     token = "{}_{}".format(*page[-1]) if len(rest) > len(page) else ""
-    return TaskPage(tasks, token, len(places))
+    return TaskPage(tasks, token, len(positions))
 
 
 async def _executions(

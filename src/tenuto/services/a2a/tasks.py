@@ -103,7 +103,7 @@ class ServedTasks:
         return (await Agents(self._engine, self._actor).start(request)).execution_id
 
     async def _change(self, task_id: str, command: Callable[[Run], None]) -> None:
-        await self.get(task_id)  # a run never changes hands, so this check cannot go stale
+        await self.get(task_id)  # a run's name never changes, so this check cannot go stale
         await self._engine.apply(task_id, command)
 
     def _own(self, run: Run) -> Run:

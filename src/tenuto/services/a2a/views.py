@@ -28,7 +28,7 @@ def start_key(execution: Execution) -> str:
 
 
 def is_task(execution: Execution) -> bool:
-    """Runs that were started in other ways are no business of A2A callers."""
+    """Runs that were started in other ways are hidden from A2A callers."""
     return start_key(execution).startswith(KEY_PREFIX)
 
 
@@ -90,7 +90,7 @@ def _history(run: Run) -> list[Json]:
 
 
 def _said(run: Run, message_id: str, content: Json) -> Json:
-    """A caller's message, from what was made of it."""
+    """Rebuild a caller's message from the input or output that it became."""
     data = {key: value for key, value in content.items() if key not in (MESSAGE_ID, CONTEXT_ID)}
     text = data.pop("result" if isinstance(run, AgentRun) else TEXT, "")
     return _message(run, "user", message_id, as_text(text), data)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from tenuto.engine.engine import Engine
-from tenuto.model.agent_client import Owner
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Kind
@@ -77,8 +76,8 @@ class AgentAdmin:
     async def _is_unwanted(self, execution_id: str) -> bool:
         """A live workflow may still read its agent's run, or retry the start and pay again."""
         with suppress(NotFoundError):
-            if owner := await self._engine.read(execution_id, _owner):
-                return await self._engine.read(owner.workflow_id, lambda run: not run.is_live)
+            if owner := await self._engine.read(execution_id, lambda run: run.execution.owner_id):
+                return await self._engine.read(owner, lambda run: not run.is_live)
         return True
 
     async def _agent(self, entry: CatalogEntry) -> Agent:
@@ -132,7 +131,3 @@ def _spending(run: Run) -> tuple[int, int, set[str]]:
     if not isinstance(run, AgentRun):
         return 0, 0, children
     return run.state.prompt_tokens, run.state.completion_tokens, children
-
-
-def _owner(run: Run) -> Owner | None:
-    return as_agent(run).state.owner

@@ -1,6 +1,7 @@
 """The embedded agent runtime: AgentClient, in process."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE
-from tenuto.model.records import Kind
+from tenuto.model.records import Kind, Rows
 from tenuto.model.skills import SKILL
 from tenuto.model.transcripts import Transcript
 from tenuto.rules.agents import (
@@ -39,6 +40,7 @@ from tenuto.rules.agents import (
 )
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
+from tenuto.rules.tasks.children import inherit_budgets
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.agents import search, stream, tree
@@ -48,8 +50,7 @@ from tenuto.services.agents.skills import Skills
 from tenuto.services.agents.tool_specs import ToolSpecs
 from tenuto.services.agents.transcripts import transcript_view
 from tenuto.services.agents.views import as_agent, execution_view
-from tenuto.services.shown import note_shown
-from tenuto.services.spending.inheritance import under_budgets_of
+from tenuto.services.inbox import note_shown
 from tenuto.services.spending.usage import require_prices
 from tenuto.services.workflows.metadata import warn
 from tenuto.store.protocol import CatalogEntry
@@ -93,10 +94,18 @@ class Agents:
         key = request.idempotency_key
         name, now = agent.config.name, self._engine.store.now()
         execution_id = run_id_for(name, key) if key else self._engine.node.new_id()
-        rows = partial(start.first_rows, execution_id, agent, pinned.hash, request, owner, now)
-        first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
+        starter = None
         if owner:
-            first_rows = await under_budgets_of(self._engine, owner.workflow_id, first_rows)
+            with suppress(NotFoundError):  # the workflow runs on another server
+                starter = await self._engine.read(owner.workflow_id, lambda r: replace(r.execution))
+
+        def rows() -> Rows:
+            first = start.first_rows(execution_id, agent, pinned.hash, request, owner, now)
+            if starter:
+                inherit_budgets(first.execution, starter)
+            return first
+
+        first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
         if request.media:
             first_rows = await Media(self._engine).kept_for(execution_id, request.media, first_rows)
         if not await self._engine.create(execution_id, pinned, first_rows):
@@ -233,7 +242,7 @@ class Agents:
 
 
 class AgentsForTasks(Agents):
-    """For AGENT tasks. They look at every pause as it opens, and nobody has seen it for that."""
+    """For AGENT tasks. They read every pause as it opens, which does not count as showing it."""
 
     _shows_pauses = False
 
@@ -254,7 +263,7 @@ def _compile(request: AgentStartRequest, is_child: bool = False) -> tuple[Agent,
     model = request.model
     with located("rawConfig" if request.framework else "agentConfig"):
         agent, warnings = compile_agent(config | {"model": model} if model else config)
-    if is_child:  # its root has had the warnings
+    if is_child:  # the root's start has logged the warnings
         return agent, []
     return agent, warn(f"Agent '{agent.config.name}'", left_out + warnings)
 

@@ -16,7 +16,7 @@ from tenuto.model.records import Event
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.text_deltas import TextDeltas
 from tenuto.services.agents.views import as_agent, event_view
-from tenuto.services.shown import note_shown
+from tenuto.services.inbox import note_shown
 
 FINAL_EVENTS = ("done", "error")
 
@@ -46,7 +46,7 @@ async def follow(
     topics = [stepped(root_id), text_came(root_id)] if deltas else [stepped(root_id)]
     with engine.hints.watch(*topics) as watch:
         while True:
-            live, restarted_at = await engine.read(execution_id, _standing)
+            live, restarted_at = await engine.read(execution_id, _liveness)
             after = max(after, restarted_at)
             page = await engine.store.events(root_id, after, _PAGE)
             if not page and not live:
@@ -119,7 +119,7 @@ def _pause_ids(page: Page) -> list[str]:
     return [event.fields["pendingTool"]["pauseId"] for _, event in page if event.type == "waiting"]
 
 
-def _standing(run: Run) -> tuple[bool, int]:
+def _liveness(run: Run) -> tuple[bool, int]:
     return run.is_live, as_agent(run).state.stream_after
 
 

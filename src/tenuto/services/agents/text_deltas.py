@@ -56,10 +56,10 @@ class TextDeltas:
 
     async def _may_show(self, run_id: str) -> bool:
         if run_id not in self._visible:
-            self._visible[run_id] = await self._is_in_plain_sight(run_id)
+            self._visible[run_id] = await self._is_visible(run_id)
         return self._visible[run_id]
 
-    async def _is_in_plain_sight(self, run_id: str) -> bool:
+    async def _is_visible(self, run_id: str) -> bool:
         """It is the followed run, or below it, and no run between the two hides it."""
         if run_id == self._id:
             return True

@@ -1,6 +1,6 @@
-"""What functions say of themselves, for agents whose config names a tool and no more.
+"""Functions' descriptions and schemas, for agents whose config gives only a tool's name.
 
-It is kept in the catalog, because the function may be in another process than the agent.
+They are kept in the catalog, because a function may be in another process than the agent.
 """
 
 import msgspec

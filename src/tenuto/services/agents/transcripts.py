@@ -23,7 +23,7 @@ from tenuto.services.agents.views import as_agent
 
 def transcript_view(any_run: Run) -> Transcript:
     run = as_agent(any_run)
-    execution, owner = run.execution, run.state.owner
+    execution = run.execution
     answer = "" if run.is_live else current_text(run, lambda _: "")
     entries = list(_Reading(run).entries())
     if entries and entries[-1] == Said(answer):
@@ -41,7 +41,7 @@ def transcript_view(any_run: Run) -> Transcript:
         ended_by=execution.ended_by,
         reason=execution.reason,
         session_id=execution.session_id,
-        parent_id=execution.parent_id or (owner.workflow_id if owner else ""),
+        parent_id=execution.parent_id or execution.owner_id,
         prompt=run.input["prompt"],
         files=len(run.input["media"]),
         context=run.input["context"],

@@ -120,7 +120,7 @@ async def propagate(engine: Engine, parent_id: str) -> None:
 
 
 async def propagate_to(engine: Engine, parent_id: str, child_id: str) -> None:
-    """They are read again after each change, since a resume may have overtaken a pause."""
+    """Read the parent again after each change: it may have been suspended or resumed since."""
     while True:
         given = await engine.read(parent_id, partial(control.for_child, child_id=child_id))
         if not await engine.read(child_id, partial(control.is_behind, given=given)):

@@ -22,7 +22,7 @@ class WorkerReports:
         self._engine = engine
 
     async def relay(self, id: str, event: PushedEvent) -> None:
-        def relay(run: Run) -> None:  # in one step, or the worker's result might overtake it
+        def relay(run: Run) -> None:  # in one command, or the worker's result might come first
             said = {"content": event.content, "args": event.args, "result": event.result}
             masked = replace(event, **self._disclosure(run).masked_value(said))
             reports.relay(as_agent(run), masked)

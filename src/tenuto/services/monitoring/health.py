@@ -14,7 +14,7 @@ class Health:
         self._engine = engine
 
     async def check_ready(self) -> None:
-        """Anyone may ask, so the reasons leave the database's own words to the log."""
+        """Anyone may ask, so the database's own error goes only to the log."""
         if self._engine.node.draining or self._engine.hints.closing:
             raise UnavailableError("The server is stopping")
         try:

@@ -2,18 +2,40 @@
 
 import logging
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
 
 from tenuto.model.logs import about
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES
 from tenuto.rules.tasks.run import Run
-from tenuto.services.monitoring.endings import Endings
 
 log = logging.getLogger(__name__)
 
 BOUNDS_MS = (10, 50, 250, 1000, 2500, 10_000, 30_000, 120_000, 600_000, 3_600_000, 86_400_000)
+_REMEMBERED = 4096
+
+
+class Endings:
+    """Reports each end once, even if two commits fall in the millisecond in which it happened."""
+
+    def __init__(self) -> None:
+        self._told: OrderedDict[tuple[str, int], None] = OrderedDict()
+
+    def of_tasks(self, run: Run, changed: Iterable[TaskRecord]) -> list[TaskRecord]:
+        now = run.now
+        return [task for task in changed if task.ended == now and self._is_news(task.id, now)]
+
+    def of_run(self, run: Run) -> bool:
+        return run.execution.ended == run.now and self._is_news(run.id, run.now)
+
+    def _is_news(self, ended_id: str, now: int) -> bool:
+        if (ended_id, now) in self._told:
+            return False
+        self._told[ended_id, now] = None
+        if len(self._told) > _REMEMBERED:
+            self._told.popitem(last=False)
+        return True
 
 
 class Durations:

@@ -9,18 +9,12 @@ from collections.abc import Callable, Iterable
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Execution, Kind, TaskRecord, Trace
 from tenuto.model.spans import Attributes, Span
-from tenuto.model.tasks import (
-    CALL_MCP_TOOL,
-    HTTP,
-    MODEL_TYPES,
-    SUCCESSFUL,
-    TaskStatus,
-)
+from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, MODEL_TYPES, SUCCESSFUL, TaskStatus
 from tenuto.model.traces import run_span_id, task_span_id
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import AgentRun
 from tenuto.rules.tasks.run import Run
-from tenuto.services.monitoring.endings import Endings
+from tenuto.services.monitoring.tally import Endings
 
 _OPERATION = "gen_ai.operation.name"
 _CONVENTIONAL_PROVIDERS = {
@@ -57,8 +51,8 @@ def _run_span(execution: Execution, trace: Trace) -> Span:
         "gen_ai.agent.name": execution.name,
         "tenuto.execution.status": execution.status.value,
     }
-    if execution.agent and (owner := execution.agent.owner):
-        attributes["tenuto.owner.id"] = owner.workflow_id
+    if execution.owner_id:
+        attributes["tenuto.owner.id"] = execution.owner_id
     return Span(
         name=f"{operation} {execution.name}",
         trace_id=trace.id,

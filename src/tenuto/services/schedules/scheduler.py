@@ -6,7 +6,6 @@ the schedule and the time, so any node may repeat any of the three, and there is
 
 import asyncio
 import logging
-from contextlib import suppress
 from uuid import NAMESPACE_URL, uuid5
 
 from msgspec.structs import replace
@@ -26,7 +25,6 @@ from tenuto.store import schedules
 
 log = logging.getLogger(__name__)
 
-_LOOKAHEAD_MS = 1000
 _MERELY_LATE_MS = 5000  # a firing that is no later than this was not missed
 _BATCH = 100
 
@@ -39,13 +37,7 @@ class Scheduler:
         self._agents = agents
 
     async def run(self) -> None:
-        with self._engine.hints.watch(SCHEDULES) as watch:
-            while True:
-                wake_at = self._store.now() + _LOOKAHEAD_MS
-                with suppress(UnavailableError):
-                    wake_at = await self._fire_due(wake_at)
-                if not await watch.wait(max(wake_at - self._store.now(), 1) / 1000):
-                    return
+        await self._engine.run_due_work(self._fire_due, SCHEDULES)
 
     async def _fire_due(self, horizon: int) -> int:
         """Returns when to look again."""

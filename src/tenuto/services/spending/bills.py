@@ -1,4 +1,4 @@
-"""One request to a model, in the ledger of every budget over its run."""
+"""One request to a model, charged to every budget over its run."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,55 +14,55 @@ from tenuto.services.spending.usage import unpriced
 
 
 class RefusedError(Exception):
-    """A budget will not have the call made."""
+    """A budget refuses the call."""
 
 
 class Bill:
     def __init__(self, engine: Engine, task: Task, model: str, prices: Prices) -> None:
         self._engine, self._model, self._prices = engine, model, prices
-        self._keepers = task.budgets or []
+        self._owners = task.budgets or []
         self._request = budgets.Request(task.task_id, task.poll_count, task.retried_task_id or "")
         self._limits_money: bool | None = None
         self.estimate = unanswered(task.input_data)
 
     async def enter(self) -> str | None:
-        """Enter the call in every ledger, or in none. Returns the keeper that holds it, if any."""
+        """Reserve the call in every budget, or in none. Returns the run that holds it, if any."""
         estimate = await self._amounts(self.estimate)
         admit = partial(budgets.admit, request=self._request, estimate=estimate)
-        for place, keeper in enumerate(self._keepers):
-            admission = await self._engine.deliver(keeper, admit)
-            if admission is budgets.Clearance.GRANTED:
+        for index, owner in enumerate(self._owners):
+            clearance = await self._engine.deliver(owner, admit)
+            if clearance is budgets.Clearance.GRANTED:
                 continue
-            await self._in_each(budgets.withdraw, self._keepers[:place])
-            if admission is budgets.Clearance.HELD:
-                return keeper
-            if admission is None:
-                raise RefusedError(f"Run {keeper}, which kept the budget over this one, is gone")
-            raise RefusedError(f"The budget of run {keeper} allows no more model calls")
+            await self._in_each(budgets.withdraw, self._owners[:index])
+            if clearance is budgets.Clearance.HELD:
+                return owner
+            if clearance is None:
+                raise RefusedError(f"Run {owner}, which kept the budget over this one, is gone")
+            raise RefusedError(f"The budget of run {owner} allows no more model calls")
         return None
 
     async def withdraw(self) -> None:
         """The call was never sent."""
-        await self._in_each(budgets.withdraw, self._keepers)
+        await self._in_each(budgets.withdraw, self._owners)
 
     async def charge(self, tokens: Tokens) -> None:
         amounts = await self._amounts(tokens)
-        await self._in_each(partial(budgets.charge, amounts=amounts), self._keepers)
+        await self._in_each(partial(budgets.charge, amounts=amounts), self._owners)
 
     async def give_up(self) -> None:
         """The call was sent, and nobody will read its reply."""
-        await self._in_each(budgets.give_up, self._keepers)
+        await self._in_each(budgets.give_up, self._owners)
 
     async def _in_each(
-        self, command: Callable[[Run, budgets.Request], None], keepers: list[str]
+        self, command: Callable[[Run, budgets.Request], None], owners: list[str]
     ) -> None:
-        for keeper in keepers:
-            await self._engine.deliver(keeper, lambda run: command(run, self._request))
+        for owner in owners:
+            await self._engine.deliver(owner, lambda run: command(run, self._request))
 
     async def _amounts(self, tokens: Tokens) -> budgets.Amounts:
         engine = self._engine
         if self._limits_money is None:
-            limits = [await engine.deliver(each, budgets.limits_money) for each in self._keepers]
+            limits = [await engine.deliver(each, budgets.limits_money) for each in self._owners]
             self._limits_money = any(limits)
         if not self._limits_money:
             return {"maxTokens": tokens.total}

@@ -1,4 +1,4 @@
-"""What stands before a model call: the model's context window, and the budgets over its run."""
+"""Checks before a model call: the model's context window, and the budgets over its run."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ from tenuto.services.spending.bills import Bill, RefusedError
 from tenuto.services.spending.model_table import context_window_of
 from tenuto.services.spending.usage import model_of
 
-_LOOK_SECONDS = 30  # a hint tells of a top-up. This only bounds the wait if it is lost
+_LOOK_SECONDS = 30  # in case the notification of a top-up is lost
 
 
 class Metered:
@@ -35,7 +35,7 @@ class Metered:
         return await self._model_call.run(task, context)
 
     async def _window_of(self, model: str) -> int | None:
-        """A long conversation asks at every turn, and the table is a thread away."""
+        """A long conversation asks at every turn, and the table is read in a thread."""
         if model not in self._windows:
             self._windows[model] = await context_window_of(model)
         return self._windows[model]

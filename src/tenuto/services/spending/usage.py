@@ -25,7 +25,9 @@ class _Call(NamedTuple):
     model: str
     tokens: Tokens
     ended: int
-    cut_off: bool = False  # its task was ended for it, perhaps before a budget had let it through
+    cut_off: bool = (
+        False  # its task was ended from outside, perhaps before a budget had let it through
+    )
 
 
 class _Account(NamedTuple):
@@ -57,7 +59,7 @@ class Usage:
         return _total([task for run in runs for task in run["tasks"]]) | {"runs": runs}
 
     async def _made(self, account: _Account) -> list[_Call]:
-        """Without the calls that a budget held to the end. The outermost has the last word."""
+        """Without the calls that a budget held to the end. The outermost budget knows which."""
         if account.budgets and any(call.cut_off for call in account.calls):
             with suppress(NotFoundError):
                 sent = await self._engine.read(account.budgets[-1], budgets.unanswered_calls)

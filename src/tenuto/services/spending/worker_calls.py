@@ -54,11 +54,11 @@ async def within_budgets(
 
 async def _objection(bill: Bill, task: Task) -> TaskResult | None:
     try:
-        keeper = await bill.enter()
+        owner = await bill.enter()
     except RefusedError as refusal:
         return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, {NOT_SENT: True}, str(refusal))
-    if keeper is None:
+    if owner is None:
         return None
-    result = task.result(TaskStatus.IN_PROGRESS, {HELD_BY: keeper})
+    result = task.result(TaskStatus.IN_PROGRESS, {HELD_BY: owner})
     result.callback_after_seconds = _HELD_SECONDS
     return result

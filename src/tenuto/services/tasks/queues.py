@@ -71,15 +71,12 @@ class QueueReports:
         return count
 
     async def waiting(self, task_id: str) -> Json:
-        """What stands between a task and whoever would do it."""
-        missing = NotFoundError(f"No such task found by id: {task_id}")
-        execution_id = await self._store.execution_of_task(task_id)
-        if execution_id is None:
-            raise missing
+        """Why a task has not been picked up yet."""
+        execution_id = await self._engine.execution_of_task(task_id)
 
         def look(run: Run) -> tuple[Json, tuple[Limit, ...]]:
             if (task := run.by_id.get(task_id)) is None:
-                raise missing
+                raise NotFoundError(f"No such task found by id: {task_id}")
             queued = claims.queue_of(task) is not None
             view = {
                 "taskType": task.type,

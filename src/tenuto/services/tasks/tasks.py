@@ -1,7 +1,7 @@
-"""What workers and people do with tasks: poll, read and update."""
+"""What workers and people do with tasks: poll, read, update and log."""
 
 import hmac
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
@@ -28,8 +28,8 @@ from tenuto.rules.tasks.run import Run
 from tenuto.services.access.grants import secrets_in_poll
 from tenuto.services.spending.bills import Bill, RefusedError
 from tenuto.services.spending.worker_calls import bill_for, within_budgets
-from tenuto.services.tasks.logs import TaskLogs
 from tenuto.services.views import task_view
+from tenuto.store import task_logs
 
 
 class Tasks:
@@ -63,7 +63,7 @@ class Tasks:
             yield tasks
 
     async def get(self, task_id: str) -> Task:
-        execution_id = await self._execution_of(task_id)
+        execution_id = await self._engine.execution_of_task(task_id)
         return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
 
     async def nudge(self, task_id: str, tokens: list[str]) -> bool:
@@ -86,13 +86,13 @@ class Tasks:
             )
 
         said, queue = await self._record(result.workflow_instance_id, lambda _: result, actor, key)
-        await TaskLogs(self._engine.store).add(result.task_id, said.logs)
+        await TaskLogs(self._engine).add(result.task_id, said.logs)
         return queue
 
     async def log(self, task_id: str, line: str) -> None:
-        execution_id = await self._execution_of(task_id)
+        execution_id = await self._engine.execution_of_task(task_id)
         given = await self._engine.read(execution_id, lambda run: self._disclosure(run, task_id))
-        await TaskLogs(self._engine.store).add(task_id, [given.masked_value(line)])
+        await TaskLogs(self._engine).add(task_id, [given.masked_value(line)])
 
     async def update_by_reference(
         self,
@@ -138,12 +138,6 @@ class Tasks:
                 await outcome.charge(tokens_in(said.output_data) or outcome.estimate)
             charged = True
 
-    async def _execution_of(self, task_id: str) -> str:
-        execution_id = await self._engine.store.execution_of_task(task_id)
-        if execution_id is None:
-            raise NotFoundError(f"No such task found by id: {task_id}")
-        return execution_id
-
     def _disclosure(self, run: Run, task_id: str) -> Disclosure:
         return disclosed_to_worker(run, task_id, self._engine.node, self._engine.catalog)
 
@@ -152,3 +146,28 @@ def _check(run: Run, result: TaskResult, key: Key | None) -> None:
     if key and result.task_id in run.open_pauses:
         key.require(Need.ANSWER, "a task that waits for a person")
     answers.check_update(run, result)
+
+
+class TaskLogs:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._store = engine, engine.store
+
+    async def add(self, task_id: str, entries: Sequence[object]) -> None:
+        """An entry is text, or Conductor's `{log, createdTime}`."""
+        if entries:
+            await self._engine.execution_of_task(task_id)
+            await task_logs.append(self._store, task_id, [self._line(entry) for entry in entries])
+
+    async def read(self, task_id: str) -> list[Json]:
+        await self._engine.execution_of_task(task_id)
+        lines = await task_logs.read(self._store, task_id)
+        return [{"log": line, "taskId": task_id, "createdTime": time} for time, line in lines]
+
+    def _line(self, entry: object) -> tuple[int, str]:
+        match entry:
+            case {"log": line, "createdTime": int(time)} if 0 < time < 2**63:
+                return int(time), as_text(line)
+            case {"log": line}:
+                return self._store.now(), as_text(line)
+            case _:
+                return self._store.now(), as_text(entry)

@@ -10,11 +10,7 @@ from tenuto.model.budgets import HELD_BY
 from tenuto.model.causes import Cause, CauseKind, Explanation, Hop
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import (
-    AGENT,
-    MODEL_TYPES,
-    SUB_WORKFLOW,
-)
+from tenuto.model.tasks import AGENT, MODEL_TYPES, SUB_WORKFLOW
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.deadlines import first_deadline
@@ -22,19 +18,18 @@ from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 from tenuto.services.tasks.queues import QueueReports
 from tenuto.services.why import waits
-from tenuto.services.why.held import Hold, of_hold
-from tenuto.services.why.queued import Place, of_place
+from tenuto.services.why.queued import Hold, QueueKey, of_hold, of_queue
 
 MOST_CAUSES = 100
 _URGENCY = list(CauseKind)
 _BETWEEN_TASKS = Cause(CauseKind.WORKING, "Nothing holds the run up", "Wait")
 
 
-class _Lead(NamedTuple):
-    """What is noted of a task or a run while its rows are at hand."""
+class _Blocker(NamedTuple):
+    """What was read of a task or a run, to be followed up outside its mailbox."""
 
     hop: Hop
-    finding: Cause | Place | Hold
+    finding: Cause | QueueKey | Hold
     since: int = 0
     times_out: int = 0
     child_id: str = ""
@@ -47,26 +42,28 @@ class Inquiry:
         self._engine = engine
         self._queues = queues
         self._below: dict[str, list[Cause]] = {}
-        self._places: dict[Place, Cause] = {}
+        self._queue_causes: dict[QueueKey, Cause] = {}
 
     async def explain(self, execution_id: str) -> Explanation:
-        def look(run: Run) -> tuple[Explanation, list[_Lead]]:
-            return Explanation(run.id, run.execution.name, run.execution.status, []), _leads(run)
+        def look(run: Run) -> tuple[Explanation, list[_Blocker]]:
+            return Explanation(run.id, run.execution.name, run.execution.status, []), _blockers(run)
 
-        explanation, leads = await self._engine.read(execution_id, look)
-        causes = sorted(await self._follow(leads), key=lambda cause: _URGENCY.index(cause.kind))
+        explanation, blockers = await self._engine.read(execution_id, look)
+        causes = sorted(await self._follow(blockers), key=lambda cause: _URGENCY.index(cause.kind))
         return replace(explanation, causes=causes[:MOST_CAUSES], omitted=len(causes[MOST_CAUSES:]))
 
-    async def _follow(self, leads: list[_Lead]) -> list[Cause]:
+    async def _follow(self, blockers: list[_Blocker]) -> list[Cause]:
         causes = []
-        for lead in leads:
-            below = await self._in_child(lead.child_id) if lead.child_id else []
-            causes += [replace(cause, path=[lead.hop, *cause.path]) for cause in below]
-            own = await self._cause(lead.finding)
+        for blocker in blockers:
+            below = await self._in_child(blocker.child_id) if blocker.child_id else []
+            causes += [replace(cause, path=[blocker.hop, *cause.path]) for cause in below]
+            own = await self._cause(blocker.finding)
             # With no worker to follow its child, a task would stay even once the child has ended.
             if not below or own.kind is CauseKind.NO_WORKER:
-                since = own.since or lead.since
-                causes.append(replace(own, path=[lead.hop], since=since, times_out=lead.times_out))
+                since = own.since or blocker.since
+                causes.append(
+                    replace(own, path=[blocker.hop], since=since, times_out=blocker.times_out)
+                )
         return causes
 
     async def _in_child(self, child_id: str) -> list[Cause]:
@@ -74,38 +71,38 @@ class Inquiry:
             self._below[child_id] = []  # in case the links form a ring
             with suppress(NotFoundError):  # it has yet to start, or runs on another server
                 self._below[child_id] = await self._follow(
-                    await self._engine.read(child_id, _leads)
+                    await self._engine.read(child_id, _blockers)
                 )
         return self._below[child_id]
 
-    async def _cause(self, finding: Cause | Place | Hold) -> Cause:
+    async def _cause(self, finding: Cause | QueueKey | Hold) -> Cause:
         if isinstance(finding, Cause):
             return finding
         if isinstance(finding, Hold):
             return await of_hold(self._engine, finding)
-        if finding not in self._places:
-            self._places[finding] = await of_place(self._engine, self._queues, finding)
-        return self._places[finding]
+        if finding not in self._queue_causes:
+            self._queue_causes[finding] = await of_queue(self._engine, self._queues, finding)
+        return self._queue_causes[finding]
 
 
-def _leads(run: Run) -> list[_Lead]:
+def _blockers(run: Run) -> list[_Blocker]:
     hop = Hop(run.id, run.execution.name)
-    leads = [_Lead(hop, own)] if (own := waits.of_run(run)) else []
-    leads += filter(None, (_lead(run, task) for task in run.unfinished.values()))
-    return leads or [_Lead(hop, _BETWEEN_TASKS)]
+    blockers = [_Blocker(hop, own)] if (own := waits.of_run(run)) else []
+    blockers += filter(None, (_blocker(run, task) for task in run.unfinished.values()))
+    return blockers or [_Blocker(hop, _BETWEEN_TASKS)]
 
 
-def _lead(run: Run, task: TaskRecord) -> _Lead | None:
+def _blocker(run: Run, task: TaskRecord) -> _Blocker | None:
     finding = _finding(run, task)
     if finding is None:
         return None
     hop, deadline = Hop(run.id, run.execution.name, task.ref, task.id), first_deadline(task)
-    return _Lead(hop, finding, task.scheduled, deadline.at if deadline else 0, _child_id(task))
+    return _Blocker(hop, finding, task.scheduled, deadline.at if deadline else 0, _child_id(task))
 
 
-def _finding(run: Run, task: TaskRecord) -> Cause | Place | Hold | None:
+def _finding(run: Run, task: TaskRecord) -> Cause | QueueKey | Hold | None:
     if queue_of(task) is not None:
-        return Place(task.type, task.domain, limits_of(task))
+        return QueueKey(task.type, task.domain, limits_of(task))
     if task.type in MODEL_TYPES and HELD_BY in task.output:
         return Hold(str(task.output[HELD_BY]))
     return waits.of_task(run, task)

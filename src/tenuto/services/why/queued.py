@@ -1,41 +1,46 @@
-"""Why a task is still in its queue: a limit is full, nobody polls, or its turn has yet to come."""
+"""Why a task is held back: a limit is full, a budget is spent, nobody polls, or it is queued."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.node import LATELY_SECONDS
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import Json, iso_time
+from tenuto.model.errors import NotFoundError
+from tenuto.model.records import BudgetTopUp
 from tenuto.model.slots import Limits
 from tenuto.model.tasks import queue_name
+from tenuto.rules.tasks.run import Run
 from tenuto.services.tasks.queues import QueueReports
+from tenuto.services.why.waits import AWAITING_MODEL
 
 _MOST_DOMAINS_NAMED = 5
 
 
-class Place(NamedTuple):
-    """All that the tasks which wait for one reason have in common."""
+class QueueKey(NamedTuple):
+    """Tasks that share these wait for the same reason."""
 
     task_type: str
     domain: str
     limits: Limits
 
 
-async def of_place(engine: Engine, queues: QueueReports, place: Place) -> Cause:
-    for limit in place.limits:
+async def of_queue(engine: Engine, queues: QueueReports, key: QueueKey) -> Cause:
+    for limit in key.limits:
         if full := await queues.if_full(limit):
             return _limit(full)
-    queue = queue_name(place.task_type, place.domain)
-    served_here = engine.node.has_handler(place.task_type) and not place.domain
-    polls = await queues.poll_data(place.task_type)
+    queue = queue_name(key.task_type, key.domain)
+    served_here = engine.node.has_handler(key.task_type) and not key.domain
+    polls = await queues.poll_data(key.task_type)
     lately = engine.store.now() - LATELY_SECONDS * 1000
     polled = {poll.get("domain", "") for poll in polls if poll["lastPollTime"] > lately}
-    if served_here or place.domain in polled or engine.node.polled_lately(queue):
+    if served_here or key.domain in polled or engine.node.polled_lately(queue):
         message = f"Waiting its turn in the queue '{queue}', of {await queues.size(queue)}"
         advice = "Wait" if served_here else "Wait, or add workers"
         return Cause(CauseKind.QUEUED, message, advice, details={"queue": queue})
-    last = next((poll for poll in polls if poll.get("domain", "") == place.domain), None)
-    return _no_worker(place, sorted(polled), last)
+    last = next((poll for poll in polls if poll.get("domain", "") == key.domain), None)
+    return _no_worker(key, sorted(polled), last)
 
 
 def _limit(full: Json) -> Cause:
@@ -45,10 +50,10 @@ def _limit(full: Json) -> Cause:
     return Cause(CauseKind.LIMIT, message, advice, until=until, details=full)
 
 
-def _no_worker(place: Place, polled: list[str], last: Json | None) -> Cause:
-    queue = queue_name(place.task_type, place.domain)
-    message = f"Nobody polls '{place.task_type}' {_in(place.domain)}"
-    advice = f"Start a worker for '{place.task_type}' {_in(place.domain)}"
+def _no_worker(key: QueueKey, polled: list[str], last: Json | None) -> Cause:
+    queue = queue_name(key.task_type, key.domain)
+    message = f"Nobody polls '{key.task_type}' {_in(key.domain)}"
+    advice = f"Start a worker for '{key.task_type}' {_in(key.domain)}"
     if polled:
         message += f", but someone polls it {' and '.join(map(_in, polled[:_MOST_DOMAINS_NAMED]))}"
         advice += ", or start runs with a taskToDomain that matches the workers"
@@ -62,3 +67,27 @@ def _no_worker(place: Place, polled: list[str], last: Json | None) -> Cause:
 
 def _in(domain: str) -> str:
     return f"in the domain '{domain}'" if domain else "without a domain"
+
+
+class Hold(NamedTuple):
+    owner: str  # the run that was given the budget
+
+
+async def of_hold(engine: Engine, hold: Hold) -> Cause:
+    """A call stays marked after a top-up, so ask the budget's owner whether it is still held."""
+    with suppress(NotFoundError):
+        return await engine.read(hold.owner, _awaited_top_up) or AWAITING_MODEL
+    return AWAITING_MODEL
+
+
+def _awaited_top_up(owner: Run) -> Cause | None:
+    for pause in owner.open_pauses.values():
+        if isinstance(pause.request, BudgetTopUp):
+            return Cause(
+                CauseKind.LIMIT,
+                f"Held by a budget. {pause.question}",
+                f"Answer it: POST /api/inbox/{pause.id}/answer",
+                since=pause.opened,
+                details={"setting": "budget", "executionId": owner.id, "pauseId": pause.id},
+            )
+    return None

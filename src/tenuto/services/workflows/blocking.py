@@ -1,4 +1,4 @@
-"""Calls that wait until a run ends or is held up, at any depth: execute, signal and test."""
+"""Calls that wait until a run ends or is blocked, at any depth: execute, signal and test."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -32,7 +32,7 @@ _TEST_SECONDS = 30
 
 @dataclass(slots=True)
 class Survey:
-    """One look at a run and its running sub-workflows."""
+    """A snapshot of a run and its running sub-workflows."""
 
     live: bool = False
     runs: set[str] = field(default_factory=set)
@@ -108,7 +108,7 @@ class Blocking:
             survey.found += await read(execution_id, ended_task)
             return bool(survey.found)
 
-        news = stepped if refs else may_be_held_up  # a look at every step is dear
+        news = stepped if refs else may_be_held_up  # a survey at every commit is costly
         survey = await self._wait(execution_id, _is_untimed_wait, held_up, news, seconds)
         view = target = await read(execution_id, _run_view)
         if survey.found and strategy != "TARGET_WORKFLOW":

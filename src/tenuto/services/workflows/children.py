@@ -8,13 +8,7 @@ from msgspec.structs import replace
 from tenuto.engine.catalog import inline
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
-from tenuto.model.errors import (
-    InvalidError,
-    NotFoundError,
-    TenutoError,
-    UnavailableError,
-    located,
-)
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Context
 from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.records import Execution, Kind, Rows
@@ -32,7 +26,7 @@ from tenuto.services.workflows.commands import Commands
 from tenuto.services.workflows.launch import prepare
 from tenuto.services.workflows.workflows import Workflows
 
-# A hint tells of a child's end, or the child wakes its task. These only bound the wait.
+# A child's end wakes its task. These only bound the wait.
 _LOOK_SECONDS = 2
 _IDLE_SECONDS = 86_400
 

@@ -23,9 +23,8 @@ from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.services.agents.tree import propagate
 from tenuto.services.agents.views import as_agent
-from tenuto.services.workflows.family import family_of
+from tenuto.services.workflows.family import SETTLE_SECONDS, Link, ended_parents, family_of
 from tenuto.services.workflows.metadata import find_workflow
-from tenuto.services.workflows.parents import SETTLE_SECONDS, Link, ended_parents
 from tenuto.services.workflows.workflows import Workflows
 
 
@@ -34,7 +33,7 @@ class Commands:
         self._engine = engine
 
     async def pause(self, execution_id: str) -> None:
-        await self._engine.apply(execution_id, commands.pause)
+        await self._engine.apply(execution_id, commands.suspend)
         await propagate(self._engine, execution_id)
 
     async def resume(self, execution_id: str) -> None:
@@ -146,7 +145,7 @@ class Commands:
         return going_on
 
     async def resume_child(self, child_id: str) -> bool:
-        """False if it has nothing to go on from, and a new child must take its place."""
+        """False if it cannot be resumed, so that a new child must replace it."""
         with suppress(ConflictError):
             await self._retry(child_id, inside_children=True)
         return await self._engine.read(
@@ -154,7 +153,7 @@ class Commands:
         )
 
     async def _parents(self, execution_id: str, command: str) -> list[Link]:
-        """The runs above that have ended for want of this one, if they can all be retried."""
+        """The runs above that ended because this one did. Refuses unless all can be retried."""
         try:
             parents = await ended_parents(self._engine, execution_id)
         except ConflictError as error:
@@ -170,7 +169,7 @@ class Commands:
     async def _refuse_stopped_children(
         self, execution_id: str, inside_children: bool, but: Collection[str] = ()
     ) -> None:
-        """Look before anything is reopened. An agent's own children are its business."""
+        """Check before anything is reopened. An agent checks its own children."""
         if await self._is_agent(execution_id):
             return
         for task, child_id in await self._engine.read(execution_id, _children):

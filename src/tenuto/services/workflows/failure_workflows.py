@@ -1,4 +1,4 @@
-"""Starting the failureWorkflow that a failed run owes."""
+"""Starting the failureWorkflow of a failed run."""
 
 import logging
 from functools import partial
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 async def start_failure_workflow(engine: Engine, failed_id: str, failure_id: str) -> None:
-    """Bears repeating, since the new run's id was chosen beforehand."""
+    """Idempotent, since the new run's id was chosen beforehand."""
     try:
         request, depth, failed = await engine.read(failed_id, _request)
 

@@ -12,12 +12,12 @@ from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import Agent, start
+from tenuto.rules.tasks.children import inherit_budgets
 from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents.agents import Agents
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import with_past
-from tenuto.services.spending.inheritance import inherit_budgets
 from tenuto.services.workflows.metadata import compile_workflow, find_workflow
 
 

@@ -2,23 +2,26 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from hashlib import blake2s
 from typing import TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.hints import stepped
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.model.limits import MAX_INBOX_MESSAGES
 from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents import pauses
+from tenuto.rules.agents import AgentRun, control, pauses
+from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
-from tenuto.services.shown import note_shown
+from tenuto.services.agents.tree import message_reader, survey
+from tenuto.services.inbox import note_shown
 from tenuto.services.views import status_view, workflow_view
 from tenuto.services.workflows.launch import Launch, prepare
-from tenuto.services.workflows.messages import post_message
 
 T = TypeVar("T")
 
@@ -74,7 +77,32 @@ class Workflows:
         await self._engine.apply(execution_id, lambda run: terminate(run, reason, actor))
 
     async def post_message(self, execution_id: str, payload: Json, key: str) -> str:
-        return await post_message(self._engine, execution_id, payload, key)
+        """A post with a key can be repeated, and is stored once."""
+        engine = self._engine
+        digest = key and blake2s(whole_characters(key).encode(), digest_size=16).hexdigest()
+
+        def posted(run: Run) -> str | None:
+            return run.execution.message_keys.get(digest)
+
+        def post(run: Run) -> str:
+            if message_id := posted(run):
+                return message_id
+            if isinstance(run, AgentRun):
+                message_id = control.post_message(run, payload)
+            else:
+                message_id = posted_messages.post(run, payload)
+            if digest:
+                known = [*run.execution.message_keys.items(), (digest, message_id)]
+                run.execution.message_keys = dict(known[-MAX_INBOX_MESSAGES:])
+            return message_id
+
+        if await engine.read(execution_id, lambda run: isinstance(run, AgentRun)):
+            # The first post may have gone to another run of the tree.
+            earlier = await survey(engine, execution_id, posted, ended_too=True) if digest else []
+            if message_id := next(filter(None, earlier), None):
+                return message_id
+            execution_id = await message_reader(engine, execution_id)
+        return await engine.apply(execution_id, post)
 
     async def start_once(
         self, launch: Launch, request: StartWorkflowRequest, starter: str = ""

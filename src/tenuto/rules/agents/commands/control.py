@@ -79,7 +79,7 @@ def catch_up(child: Run, given: FromParent) -> None:
     if given.paused != child.execution.parent_paused:
         child.execution.parent_paused = given.paused
         if given.paused:
-            commands.pause(child)
+            commands.suspend(child)
         elif child.execution.status is WorkflowStatus.PAUSED:
             commands.resume(child)
 

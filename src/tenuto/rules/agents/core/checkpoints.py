@@ -8,9 +8,9 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.errors import ConflictError
 from tenuto.model.records import (
     AgentState,
+    BetweenTurns,
     Carryover,
     Checkpoint,
-    Model,
     Rows,
     StoredMessage,
     TaskRecord,
@@ -32,15 +32,16 @@ def take_checkpoint(run: AgentRun) -> None:
 
 
 def rows_at_turn(run: AgentRun, turn: int) -> Rows:
-    """The run as it was when that turn began. The rows share their payloads with the run's."""
+    """The run as it was just before that turn. The rows share their payloads with the run's."""
     tasks = list(run.tasks.values())
     starts = (at for at, task in enumerate(tasks) if task.checkpoint and task.iteration == turn)
     if (first := next(starts, None)) is None:
         raise ConflictError(f"Run {run.id} has no record of its state at turn {turn}")
     checkpoint, earlier = _in_full(run, tasks[: first + 1]), tasks[:first]
     assert checkpoint.carryover is not None and checkpoint.variables is not None
-    state = AgentState(Model(), "before_model", turn, carryover=replace(checkpoint.carryover))
-    state.start_model = run.state.start_model
+    state = AgentState(BetweenTurns(), "next_turn", turn - 1, turn - 1)  # which checkpoints again
+    state.carryover = replace(checkpoint.carryover)
+    state.start_model, state.owner = run.state.start_model, run.state.owner
     for task in earlier:
         if task.model and (tokens := tokens_in(task.output)):
             add_usage(state, tokens)

@@ -1,4 +1,8 @@
-"""The types of tool. A new one is a file here, and a row in this table."""
+"""The types of tool. A new one is a file here, and a row in this table.
+
+One that the server runs under a new task type also needs a handler, and that type in `_BUILT_IN` of
+`rules/definitions/agents.py`.
+"""
 
 from typing import Any
 

@@ -1,6 +1,8 @@
 """Approval of gated calls. The whole round waits, since a plain no ends the run.
 
-Every answer, from any route or a deadline, becomes one decision for each call.
+Every answer, from any route or a deadline, becomes one decision for each call. The path is
+`model_call._read_reply`, `tool_calls.begin_round`, `_ask` here, `commands/answers.respond`,
+`_answered` here, `tool_calls.start_call` and `tool_results.take_result`.
 """
 
 from typing import NamedTuple
@@ -90,7 +92,7 @@ def _answered(run: AgentRun, task: TaskRecord) -> Result:
             _apply(run, waiting, decision, tell=plain is None)
     if plain and plain.approved and plain.comment:
         run.add_note(f"The reviewer added: {plain.comment}")
-    # The guardrails have not seen the new arguments.
+    # The guardrails (`hooks.guardrails.ON_ARGUMENTS`) have not seen the new arguments.
     return Jump("tool_guardrail") if any(call.edited is not None for call in gated) else None
 
 

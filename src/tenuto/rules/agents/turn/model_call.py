@@ -6,12 +6,12 @@ import msgspec
 from msgspec.structs import replace
 
 from tenuto.model.chat import ChatReply, Message
-from tenuto.model.records import MODEL_STEP, TaskRecord
+from tenuto.model.records import MODEL_STEP, BetweenTurns, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.usage import tokens_in
 from tenuto.rules.agents.core.checkpoints import add_usage
 from tenuto.rules.agents.core.run import AgentRun
-from tenuto.rules.agents.core.step import Fail, Result, Step, conclude, propose
+from tenuto.rules.agents.core.step import Fail, Goto, Result, Step, conclude, propose
 from tenuto.rules.agents.turn import compaction
 from tenuto.rules.agents.turn.tool_calls import begin_round, read_calls
 from tenuto.rules.tasks.lifecycle import schedule
@@ -28,13 +28,16 @@ _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
 _CUT_OFF_EMPTY = "Your reply was cut off by the length limit before it said anything. Be briefer."
 
 
-def _begin(run: AgentRun) -> None:
+def _begin(run: AgentRun) -> Result:
+    if run.stopping:
+        return Goto(BetweenTurns())  # no call, so no after_model
     ref = f"{run.agent.config.name}_llm__{run.state.turn}"
     task = run.new_task(MODEL_STEP, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
     task.model = run.agent.config.model
     compaction.fit(run, task)
     schedule(run, task)
     run.emit("thinking", content=ref)
+    return None
 
 
 def _ended(run: AgentRun, task: TaskRecord) -> Result:
@@ -141,4 +144,4 @@ def count_usage(run: AgentRun, task: TaskRecord) -> None:
         run.changes.completion_tokens += tokens.completion_tokens
 
 
-MODEL_CALL = Step(MODEL_STEP, _begin, _ended)
+MODEL_CALL = Step(MODEL_STEP, _begin, _ended, runs_when_stopping=True)

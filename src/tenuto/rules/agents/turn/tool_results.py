@@ -16,7 +16,6 @@ from tenuto.rules.tasks.retries import retry_if_allowed
 # Not `call_...`, since the SDK reports every task so named as a tool call that was made.
 _NOT_RUN = "not_run_"
 # The SDK runs a tool's guardrails inside its worker too, and says so in these words.
-
 _BLOCKED = {"input": "Blocked by guardrail '{}': ", "output": "Output blocked by guardrail '{}': "}
 _RAISED = {
     "input": "Tool guardrail '{}' blocked execution: ",

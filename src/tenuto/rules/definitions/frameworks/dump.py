@@ -1,11 +1,14 @@
 """A framework's object, as the SDK dumps it. Whatever a translator does not take is refused."""
 
+from collections.abc import Callable
 from typing import Any
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.wire import convert
-from tenuto.rules.definitions.frameworks.translation import Translation
+
+Translation = tuple[Json, list[str]]  # an agent's config, and warnings about what it leaves out
+Translator = Callable[[Json], Translation]
 
 
 class Dump:
@@ -33,8 +36,8 @@ class Dump:
         """A field that holds a list of objects, or just one."""
         given = self._left.pop(key, None) or []
         parts = []
-        for place, item in enumerate(given if isinstance(given, list) else [given]):
-            path = f"{self._path_to(key)}[{place}]"
+        for index, item in enumerate(given if isinstance(given, list) else [given]):
+            path = f"{self._path_to(key)}[{index}]"
             if isinstance(item, str) and item.startswith("<circular ref"):
                 raise InvalidError(f"{path} is not supported: it leads back to an agent above it")
             parts.append(self._adopt(item, path))

@@ -9,8 +9,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.rules.agents import placeholders_in
 from tenuto.rules.definitions.frameworks import parts
-from tenuto.rules.definitions.frameworks.dump import Dump
-from tenuto.rules.definitions.frameworks.translation import Translation
+from tenuto.rules.definitions.frameworks.dump import Dump, Translation
 
 _STRATEGIES = {
     "SequentialAgent": "sequential",

@@ -2,8 +2,7 @@
 
 from tenuto.model.codec import Json
 from tenuto.rules.definitions.frameworks import parts
-from tenuto.rules.definitions.frameworks.dump import Dump
-from tenuto.rules.definitions.frameworks.translation import Translation
+from tenuto.rules.definitions.frameworks.dump import Dump, Translation
 
 _DEFAULT_MODEL = "openai/gpt-4o"
 

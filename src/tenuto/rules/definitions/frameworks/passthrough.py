@@ -4,8 +4,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.passthrough import PASSTHROUGH_FLAG
 from tenuto.rules.definitions.frameworks import parts
-from tenuto.rules.definitions.frameworks.dump import Dump
-from tenuto.rules.definitions.frameworks.translation import Translation, Translator
+from tenuto.rules.definitions.frameworks.dump import Dump, Translation, Translator
 
 _WORKER = "_worker_name"
 

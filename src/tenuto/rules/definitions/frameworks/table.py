@@ -3,14 +3,13 @@
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.rules.definitions.frameworks import (
-    extracted,
     google_adk,
     langgraph,
     openai,
     passthrough,
     vercel_ai,
 )
-from tenuto.rules.definitions.frameworks.translation import Translation, Translator
+from tenuto.rules.definitions.frameworks.dump import Translation, Translator
 from tenuto.rules.definitions.skills import agent as skill
 
 # The keys that lead from a config to its children. Schemas and other data are never searched.
@@ -20,7 +19,7 @@ FRAMEWORKS: dict[str, Translator] = {
     "openai": openai.translate,
     "google_adk": google_adk.translate,
     "langgraph": passthrough.or_else(langgraph.translate),
-    "langchain": passthrough.or_else(extracted.translate),
+    "langchain": passthrough.or_else(langgraph.translate_agent),
     "claude_agent_sdk": passthrough.translate,
     "vercel_ai": vercel_ai.translate,
     "skill": skill.translate,

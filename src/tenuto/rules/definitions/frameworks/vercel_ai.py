@@ -3,8 +3,7 @@
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.rules.definitions.frameworks import parts
-from tenuto.rules.definitions.frameworks.dump import Dump
-from tenuto.rules.definitions.frameworks.translation import Translation
+from tenuto.rules.definitions.frameworks.dump import Dump, Translation
 
 _PROVIDERS = {"google": "google_gemini", "amazon-bedrock": "aws_bedrock", "azure": "azure_openai"}
 

@@ -47,10 +47,8 @@ def restart(run: WorkflowRun, latest: tuple[str, Plan] | None = None) -> None:
     if latest:
         execution = run.execution
         execution.definition, run.plan = latest
-        definition = run.plan.definition
-        execution.version = definition.version
-        times_out = definition.timeout_seconds and definition.timeout_policy == "TIME_OUT_WF"
-        execution.deadline = run.now + definition.timeout_seconds * 1000 if times_out else 0
+        execution.version = run.plan.definition.version
+        execution.deadline = run.plan.deadline_from(run.now)
 
 
 def rerun(run: WorkflowRun, request: RerunRequest, going_on: Container[str]) -> None:

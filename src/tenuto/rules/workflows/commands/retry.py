@@ -33,7 +33,7 @@ def retry(run: WorkflowRun, going_on: Container[str]) -> None:
 
 
 def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
-    """Set going again all that the run's end had stopped."""
+    """Restart every task that the run's end had stopped."""
     for task in list(run.latest.values()):
         if task.status in UNFINISHED or task.redo:
             continue
@@ -48,7 +48,7 @@ def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
         elif task.id in going_on and task.type != AGENT:
             commands.reopen_in_place(run, task)
         else:
-            # Under its old key, an AGENT task would only find the same dead end.
+            # Under its old key, an AGENT task would only find the same failed run.
             task.redo = Redo(new_key=task.type == AGENT and task.id not in going_on)
             commands.hand_back_to_rules(run, task)
 

@@ -1,0 +1,117 @@
+"""Following a task whose handler answers IN_PROGRESS, as an AGENT task does while its run works.
+
+The handler is polled again whenever the watched run changes, or its delay is up. If that run is
+idle, the task subscribes to it and is parked. `rules/tasks/sleep.py` says why no wake-up is lost.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from tenuto.engine.courier import deliver
+from tenuto.engine.hints import DRAINING, Hints, Watch, nudged, state_changed
+from tenuto.engine.mailboxes import Mailboxes
+from tenuto.engine.node import Node
+from tenuto.model.errors import NotFoundError, UnavailableError
+from tenuto.model.records import Waiter
+from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.rules.tasks import claims, results, sleep
+from tenuto.rules.tasks.run import Run
+
+Poll = Callable[[Task], Awaitable[TaskResult]]
+
+IDLE_POLLS_PER_SECOND = 50
+PARK_AFTER_SECONDS = 2.0
+
+
+@dataclass(slots=True)
+class Watcher:
+    node: Node
+    mailboxes: Mailboxes
+    hints: Hints
+    task: Task
+    claim: claims.Claim
+    effect_count: Callable[[], int]
+
+    async def final_result(self, poll: Poll) -> TaskResult | None:
+        """None if the task was parked or handed back, or the server is stopping."""
+        nudge = nudged(self.task.task_id)
+        with self.hints.watch(nudge) as early:
+            result: TaskResult | None = await poll(self.task)
+        while result and result.status is TaskStatus.IN_PROGRESS:
+            with self.hints.watch(state_changed(result.sub_workflow_id), nudge, DRAINING) as watch:
+                if result.sub_workflow_id or early.woken:
+                    watch.wake()  # the run may have changed before the watch began
+                result = await self._follow(watch, poll, result)
+        return result
+
+    async def report(self, result: TaskResult) -> None:
+        await self._apply(partial(results.from_handler, claim=self.claim, result=result))
+
+    async def _follow(self, watch: Watch, poll: Poll, result: TaskResult) -> TaskResult | None:
+        """Poll until the task ends, or watches another run."""
+        watched = result.sub_workflow_id
+        while _is_watching(result, watched):
+            await self._save_output(result)
+            subscribed = await self._wait(watch, result)
+            if self.node.draining:
+                await self._apply(partial(claims.hand_back, claim=self.claim))
+            if self.node.draining or self.hints.closing:
+                return None
+            result = await poll(self.task)
+            if subscribed and _is_watching(result, watched) and result.idle_seconds:
+                await self._save_output(result)
+                await self._apply(partial(sleep.fall_asleep, claim=self.claim, result=result))
+                return None
+        return result
+
+    async def _save_output(self, result: TaskResult) -> None:
+        if result.output_data != self.task.output_data:
+            await self.report(result)
+            self.task = replace(self.task, output_data=result.output_data)
+
+    async def _wait(self, watch: Watch, result: TaskResult) -> bool:
+        """Wait for the next poll. True if the task has subscribed to the watched run instead."""
+        # The more tasks there are watching idle runs, the less often each one polls.
+        fair_share = self.effect_count() / IDLE_POLLS_PER_SECOND
+        seconds = max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
+        if result.sub_workflow_id and result.idle_seconds:
+            before_parking = min(seconds, PARK_AFTER_SECONDS)
+            if await watch.hinted_within(before_parking):
+                return False
+            waiter = Waiter(self.task.workflow_instance_id, self.task.task_id, self.claim.fence)
+            if await subscribe(self.mailboxes, result.sub_workflow_id, waiter):
+                return True
+            seconds -= before_parking
+        await watch.wait(seconds)
+        return False
+
+    async def _apply(self, command: Callable[[Run], object]) -> None:
+        await deliver(self.mailboxes, self.task.workflow_instance_id, command)
+
+
+def _is_watching(result: TaskResult, watched: str) -> bool:
+    return result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched
+
+
+async def subscribe(mailboxes: Mailboxes, watched_id: str, sleeper: Waiter) -> bool:
+    """True if the run is idle, and will wake the waiter when it next changes."""
+    with suppress(NotFoundError, UnavailableError):
+        if await mailboxes.read(sleeper.run_id, partial(sleep.may_sleep, sleeper=sleeper)):
+            return await mailboxes.apply(watched_id, partial(sleep.enlist, sleeper=sleeper))
+    return False
+
+
+async def wake(mailboxes: Mailboxes, watched_id: str, waiters: list[Waiter]) -> None:
+    if waiters:
+        await asyncio.gather(
+            *(
+                deliver(mailboxes, each.run_id, partial(sleep.wake, sleeper=each))
+                for each in waiters
+            )
+        )
+        await deliver(mailboxes, watched_id, partial(sleep.note_woken, woken=waiters))
