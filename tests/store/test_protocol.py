@@ -4,7 +4,7 @@ import pytest
 
 from tenuto.model.chat import Message
 from tenuto.model.codec import encode
-from tenuto.model.records import Kind, Pause, StoredMessage
+from tenuto.model.records import HumanTask, Kind, Pause, StoredMessage
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.store.protocol import CatalogEntry, Search
 from tests.support.changes import change, events, task
@@ -100,7 +100,7 @@ async def test_messages_come_back_in_order_and_a_pause_as_last_written(store):
         return position, encode(StoredMessage(Message("user", str(position))))
 
     def pause(closed):
-        return 1, "p", closed, encode(Pause("p", 1, 1, closed=closed))
+        return 1, "p", closed, encode(Pause("p", 1, 1, HumanTask(), closed=closed))
 
     await store.commit([change("a", messages=[message(1), message(0)], pauses=[pause(0)])])
     await store.commit([change("a", 1, messages=[message(2)], pauses=[pause(2**50)])])

@@ -73,17 +73,7 @@ def paused(agent, at):
 
 
 def ended(agent, at=END, then=None):
-    return Case(with_temperature(agent), at, then, "COMPLETED")
-
-
-def with_temperature(value):
-    """The default has changed since format 1, and both a view and a replay show it."""
-    if isinstance(value, list):
-        return list(map(with_temperature, value))
-    if not isinstance(value, dict):
-        return value
-    own = {"temperature": 0} if "model" in value and "tools" in value else {}
-    return {key: with_temperature(each) for key, each in value.items()} | own
+    return Case(agent, at, then, "COMPLETED")
 
 
 def http(name, **fields):
@@ -255,5 +245,8 @@ CASES = {
     "ended signal": ended(PLAIN, "work", signal),
     "ended handoff": ended(HANDOFF),
     "ended plan": ended(planned()),
+    "ended judge": ended(config(WORK, guardrails=[JUDGE | {"model": "openai/judge"}])),
+    "ended generation": ended(planned("brisk-generator")),
+    "ended synthesis": ended(SWARM),
     "ended graph": ended(NESTED),
 }

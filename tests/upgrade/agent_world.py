@@ -11,7 +11,11 @@ from tests.support.pauses import answer, pauses_of
 from tests.support.plans import op, plan, step
 from tests.upgrade.waits import YES
 
-GENERATE = {"tool": "work", "generate": {"instructions": "Write", "model": "openai/slow-json"}}
+
+def generated(instructions="Write", model="openai/json", **fields):
+    return {"tool": "work", "generate": {"instructions": instructions, "model": model, **fields}}
+
+
 PLAN = plan(step("one", op("first")), step("two", op("work"), after=["one"]))
 # By the model's name. One that is called `slow-...` is in flight when the database is kept.
 SAYS = {
@@ -19,7 +23,8 @@ SAYS = {
     "json": '{"n": 1}',
     "picker": '["a"]',
     "planner": json.dumps(PLAN),
-    "generator": json.dumps(plan(step("one", GENERATE))),
+    "generator": json.dumps(plan(step("one", generated(model="openai/slow-json")))),
+    "brisk-generator": json.dumps(plan(step("one", generated(), generated("Fix", temperature=0)))),
 }
 WORKERS = {
     **{

@@ -2,10 +2,15 @@
 
 import gzip
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from tests.support.recordings import replay
+from tenuto.store import migrations
+from tenuto.store.postgres.copy import copy_table, table_sizes
+from tenuto.store.postgres.pool import Pool
+from tests.support.recordings import replay, replays_alike
 from tests.support.servers import Server
 from tests.upgrade import agent_world as world
 from tests.upgrade.agent_runs import CASES
@@ -14,6 +19,25 @@ from tests.upgrade.dumps import KEPT, restore
 
 def read(file):
     return gzip.decompress(file.read_bytes()).decode()
+
+
+async def load_into_postgres(file, url):
+    """In the file's own format, so that the migrations to follow run on PostgreSQL."""
+    with closing(sqlite3.connect(file)) as source, closing(Pool(url)) as pool:
+        async with pool.connection() as target:
+            (version,) = source.execute("PRAGMA user_version").fetchone()
+            await target.execute("CREATE TABLE migrations (number BIGINT PRIMARY KEY)")
+            for number, script in migrations.pending("postgres", 0, url)[:version]:
+                await target.execute(f"INSERT INTO migrations VALUES ({number}); {script}")
+            for table in table_sizes(source, file):
+                await copy_table(source, target, table, lambda _: None)
+
+
+def as_described_today(views):
+    """A definition is shown as it would run now: with no default temperature, and today's steps."""
+    text = json.dumps(views["workflow"]["workflowDefinition"]).replace('_yield"', '_handoff"')
+    described = json.loads(text.replace('"temperature": 0, ', "").replace(', "temperature": 0', ""))
+    return views | {"workflow": views["workflow"] | {"workflowDefinition": described}}
 
 
 def without_additions(now, then):
@@ -26,15 +50,19 @@ def without_additions(now, then):
 
 
 @pytest.mark.parametrize("kept", sorted(KEPT.glob("agents-*")), ids=lambda kept: kept.name)
-async def test_every_agent_run_ends_as_it_would_have(kept, sqlite_db, mock):
+async def test_every_agent_run_ends_as_it_would_have(kept, sqlite_db, any_db, mock):
     expected = json.loads(read(kept / "expected.json.gz"))
     world.furnish(mock)
     restore(read(kept / "dump.sql.gz"), sqlite_db, mock)
-    async with Server(sqlite_db, mock.env) as server:
+    if any_db != sqlite_db:
+        await load_into_postgres(sqlite_db, any_db)
+    async with Server(any_db, mock.env) as server:
         for name, run in expected["runs"].items():
             print("Finishing", name)  # a timeout does not say which
-            if then := run.get("views"):
+            if "views" in run:
+                then = as_described_today(run["views"])
                 assert without_additions(await world.views(server, run["id"]), then) == then, name
+                await replays_alike(server, run["id"])
             outcome = await world.outcome(server, run["id"])
             assert outcome["status"] == CASES[name].ends_as, name
             assert outcome == run["outcome"], name  # a repeated call would be one more task

@@ -1,4 +1,4 @@
-"""The open pauses that the webhook has yet to take. A new pause's row is due from the start."""
+"""The open pauses that the webhook has yet to accept. A new pause's row is due from the start."""
 
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ class Announcement(NamedTuple):
 
 
 async def earliest(store: Store, limit: int) -> list[Announcement]:
-    owed = """
+    statement = """
         SELECT p.id, e.id, p.announce_at, p.announce_attempts
         FROM pauses p JOIN executions e ON e.number = p.execution
         WHERE p.closed = 0 AND p.announce_at IS NOT NULL ORDER BY p.announce_at LIMIT $1"""
-    return [Announcement(*row) for row in await store.select(owed, limit)]
+    return [Announcement(*row) for row in await store.select(statement, limit)]
 
 
 async def claim(store: Store, found: Announcement, until: int) -> bool:

@@ -1,4 +1,4 @@
-"""What has grown old. Each function works through its table a small batch at a time.
+"""Deleting old rows. Each function works through its table a small batch at a time.
 
 Every DELETE tests its own conditions, so it is safe beside new work and beside other nodes.
 """
@@ -12,7 +12,7 @@ from tenuto.store.sql import placeholders
 
 BATCH = 50
 
-_TOPS = """
+_ROOTS = """
     SELECT ended, number, body FROM executions e
     WHERE (ended, number) > ($1, $2) AND ended < $3 AND root_id = id
     AND NOT EXISTS (SELECT 1 FROM executions WHERE id = e.parent_id)
@@ -51,7 +51,7 @@ _DELETE_REMOVALS = "DELETE FROM removed WHERE id IN ({}) AND removed_at < $1"
 async def finished_trees(store: Store, before: int) -> AsyncIterator[list[Execution]]:
     """Runs with no parent left, which ended before `before`, as did all their descendants."""
     after = (1, 0)  # a live run's `ended` is 0
-    while page := await store.select(_TOPS, *after, before, BATCH):
+    while page := await store.select(_ROOTS, *after, before, BATCH):
         after = page[-1][:2]
         tops = [decode_execution(body) for *_, body in page]
         ids = [top.id for top in tops]

@@ -77,8 +77,8 @@ async def _owned(store: Store, owners: set[int]) -> set[int]:
         some = ids[start : start + _IDS_PER_STATEMENT]
         statement = f"SELECT number, body FROM executions WHERE id IN ({placeholders(len(some))})"
         for number, body in await store.select(statement, *some):
-            progress = decode_execution(body).agent
-            if progress and progress.owner and progress.owner.workflow_id in workflows:
+            state = decode_execution(body).agent
+            if state and state.owner and state.owner.workflow_id in workflows:
                 owned.add(number)
     return owned
 

@@ -14,23 +14,22 @@ THE_CATALOG = ""  # no execution has this id
 
 
 class SlotTakenError(ConflictError):
-    """A step wanted a slot of a limit, and another task had it first."""
+    """A commit wanted a slot of a limit, and another task had it first."""
 
 
 @dataclass(slots=True)
 class Change:
-    """One step of one execution. It is encoded already, so its data cannot fail a shared batch."""
+    """What one execution commits. It is encoded already, so it cannot fail a shared batch."""
 
     execution: Execution
-    revision: int  # the one that the step began from; 0 creates the execution
+    revision: int  # the one that the change began from; 0 creates the execution
     body: bytes
     input: bytes = b""  # given when it is new or replaced
     definition: bytes | None = None  # given when the run begins to use it
     tasks: list[tuple[TaskRecord, bytes]] = field(default_factory=list)
     messages: list[tuple[int, bytes]] = field(default_factory=list)  # position, body
-    pauses: list[tuple[int, str, int, bytes]] = field(
-        default_factory=list
-    )  # task, id, closed, body
+    # Task, id, closed, body.
+    pauses: list[tuple[int, str, int, bytes]] = field(default_factory=list)
     events: list[bytes] = field(default_factory=list)
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -45,7 +44,7 @@ class Change:
     unclaimed: list[str] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete, with their pauses
     exchange: bytes = b""  # what a run that has just ended adds to its conversation
-    forgot_messages: bool = False  # those stored before this step are deleted
+    forgot_messages: bool = False  # those stored before this change are deleted
 
 
 class CatalogEntry(NamedTuple):
@@ -73,8 +72,8 @@ class Search:
     statuses: Sequence[str] = ()
     session_id: str = ""
     top_level_only: bool = False
-    any_id: str = ""  # its own id, its session's or, bar a named agent's, its correlation id...
-    in_prompt: str = ""  # ...or else part of its prompt
+    any_id: str = ""  # its own id, its session's or, without an agent's name, its correlation id
+    in_prompt: str = ""  # a run matches `any_id` too if its prompt contains this
 
 
 class Peers(Protocol):
@@ -133,11 +132,11 @@ class Store(Protocol):
 
         A tree with a member that is live, or in which a node holds a claim, is left whole.
         Definitions and files that nothing else uses go too.
-        Returns the ids deleted. Call it through `Engine.remove`, which minds the cache.
+        Returns the ids deleted. Call it through `Engine.remove`, which also updates the cache.
         """
 
     async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
-        """Delete a session's exchanges with one agent, or with all. None if it has none.
+        """Delete a session's turns with one agent, or with all. None if it has none.
 
         Returns the session's runs. Call it through `Engine.remove_conversation`.
         """
@@ -159,7 +158,7 @@ class Store(Protocol):
         """Executions and their due times, earliest first."""
 
     async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
-        """The head of a queue. Taking a task from it is a step of its execution."""
+        """The head of a queue. Taking a task from it is a commit of its execution."""
 
     async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
         """Executions, each with a dead node that holds a task of it. `node` is the one asking."""

@@ -54,7 +54,7 @@ _LEADING = (
     "e.id", "t.id", "e.parent_id", "e.correlation_id", "e.name", "t.name", "t.type", "e.status",
 )  # fmt: skip
 _OPTIONAL = ("e.parent_id", "e.correlation_id")
-_UNSETTLED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
+_NOT_COMPLETED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
 
@@ -65,8 +65,8 @@ class _Conditions:
 
     def of(self, clauses: Sequence[Clause], *more: str) -> str:
         named = {clause.column for clause in clauses if clause.operator == "IN"}
-        outranked = [column for column in _LEADING if column in named][1:]
-        tests = [self._test(clause, clause.column in outranked) for clause in clauses]
+        less_selective = [column for column in _LEADING if column in named][1:]
+        tests = [self._test(clause, clause.column in less_selective) for clause in clauses]
         return " AND ".join([*tests, *more]) or "TRUE"
 
     def containing(self, text: str, *bodies: str) -> list[str]:
@@ -75,7 +75,7 @@ class _Conditions:
         bound = self._bound(text)
         return [f"({' OR '.join(self.dialect.contains.format(body, bound) for body in bodies)})"]
 
-    def _test(self, clause: Clause, outranked: bool) -> str:
+    def _test(self, clause: Clause, less_selective: bool) -> str:
         column, operator, values = clause
         if operator == "IS NULL":
             return f"{self.dialect.unindexed}{column} IS NULL"
@@ -84,10 +84,10 @@ class _Conditions:
             return f"{column} {self.dialect.matches} {pattern}"
         if column in _OPTIONAL and (operator == "NOT IN" or "" in values):
             column = f"coalesce({column}, '')"
-        prefix = self.dialect.unindexed if outranked else ""
+        prefix = self.dialect.unindexed if less_selective else ""
         test = f"{prefix}{column} {operator} ({', '.join(map(self._bound, values))})"
         if column == "t.status" and operator == "IN" and "COMPLETED" not in values:
-            return f"{test} AND {_UNSETTLED}"
+            return f"{test} AND {_NOT_COMPLETED}"
         if column in ("e.ended", "t.ended"):  # what is live has not ended before any time
             return f"{test} AND {column} > 0"
         return test

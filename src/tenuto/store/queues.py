@@ -11,11 +11,11 @@ from tenuto.store.sql import placeholders
 _POLLS_KEPT_MS = 24 * 3600 * 1000
 _POLLS_PER_STATEMENT = 500
 
-# A task that was deleted while in progress had no step in which to give up its slot.
-_LAPSED = """(until BETWEEN 1 AND $3
+# A task that was deleted while in progress never released its slot.
+_EXPIRED = """(until BETWEEN 1 AND $3
     OR until = 0 AND NOT EXISTS (SELECT 1 FROM tasks WHERE id = slots.task))"""
-_SLOTS = f"SELECT place, until, {_LAPSED} FROM slots WHERE name = $1 AND setting = $2"
-_CLEAR_SLOTS = f"DELETE FROM slots WHERE name = $1 AND setting = $2 AND {_LAPSED}"
+_SLOTS = f"SELECT place, until, {_EXPIRED} FROM slots WHERE name = $1 AND setting = $2"
+_CLEAR_SLOTS = f"DELETE FROM slots WHERE name = $1 AND setting = $2 AND {_EXPIRED}"
 
 
 class Poller(NamedTuple):
@@ -50,7 +50,7 @@ async def with_timers(store: Store) -> list[str]:
 
 
 async def taken_slots(store: Store, limit: Limit) -> dict[int, int]:
-    """Their places, each with the time at which it comes free, or 0. Lapsed ones are cleared."""
+    """Their numbers, each with the time at which it comes free, or 0. Deletes expired ones."""
     key = limit.name, limit.setting, store.now()
     rows = await store.select(_SLOTS, *key)
     if any(lapsed for *_, lapsed in rows):

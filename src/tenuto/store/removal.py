@@ -12,18 +12,18 @@ from tenuto.store.rows import decode_execution
 from tenuto.store.writes import WRITES
 
 # After a restart SQLite may give a deleted number to a new run, so no row may be left under it.
-_NUMBERED = {write.table: "execution" for write in WRITES.values()} | {
+_RUN_COLUMNS = {write.table: "execution" for write in WRITES.values()} | {
     "task_logs": "execution",
     "events": "root",
     "trees": "root",
     "executions": "number",
 }
-del _NUMBERED["slots"]  # they go by task id, and one of a rate limit must outlast its run
-del _NUMBERED["exchanges"]  # a conversation outlasts its runs
+del _RUN_COLUMNS["slots"]  # keyed by task id. A rate limit's slot must outlast its run
+del _RUN_COLUMNS["exchanges"]  # a conversation outlasts its runs
 
 DELETE_RUNS = (
     "DELETE FROM task_logs WHERE task IN (SELECT id FROM tasks WHERE execution {})",
-    *(f"DELETE FROM {table} WHERE {column} {{}}" for table, column in _NUMBERED.items()),
+    *(f"DELETE FROM {table} WHERE {column} {{}}" for table, column in _RUN_COLUMNS.items()),
 )
 _BUSY = f"""status IN ({", ".join(f"'{status}'" for status in sorted(LIVE))})
     OR EXISTS (SELECT 1 FROM claims WHERE execution = number)"""
@@ -72,11 +72,11 @@ def removable(found: list[Candidate], spenders: list[bytes]) -> dict[int, str]:
     """Ids by number. A run that is busy, or whose budget is in use, spares its whole family."""
     runs = {each.run.id: each.run for each in found}
     in_use = {owner for body in spenders for owner in decode_execution(body).budgets}
-    spared = {_top(run, runs) for _, run, busy in found if busy or run.id in in_use}
-    return {number: run.id for number, run, _ in found if _top(run, runs) not in spared}
+    spared = {_topmost(run, runs) for _, run, busy in found if busy or run.id in in_use}
+    return {number: run.id for number, run, _ in found if _topmost(run, runs) not in spared}
 
 
-def _top(run: Execution, runs: dict[str, Execution]) -> str:
+def _topmost(run: Execution, runs: dict[str, Execution]) -> str:
     passed = set()  # a caller names a run's owner, so owners may form a circle
     while run.id not in passed:
         passed.add(run.id)

@@ -1,4 +1,4 @@
-"""Schedules and their firings. A schedule is replaced only by one who has read its last state."""
+"""Schedules and their firings. A schedule is replaced only if its revision is unchanged."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The lines that workers log about their tasks. They are no part of a run, and take no step."""
+"""The lines that workers log about their tasks. They are stored apart from the run."""
 
 from collections.abc import Sequence
 from itertools import chain

@@ -1,4 +1,4 @@
-"""What a step writes beside its execution's own row. Each database makes its SQL from this."""
+"""What a commit writes beside its execution's own row. Each database makes its SQL from this."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -57,8 +57,8 @@ WRITES = {
     "delete_claim": Write("claims", "node", deletes=True),
 }
 
-# The columns of `executions`: those set once, and those that a step sets. Few steps change the
-# indexed ones.
+# The columns of `executions`: those set once, and those that a commit sets. Few commits change
+# the indexed ones.
 IDENTITY = ["id", "root_id", "kind", "name", "parent_id", "session_id", "start_key", "created"]
 INDEXED_STATE = ["status", "ended", "correlation_id", "definition"]
 PLAIN_STATE = ["revision", "version", "updated", "body"]

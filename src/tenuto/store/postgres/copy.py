@@ -38,18 +38,18 @@ async def copy(file: Path, url: str, progress: Progress) -> int:
         raise InvalidError(f"There is no SQLite file at {path}")
     with ExitStack() as stack:
         source = open_for_writing(path, stack)  # for its lock, which keeps servers off the file
-        sizes = _sizes(source, path)
+        sizes = table_sizes(source, path)
         await migrate(url)
         pool = stack.enter_context(closing(Pool(url, seconds=None)))
         async with pool.connection() as target, target.transaction():
             await _take_empty(target, sizes, without_password(url))
             with progress(sum(sizes.values())) as advance:
                 for table in sizes:
-                    await _copy_table(source, target, table, advance)
+                    await copy_table(source, target, table, advance)
     return sum(sizes.values())
 
 
-def _sizes(source: sqlite3.Connection, path: Path) -> dict[str, int]:
+def table_sizes(source: sqlite3.Connection, path: Path) -> dict[str, int]:
     try:
         return {
             table: source.execute(f"SELECT count(*) FROM {_quoted(table)}").fetchone()[0]
@@ -72,7 +72,7 @@ async def _take_empty(target: Connection, tables: Iterable[str], name: str) -> N
             raise ConflictError(f"The database {name} is not empty: its table {table} has rows")
 
 
-async def _copy_table(
+async def copy_table(
     source: sqlite3.Connection, target: Connection, table: str, advance: Advance
 ) -> None:
     quoted = _quoted(table)

@@ -1,11 +1,13 @@
 """Bringing a PostgreSQL database to this release's format, one node at a time."""
 
+from contextlib import suppress
+
 import asyncpg
 
 from tenuto.model.addresses import without_password
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.store import migrations
-from tenuto.store.postgres.pool import Pool
+from tenuto.store.postgres.pool import Connection, Pool
 
 _LOCK = int.from_bytes(b"Tnto")
 
@@ -18,8 +20,8 @@ async def migrate(url: str) -> None:
                 SELECT pg_advisory_xact_lock({_LOCK});
                 CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)""")
             applied = await db.fetchval("SELECT coalesce(max(number), 0) FROM migrations")
-            for number, script in migrations.pending("postgres", applied, name):
-                await db.execute(f"{script}; INSERT INTO migrations VALUES ({number})")
+            for migration in migrations.pending("postgres", applied, name):
+                await _apply(db, migration)
     except ValueError:  # its text may quote a piece of the password
         raise InvalidError(
             f"Cannot open the database {name}: the URL is malformed. "
@@ -29,3 +31,17 @@ async def migrate(url: str) -> None:
         raise InvalidError(f"Cannot open the database {name}: {error.__cause__ or error}") from None
     finally:
         pool.close()
+
+
+async def _apply(db: Connection, migration: migrations.Migration) -> None:
+    # A large batch may keep this node busy for longer than an ordinary transaction may idle.
+    await db.execute("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+    await db.execute(f"INSERT INTO migrations VALUES ({migration.number}); {migration.script}")
+    rewrite, rows = migration.rewrite(), None
+    with suppress(StopIteration):
+        while True:
+            statement, values = rewrite.send(rows)
+            if isinstance(values, list):
+                await db.executemany(statement, values)
+            else:
+                rows = await db.fetch(statement, *values)

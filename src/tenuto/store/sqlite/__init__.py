@@ -7,13 +7,11 @@ committed.
 """
 
 import asyncio
-import re
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
-from functools import lru_cache
 from pathlib import Path
 
 from tenuto.model.errors import UnavailableError
@@ -23,7 +21,7 @@ from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
 from tenuto.store.queries import SQLITE, Finder
 from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
 from tenuto.store.sqlite.commit import Batches
-from tenuto.store.sqlite.file import connect, open_for_writing
+from tenuto.store.sqlite.file import connect, for_sqlite, open_for_writing
 from tenuto.store.sqlite.removal import remove_conversation, remove_runs
 
 _ORPHANED_CLAIMS = """
@@ -81,8 +79,8 @@ class SqliteStore:
 
         def scan() -> tuple[int, list[Rows]]:
             with _unavailable_on_failure(), closing(connect(self._path)) as db:
-                (total,) = db.execute(_local(count), values).fetchone()
-                return total, [decode_rows(row[1:]) for row in db.execute(_local(page), values)]
+                (total,) = db.execute(for_sqlite(count), values).fetchone()
+                return total, [decode_rows(row[1:]) for row in db.execute(for_sqlite(page), values)]
 
         return await asyncio.to_thread(scan)
 
@@ -111,20 +109,20 @@ class SqliteStore:
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         async with self._transaction() as db:
-            db.execute(_local(sql.INSERT_DEFINITION), (entry.hash, body))
+            db.execute(for_sqlite(sql.INSERT_DEFINITION), (entry.hash, body))
             statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
-            return db.execute(_local(statement), entry).rowcount == 1
+            return db.execute(for_sqlite(statement), entry).rowcount == 1
 
     async def unregister(self, kind: str, name: str, version: int) -> bool:
         async with self._transaction() as db:
-            return db.execute(_local(sql.UNREGISTER), (kind, name, version)).rowcount == 1
+            return db.execute(for_sqlite(sql.UNREGISTER), (kind, name, version)).rowcount == 1
 
     async def select(self, statement: str, *values: object) -> list[Row]:
         return self._read(statement, *values)
 
     async def modify(self, statement: str, *values: object) -> list[Row]:
         async with self._transaction() as db:
-            return db.execute(_local(statement), values).fetchall()
+            return db.execute(for_sqlite(statement), values).fetchall()
 
     async def close(self) -> None:
         async with self._writing:
@@ -132,12 +130,12 @@ class SqliteStore:
 
     def _read(self, statement: str, *values: object) -> list[Row]:
         with _unavailable_on_failure():
-            return self._reader.execute(_local(statement), values).fetchall()
+            return self._reader.execute(for_sqlite(statement), values).fetchall()
 
     async def _read_on_a_thread(self, statement: str, values: Sequence[object]) -> list[Row]:
         def read() -> list[Row]:
             with _unavailable_on_failure(), closing(connect(self._path)) as db:
-                return db.execute(_local(statement), values).fetchall()
+                return db.execute(for_sqlite(statement), values).fetchall()
 
         return await asyncio.to_thread(read)
 
@@ -160,11 +158,6 @@ class SqliteStore:
     def _flush(self) -> None:
         with _unavailable_on_failure(), self._writer:  # commits, or rolls back if that fails
             pass
-
-
-@lru_cache
-def _local(statement: str) -> str:
-    return re.sub(r"\$(?=\d)", "?", statement)
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Opening a SQLite file: one server at a time, on a format that this release knows."""
 
 import fcntl
+import re
 import sqlite3
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from tenuto.model.errors import ConflictError, InvalidError
@@ -13,7 +15,10 @@ _GUEST_WAIT_MS = 30_000
 
 
 def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlite3.Connection:
-    """A guest writes no runs, so it may work beside a server, unless the format must change."""
+    """A `guest`, such as `tenuto keys`, writes no runs.
+
+    So it may work beside a server, unless the format must change.
+    """
     if path.is_dir():
         raise InvalidError(f"Cannot open the database {path}: it is a folder")
     try:
@@ -24,19 +29,35 @@ def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlit
         stack.callback(connection.close)
         if guest:
             connection.execute(f"PRAGMA busy_timeout = {_GUEST_WAIT_MS}")
-        scripts = migrations.pending("sqlite", format_of(connection, path), str(path))
-        if guest and scripts:
+        pending = migrations.pending("sqlite", format_of(connection, path), str(path))
+        if guest and pending:
             _lock(path, stack)
         connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA cache_size = -16000")
-        for number, script in scripts:
-            marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {_APPLICATION_ID}"
-            connection.executescript(f"BEGIN IMMEDIATE; {script}; {marks}; COMMIT")
+        for migration in pending:
+            _migrate(connection, migration)
     except (OSError, sqlite3.Error) as error:
         raise InvalidError(f"Cannot open the database {path}: {error}") from error
     return connection
+
+
+def _migrate(db: sqlite3.Connection, migration: migrations.Migration) -> None:
+    marks = f"PRAGMA user_version = {migration.number}; PRAGMA application_id = {_APPLICATION_ID}"
+    with db:  # commits, or rolls back
+        db.executescript(f"BEGIN IMMEDIATE; {marks}; {migration.script}")
+        rewrite, rows = migration.rewrite(), None
+        with suppress(StopIteration):
+            while True:
+                statement, values = rewrite.send(rows)
+                execute = db.executemany if isinstance(values, list) else db.execute
+                rows = execute(for_sqlite(statement), values).fetchall()
+
+
+@lru_cache
+def for_sqlite(statement: str) -> str:
+    return re.sub(r"\$(?=\d)", "?", statement)
 
 
 def mark_copied(path: Path) -> None:
@@ -52,7 +73,7 @@ def refuse_if_copied(path: Path) -> None:
             f"The database {path} was copied to PostgreSQL, so its runs would go on twice. "
             f"Give --db the PostgreSQL URL or, if that copy is never served, delete {mark}"
         )
-    mark.unlink()  # it spoke of an earlier file
+    mark.unlink()  # it was left by an earlier file of that name
 
 
 def _copy_mark(path: Path) -> Path:
@@ -60,7 +81,7 @@ def _copy_mark(path: Path) -> Path:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    # No waiting for locks: statements run on the event loop, and only strangers could hold one.
+    # No waiting for locks: statements run on the event loop, and only another program could hold one.
     return sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=0.1)
 
 

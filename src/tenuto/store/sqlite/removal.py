@@ -6,6 +6,7 @@ from typing import Any
 
 from tenuto.model.codec import as_text
 from tenuto.store import removal
+from tenuto.store.sqlite.file import for_sqlite
 
 _IN = "IN (SELECT value FROM json_each(?1))"
 _MENTIONS = "EXISTS (SELECT 1 FROM json_each(?1) WHERE instr(body, CAST(value AS BLOB)))"
@@ -27,15 +28,11 @@ def remove_runs(db: sqlite3.Connection, execution_ids: Sequence[str]) -> list[st
 
 
 def remove_conversation(db: sqlite3.Connection, session_id: str, agent: str) -> list[str] | None:
-    deleted = db.execute(
-        removal.DELETE_SESSION_TURNS.replace("$", "?"), (session_id, agent)
-    ).fetchall()
-    if not deleted:
+    deleted = db.execute(for_sqlite(removal.DELETE_SESSION_TURNS), (session_id, agent))
+    if not (run_ids := [id for (id,) in deleted]):
         return None
-    _with_list(
-        db, removal.DELETE_FILES, _with_list(db, removal.DELETE_USES, (id for (id,) in deleted))
-    )
-    return [id for (id,) in db.execute(removal.INVALIDATE.replace("$", "?"), (session_id,))]
+    _with_list(db, removal.DELETE_FILES, _with_list(db, removal.DELETE_USES, run_ids))
+    return [id for (id,) in db.execute(for_sqlite(removal.INVALIDATE), (session_id,))]
 
 
 def _with_list(db: sqlite3.Connection, statement: str, keys: Iterable[object]) -> list[Any]:

@@ -1,5 +1,13 @@
--- Removing a run also removes the definition and the files that nothing else uses.
+-- The names of the secrets that a key is granted, with a space between each two.
+ALTER TABLE keys ADD COLUMN secrets TEXT NOT NULL DEFAULT '';
 
+-- Tokens that were logged out. A row is of no more use once its token has expired.
+CREATE TABLE logouts (
+    token_hash TEXT PRIMARY KEY,
+    expires    BIGINT NOT NULL
+);
+
+-- Removing a run also removes the definition and the files that nothing else uses.
 ALTER TABLE executions ADD COLUMN definition TEXT;
 -- By pattern, since PostgreSQL will not read JSON that holds a NUL.
 UPDATE executions
@@ -13,4 +21,4 @@ DELETE FROM definitions WHERE hash NOT IN (SELECT hash FROM catalog)
     AND NOT EXISTS (SELECT 1 FROM executions WHERE definition = definitions.hash);
 DELETE FROM media_uses WHERE NOT EXISTS (SELECT 1 FROM executions WHERE id = media_uses.run_id)
     AND NOT EXISTS (SELECT 1 FROM exchanges WHERE run_id = media_uses.run_id);
-DELETE FROM media WHERE NOT EXISTS (SELECT 1 FROM media_uses WHERE hash = media.hash)
+DELETE FROM media WHERE NOT EXISTS (SELECT 1 FROM media_uses WHERE hash = media.hash);
