@@ -73,7 +73,7 @@ def refuse_if_copied(path: Path) -> None:
             f"The database {path} was copied to PostgreSQL, so its runs would go on twice. "
             f"Give --db the PostgreSQL URL or, if that copy is never served, delete {mark}"
         )
-    mark.unlink()  # it was left by an earlier file of that name
+    mark.unlink()  # left by an earlier file of that name
 
 
 def _copy_mark(path: Path) -> Path:
@@ -81,7 +81,7 @@ def _copy_mark(path: Path) -> Path:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    # No waiting for locks: statements run on the event loop, and only another program could hold one.
+    # No waiting for locks: statements run on the event loop, and only other programs hold one.
     return sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=0.1)
 
 
