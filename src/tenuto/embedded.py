@@ -13,8 +13,8 @@ from tenuto import app
 from tenuto.loader import Workers, load_workers
 from tenuto.model.agent_client import AgentClient, AgentStartRequest
 from tenuto.model.codec import Json, encode, from_python
-from tenuto.model.draining import DRAIN_SECONDS
 from tenuto.model.errors import ConflictError, InvalidError, UnavailableError
+from tenuto.model.limits import DRAIN_SECONDS
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest

@@ -165,8 +165,8 @@ async def test_what_cannot_be_replayed_says_why(server, mock):
     mock.script(failure(400), "Hello")
     id = (await run(server, config()))["executionId"]
     document = await exported(server, id)
-    with pytest.raises(InvalidError, match="format 2, and this release reads 1"):
-        await replay(document | {"tenutoRecording": 2})
+    with pytest.raises(InvalidError, match="format 3, and this release reads up to 2"):
+        await replay(document | {"tenutoRecording": 3})
     with pytest.raises(InvalidError, match="not a file that `tenuto export` wrote"):
         await replay(config())
     with pytest.raises(InvalidError, match=r"no agent 'other'\. Its agents: helper"):

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from tenuto.engine import effects, watching
+from tenuto.engine import watching
 from tenuto.rules.agents import stop_run
-from tenuto.rules.tasks.sleep import fall_asleep, is_asleep
+from tenuto.rules.tasks.parking import is_parked, park
 from tests.handlers.agent.scenes import HELPER, TERMINAL, never, starting, under_way
 from tests.support.agents import ended, start, worker
 from tests.support.api import by_ref, eventually
@@ -28,7 +28,7 @@ async def server(any_db, mock, monkeypatch):
 
 async def asleep(server, run_id):
     async def check():
-        return any(map(is_asleep, (await server.app.engine.store.load(run_id)).tasks))
+        return any(map(is_parked, (await server.app.engine.store.load(run_id)).tasks))
 
     await eventually(check)
 
@@ -95,15 +95,15 @@ async def test_a_wake_climbs_through_a_team(server):
 
 
 async def test_a_stop_reaches_a_child_whose_task_was_just_falling_asleep(server, monkeypatch):
-    dozing, stopped, deliver = asyncio.Event(), asyncio.Event(), effects.deliver
+    dozing, stopped, apply_with_retry = asyncio.Event(), asyncio.Event(), watching.apply_with_retry
 
     async def deliver_late(mailboxes, run_id, command):
-        if command.func is fall_asleep:
+        if command.func is park:
             dozing.set()
             await stopped.wait()
-        await deliver(mailboxes, run_id, command)
+        await apply_with_retry(mailboxes, run_id, command)
 
-    monkeypatch.setattr(effects, "deliver", deliver_late)
+    monkeypatch.setattr(watching, "apply_with_retry", deliver_late)
     team = {"name": "team", "strategy": "sequential", "agents": [child("member", worker("work"))]}
     run_id = await start(server, team)
     await dozing.wait()

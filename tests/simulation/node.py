@@ -26,10 +26,10 @@ class Node(Server):
         self.crashed = False
         await super().boot()
         self.engine.read = partial(self._read, self.engine.read)
-        hints = self.engine.hints
-        hints.send = partial(self._wake, hints, hints.send)
-        if hints.relay:
-            hints.relay = partial(self._wake, hints, hints.relay)
+        notifications = self.engine.notifications
+        notifications.send = partial(self._wake, notifications, notifications.send)
+        if notifications.relay:
+            notifications.relay = partial(self._wake, notifications, notifications.relay)
 
     def step_clock(self):
         limit = LONGEST_CLOCK_STEP_MS
@@ -45,9 +45,9 @@ class Node(Server):
             await self._simulation.pause(5)
         return answer
 
-    def _wake(self, hints, send, topics):
+    def _wake(self, notifications, send, topics):
         simulation, topics = self._simulation, list(topics)
-        if hints.closing:  # this ends the node's waits, and is no news that could go astray
+        if notifications.closing:  # this ends the node's waits, and is no news that could go astray
             send(topics)
             return
         if simulation.strikes("lost_wake"):
@@ -55,7 +55,7 @@ class Node(Server):
         for _ in range(1 + simulation.strikes("repeated_wake")):
             if simulation.strikes("late_wake"):
                 loop = asyncio.get_running_loop()
-                loop.call_later(simulation.moment(), lambda: hints.closing or send(topics))
+                loop.call_later(simulation.moment(), lambda: notifications.closing or send(topics))
             else:
                 send(topics)
 

@@ -19,7 +19,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 import aiohttp
 
 from tenuto.model.errors import NotFoundError, UnavailableError
-from tenuto.rules.step import advance
+from tenuto.rules.advance import advance
 from tests.simulation import invariants
 from tests.simulation.node import Node
 from tests.simulation.weather import CALM

@@ -92,7 +92,7 @@ async def test_a_full_mailbox_answers_503_and_loses_nothing_that_it_took(simulat
     refs = [f"ask{n}" for n in range(30)]
     async with simulate(CALM.but(slow_commit=1)) as sim:
         id = await sim.start(fork("all", *([task(ref, "HUMAN")] for ref in refs)))
-        monkeypatch.setattr(mailboxes, "MOST_LETTERS", 2)
+        monkeypatch.setattr(mailboxes, "MOST_ENVELOPES", 2)
         replies = await sim.each(
             len(refs), lambda n: sim.any_node().send("POST", f"/tasks/{id}/{refs[n]}/COMPLETED", {})
         )

@@ -6,7 +6,7 @@ from functools import partial
 
 import aiohttp
 
-from tenuto.engine.courier import deliver
+from tenuto.engine.retrying import apply_with_retry
 from tenuto.model.errors import UnavailableError
 from tenuto.rules.tasks.claims import release_node
 from tests.simulation.cast import Tally
@@ -55,7 +55,7 @@ async def test_a_handler_that_outlives_its_lease_is_not_heard(simulate):
             holder = (await sim.stored(id)).tasks[0].node
             others = [node for node in sim.nodes if node.engine.node.node != holder]
             mailboxes = (others or sim.nodes)[0].engine._mailboxes
-            await deliver(mailboxes, id, partial(release_node, node=holder))
+            await apply_with_retry(mailboxes, id, partial(release_node, node=holder))
             await eventually(lambda: work.calls[id] > 1)
             gates[n].set()
             assert (await sim.ended(id))["output"]["call"] > 1

@@ -14,7 +14,7 @@ from tenuto.rules.agents import Agent, AgentRun, answers, control, loop, start, 
 from tenuto.rules.tasks.lifecycle import finish
 
 
-class Surroundings:
+class Environment:
     node, draining = "node", False
 
     def __init__(self, tasks_made):
@@ -41,7 +41,7 @@ class Play:
         request = AgentStartRequest(prompt="Go")
         rows = rows or start.first_rows("run", self.agent, "hash", request, None, 1)
         self.messages = list(rows.messages)
-        self.surroundings = Surroundings(len(rows.tasks))
+        self.environment = Environment(len(rows.tasks))
         self._load(msgspec.json.encode(rows))
         self.feed(lambda run: None, *events)
 
@@ -61,7 +61,7 @@ class Play:
         return msgspec.json.encode(Rows(run.execution, run.input, 1, tasks, self.messages, pauses))
 
     def _load(self, stored):
-        self.run = AgentRun(msgspec.json.decode(stored, type=Rows), self.agent, self.surroundings)
+        self.run = AgentRun(msgspec.json.decode(stored, type=Rows), self.agent, self.environment)
         self.run.now = 1
 
     def _noting(self, apply):

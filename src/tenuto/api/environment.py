@@ -46,11 +46,11 @@ async def delete_secret(call: Call, key: str) -> None:
 
 @route("GET", "/environment", needs=Need.OPERATE)
 async def variables(call: Call) -> list[Json]:
-    found = call.services.environment.variables()
+    found = call.services.environment_variables()
     return [{"name": name, "value": value} for name, value in found.items()]
 
 
 @route("GET", "/environment/{key}", needs=Need.OPERATE)
 async def variable(call: Call, key: str) -> str:
     """Empty if it is not set."""
-    return call.services.environment.variables().get(key, "")
+    return call.services.environment_variables().get(key, "")

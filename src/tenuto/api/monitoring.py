@@ -36,4 +36,4 @@ async def metrics(call: Call) -> web.Response:
 @route("GET", "/api/providers/status", needs=Need.READ)
 async def provider_status(call: Call) -> Json:
     """Which model providers are configured, and what each of the others lacks."""
-    return await call.services.providers.status()
+    return await call.services.provider_status()

@@ -16,6 +16,7 @@ from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import NotFoundError, TenutoError, UnauthorizedError
 from tenuto.model.limits import LIMITS
 from tenuto.model.roles import Need
+from tenuto.model.traces import TRACEPARENT, current_traceparent
 from tenuto.model.wire import Wire
 from tenuto.services.services import Services
 
@@ -96,3 +97,10 @@ async def exchange_key(call: Call, body: TokenRequest) -> Json:
     if not (keys.were_required or await keys.list()):
         raise NotFoundError("This server has no keys, and needs no token")
     return {"token": await keys.exchange(body.key_secret, body.key_id)}
+
+
+@web.middleware
+async def continue_trace(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A run that a request starts joins its caller's trace."""
+    current_traceparent.set(request.headers.get(TRACEPARENT, ""))
+    return await handler(request)

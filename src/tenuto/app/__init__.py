@@ -3,13 +3,13 @@
 from tenuto.app.databases import back_up_database, copy_database, keys_in, open_store
 from tenuto.app.handlers import replay
 from tenuto.app.listener import listening
-from tenuto.app.node import App, Step, running
+from tenuto.app.node import App, TaskUpdate, running
 from tenuto.app.settings import Settings
 
 __all__ = [
     "App",
     "Settings",
-    "Step",
+    "TaskUpdate",
     "back_up_database",
     "copy_database",
     "keys_in",

@@ -11,13 +11,11 @@ from tenuto.clients.models import Models
 from tenuto.clients.scripts import Scripts
 from tenuto.engine.engine import Engine
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
-from tenuto.handlers.condition import Condition
 from tenuto.handlers.http_call import HttpCall
 from tenuto.handlers.list_api_tools import ListApiTools
 from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
-from tenuto.handlers.regex_search import RegexSearch
-from tenuto.handlers.scripts import Inline, JqTransform, Lambda
+from tenuto.handlers.scripts import Condition, Inline, JqTransform, Lambda, RegexSearch
 from tenuto.model.agent_client import AgentClient
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
@@ -68,7 +66,9 @@ def task_handlers(
     callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
     model_call = ModelCall(outside.models, services.media.read)
     built_in: dict[str, Handler] = {
-        AGENT: AgentTask(agents, session, engine.store.now, callback_url, engine.hints.draining),
+        AGENT: AgentTask(
+            agents, session, engine.store.now, callback_url, engine.notifications.draining
+        ),
         GET_AGENT_CARD: GetAgentCard(session),
         CANCEL_AGENT: CancelAgent(agents, session),
         HTTP: HttpCall(session),

@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from tenuto.api.a2a.routes import a2a_routes
-from tenuto.api.server import web_application
-from tenuto.api.tracing import continue_trace
+from tenuto.api.server import continue_trace, web_application
 from tenuto.app.node import App
 from tenuto.app.settings import Settings
 from tenuto.console.site import add_console
@@ -40,7 +39,7 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
             raise InvalidError(f"Cannot listen on {host}:{port}: {error.strerror}") from error
         yield runner.addresses[0][1]
     finally:
-        app.engine.hints.close()  # or long polls and streams would hold up the stop
+        app.engine.notifications.close()  # or long polls and streams would hold up the stop
         await runner.cleanup()
 
 

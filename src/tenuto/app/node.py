@@ -1,4 +1,4 @@
-"""One node, from its boot to its stop: the engine, the services and the chores."""
+"""One node, from its boot to its stop: the engine, the services and the jobs."""
 
 import asyncio
 import logging
@@ -15,7 +15,7 @@ from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.mcp import Mcp
 from tenuto.clients.media import download
 from tenuto.clients.models import Models
-from tenuto.clients.models.status import provider_statuses
+from tenuto.clients.models.endpoint import provider_statuses
 from tenuto.clients.scripts import Scripts
 from tenuto.clients.webhook import configured_webhook
 from tenuto.engine.background import Background
@@ -25,18 +25,18 @@ from tenuto.model.codec import Json
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.agents import AgentsForTasks
-from tenuto.services.announcer import Announcer
 from tenuto.services.monitoring.tracing import Tracer
 from tenuto.services.retention import Retention
 from tenuto.services.schedules.scheduler import Scheduler
 from tenuto.services.services import Services
+from tenuto.services.webhook_sender import WebhookSender
 from tenuto.store.protocol import Store
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Step:
+class TaskUpdate:
     """A task as one commit left it."""
 
     execution: Execution
@@ -49,7 +49,7 @@ class App:
     engine: Engine
     services: Services
     settings: Settings
-    announcing: asyncio.Task[object] | None
+    sending_webhooks: asyncio.Task[object] | None
 
     async def drain(self) -> None:
         """Begin no new call, and wait for those in flight for as long as the settings allow."""
@@ -59,16 +59,16 @@ class App:
         try:
             async with asyncio.timeout(seconds):
                 await self.engine.drain()
-                if self.announcing:
-                    await asyncio.wait([self.announcing])
+                if self.sending_webhooks:
+                    await asyncio.wait([self.sending_webhooks])
         except TimeoutError:
             if calls := self.engine.calls_in_flight:
                 log.warning("Calls still in flight after a drain of %g s: %d", seconds, calls)
 
-    def watched_by(self, watcher: Callable[[Step], None]) -> AbstractContextManager[None]:
+    def watched_by(self, watcher: Callable[[TaskUpdate], None]) -> AbstractContextManager[None]:
         def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:
             for task in tasks:  # copied, because the rules change them in place
-                watcher(Step(run.execution, replace(task), run.task_input(task)))
+                watcher(TaskUpdate(run.execution, replace(task), run.task_input(task)))
 
         return self.engine.observed_by(observe)
 
@@ -96,21 +96,23 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(mcp.close)
         outside = Outside(session, models, mcp, scripts)
         handlers = task_handlers(engine, services, agents, outside, settings)
-        services.tally.logs_runs = settings.log_runs
-        stack.enter_context(engine.observed_by(services.tally.observe))
+        services.counters.logs_runs = settings.log_runs
+        stack.enter_context(engine.observed_by(services.counters.observe))
         if settings.otlp_endpoint:
             await stack.enter_async_context(_tracing(engine, settings.otlp_endpoint))
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
         await engine.start(handlers)
-        chores = Background()
-        stack.push_async_callback(chores.close)
-        chores.spawn(services.queues.keep_saving_polls())
-        chores.spawn(Scheduler(engine, services.workflows, agents).run())
+        jobs = Background()
+        stack.push_async_callback(jobs.close)
+        jobs.spawn(services.queues.keep_saving_polls())
+        jobs.spawn(Scheduler(engine, services.workflows, agents).run())
         if settings.retain or settings.retain_conversations:
-            chores.spawn(retention.run())
-        announcing = chores.spawn(Announcer(engine, webhook.post).run()) if webhook else None
-        yield App(engine, services, settings, announcing)
+            jobs.spawn(retention.run())
+        sending_webhooks = (
+            jobs.spawn(WebhookSender(engine, webhook.post).run()) if webhook else None
+        )
+        yield App(engine, services, settings, sending_webhooks)
 
 
 @asynccontextmanager

@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-from tenuto.clients.a2a.transport import http_url
-from tenuto.model.draining import DRAIN_SECONDS
+from tenuto.clients.jsonrpc import http_url
 from tenuto.model.errors import located
 from tenuto.model.handlers import Handler
+from tenuto.model.limits import DRAIN_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)

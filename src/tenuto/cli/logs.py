@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 from tenuto.cli.terminal import log_to_stderr
-from tenuto.model.logs import current_ids
+from tenuto.model.traces import current_ids
 
 
 class JsonFormatter(logging.Formatter):

@@ -1,6 +1,6 @@
 """A line on stderr for each task of a workflow and of its agents."""
 
-from tenuto.app import Step
+from tenuto.app import TaskUpdate
 from tenuto.cli.terminal import say
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Kind
@@ -15,25 +15,25 @@ class Progress:
         self._ended: set[str] = set()
         self._told_of_script = False
 
-    def show(self, step: Step) -> None:
+    def show(self, update: TaskUpdate) -> None:
         """A task is committed many times. Only its start and its end are printed."""
-        task = step.task
+        task = update.task
         if task.id not in self._begun and task.status in UNFINISHED:
             self._begun.add(task.id)
-            self._beginning(step)
+            self._beginning(update)
         if task.id not in self._ended and task.status not in UNFINISHED:
             self._ended.add(task.id)
-            _end(step)
+            _end(update)
 
-    def _beginning(self, step: Step) -> None:
-        task, who = step.task, _who(step)
+    def _beginning(self, update: TaskUpdate) -> None:
+        task, who = update.task, _who(update)
         if task.retry_count:
             delay = f"{task.start_delay_ms / 1000:.1f} s"
-            say(f"{who} tries {_what(step)} again in {delay}", "yellow")
-        elif step.execution.kind is Kind.WORKFLOW:
+            say(f"{who} tries {_what(update)} again in {delay}", "yellow")
+        elif update.execution.kind is Kind.WORKFLOW:
             say(f"{who} {'waits for a person' if task.type == HUMAN else 'started'}")
         elif task.type == LLM_CHAT_COMPLETE:
-            model = f"{step.input['llmProvider']}/{step.input['model']}"
+            model = f"{update.input['llmProvider']}/{update.input['model']}"
             if model.lower().startswith("scripted/") and not self._told_of_script:
                 self._told_of_script = True
                 say(f"Note: {model} is a built-in scripted model, not a real one.", "yellow")
@@ -41,14 +41,14 @@ class Progress:
         elif task.type == HUMAN:
             say(f"{who} pauses for a person", "yellow")
         else:
-            say(f"{who} calls {task.name}({_brief(step.input)})", "cyan")
+            say(f"{who} calls {task.name}({_brief(update.input)})", "cyan")
 
 
-def _end(step: Step) -> None:
-    task, who = step.task, _who(step)
-    in_agent = step.execution.kind is Kind.AGENT
+def _end(update: TaskUpdate) -> None:
+    task, who = update.task, _who(update)
+    in_agent = update.execution.kind is Kind.AGENT
     if task.status is not TaskStatus.COMPLETED:
-        subject = f"{who} {_what(step)}" if in_agent else who
+        subject = f"{who} {_what(update)}" if in_agent else who
         say(f"{subject} {task.status}: {task.reason}".removesuffix(": "), "red")
     elif task.type == AGENT:
         state = "is waiting" if task.output.get("waiting") else "completed"
@@ -62,14 +62,14 @@ def _end(step: Step) -> None:
         say(f"{who} {task.name} returned {_brief(task.output)}", "cyan")
 
 
-def _who(step: Step) -> str:
-    if step.execution.kind is Kind.AGENT:
-        return f"  {step.execution.name}:"
-    return f"{step.task.ref} ({step.task.type})"
+def _who(update: TaskUpdate) -> str:
+    if update.execution.kind is Kind.AGENT:
+        return f"  {update.execution.name}:"
+    return f"{update.task.ref} ({update.task.type})"
 
 
-def _what(step: Step) -> str:
-    task = step.task
+def _what(update: TaskUpdate) -> str:
+    task = update.task
     return f"turn {task.iteration}" if task.type == LLM_CHAT_COMPLETE else task.name
 
 

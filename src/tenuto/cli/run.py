@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tenuto.app import Step
+from tenuto.app import TaskUpdate
 from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.layout import show_outcome
 from tenuto.cli.process import run_interruptibly
@@ -47,14 +47,14 @@ class _Attended(Tenuto):
         super().__init__(db, workers, public_egress_only=public_only)
         self._answer = answer
         self._id = ""
-        self._steps: asyncio.Queue[Step] = asyncio.Queue()
+        self._updates: asyncio.Queue[TaskUpdate] = asyncio.Queue()
         self._progress = Progress()
 
     async def carry_out(self, job: Job) -> Json:
         with ExitStack() as after_closing:  # an agent that is cancelled ends after its workflow
             after_closing.callback(self._show_remaining)
             async with self:
-                after_closing.enter_context(self._app.watched_by(self._steps.put_nowait))
+                after_closing.enter_context(self._app.watched_by(self._updates.put_nowait))
                 self._id = await self._begin(job)
                 try:
                     return await self._attend_until_ended()
@@ -94,52 +94,54 @@ class _Attended(Tenuto):
 
     async def _attend(self) -> None:
         while True:
-            step = await self._steps.get()
-            if not self._is_ours(step):
+            update = await self._updates.get()
+            if not self._is_ours(update):
                 continue
-            self._progress.show(step)
-            task = step.task
+            self._progress.show(update)
+            task = update.task
             served = self._app.engine.node.has_handler(task.type) and not task.domain
             served = served or task.type in WAITING_TYPES  # these queue only behind a limit
-            if task.executor is Executor.WORKER and not served and await self._is_open(step):
+            if task.executor is Executor.WORKER and not served and await self._is_open(update):
                 raise InvalidError(
                     f"No function serves the task '{task.type}'. "
                     "Mark one with @tenuto.worker, and name its module with --workers"
                 )
             # An agent's own pause is not ours to answer: it goes to the workflow that owns it.
-            asks = task.executor is Executor.PERSON and step.execution.kind is Kind.WORKFLOW
-            if asks and await self._is_open(step):
-                output = inputs.human_output(await self._ask(step))
+            asks = task.executor is Executor.PERSON and update.execution.kind is Kind.WORKFLOW
+            if asks and await self._is_open(update):
+                output = inputs.human_output(await self._ask(update))
                 with suppress(ConflictError):  # it timed out meanwhile, which is shown next
                     await self.answer(self._id, task.ref, output)
 
-    async def _is_open(self, step: Step) -> bool:
-        return (await self._app.services.tasks.get(step.task.id)).status in UNFINISHED
+    async def _is_open(self, update: TaskUpdate) -> bool:
+        return (await self._app.services.tasks.get(update.task.id)).status in UNFINISHED
 
-    async def _ask(self, step: Step) -> str:
+    async def _ask(self, update: TaskUpdate) -> str:
         if at_terminal := os.isatty(0):
             terminal.discard_typed_ahead()
-        question = as_text(step.input.get("question") or step.input)
+        question = as_text(update.input.get("question") or update.input)
         terminal.say(f"? {spelled_out(question)}", "yellow")
         if at_terminal:
-            return await _typed_answer(step.task.ref)
+            return await _typed_answer(update.task.ref)
         if self._answer is None:
             raise InvalidError(
-                f"The HUMAN task '{step.task.ref}' needs an answer: "
+                f"The HUMAN task '{update.task.ref}' needs an answer: "
                 "run this at a terminal, or give --answer"
             )
         terminal.say(f"> {self._answer}  (from --answer, as there is no terminal to ask at)")
         return self._answer
 
-    def _is_ours(self, step: Step) -> bool:
+    def _is_ours(self, update: TaskUpdate) -> bool:
         """Older runs in the same database carry on too."""
-        agent = step.execution.agent
-        return self._id == (agent.owner.workflow_id if agent and agent.owner else step.execution.id)
+        agent = update.execution.agent
+        return self._id == (
+            agent.owner.workflow_id if agent and agent.owner else update.execution.id
+        )
 
     def _show_remaining(self) -> None:
-        while not self._steps.empty():
-            if self._is_ours(step := self._steps.get_nowait()):
-                self._progress.show(step)
+        while not self._updates.empty():
+            if self._is_ours(update := self._updates.get_nowait()):
+                self._progress.show(update)
 
 
 async def _typed_answer(ref: str) -> str:

@@ -16,7 +16,7 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 
 from tenuto.clients.proxies import is_loopback
 from tenuto.model.errors import InvalidError
-from tenuto.model.spans import Span
+from tenuto.model.traces import Span
 
 _NANOSECONDS_PER_MS = 1_000_000
 

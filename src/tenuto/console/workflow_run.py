@@ -14,7 +14,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
-from tenuto.services.workflows.detail import WorkflowDetail
+from tenuto.services.views import WorkflowDetail
 
 route = Routes("/runs/{id}")
 

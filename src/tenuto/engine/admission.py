@@ -15,9 +15,9 @@ from itertools import islice
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from tenuto.engine.courier import apply_or_abandon
 from tenuto.engine.mailboxes import Mailboxes
-from tenuto.model.slots import Limits, Permit, Slot
+from tenuto.engine.retrying import apply_or_abandon
+from tenuto.model.definitions import Limits, Permit, Slot
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import QueuedTask, SlotTakenError, Store

@@ -3,10 +3,10 @@
 from collections import Counter, OrderedDict
 
 from tenuto.model.codec import encode
+from tenuto.model.definitions import CONCURRENCY, Permit
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import LIMITS
 from tenuto.model.records import Rows, TaskRecord
-from tenuto.model.slots import CONCURRENCY, Permit
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents import session_turn_of
 from tenuto.rules.tasks.claims import queue_of
@@ -52,7 +52,7 @@ class Cached:
         return self._bytes + _RUN_OVERHEAD + _TASK_OVERHEAD * len(self.run.tasks)
 
     def take_change(self) -> tuple[Change, Changes] | None:
-        """Encode what the step changed. If it is not then committed, this entry must be dropped."""
+        """Encode what has changed. If it is not then committed, this entry must be dropped."""
         run = self.run
         if self.revision and not run.changes and run.due() == self._due:
             return None
@@ -69,8 +69,8 @@ class Cached:
             assert isinstance(run, WorkflowRun)
             self._hash, change.definition = run.execution.definition, encode(run.plan.source)
         change.forgot_messages = changes.forgot_messages
-        if changes.exchange and (said := session_turn_of(run)):
-            change.exchange = encode(said)  # no limit: a run must be able to end
+        if changes.session_turn and (said := session_turn_of(run)):
+            change.session_turn = encode(said)  # no limit: a run must be able to end
         if (due := run.due()) != self._due:
             change.due = self._due = due
         self._add_tasks(change, changes)
@@ -100,7 +100,7 @@ class Cached:
                 self._queued.remove(seq)
                 change.dequeued.append(seq)
         change.dropped = changes.dropped
-        for seq in changes.dropped:  # it may have ended in this very step
+        for seq in changes.dropped:  # it may have ended in this very transaction
             self._note_holder(seq, "")
             if seq in self._queued:
                 self._queued.remove(seq)
@@ -158,7 +158,7 @@ class Cache:
 
     def put(self, cached: Cached) -> None:
         run = cached.run
-        if run.surroundings.node in cached.nodes:
+        if run.environment.node in cached.nodes:
             self._working[run.id] = cached
             return
         self._idle[run.id] = cached

@@ -17,7 +17,7 @@ from tenuto.model.codec import Json, encode
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import Kind
 from tenuto.model.wire import convert
-from tenuto.rules.step import Program, compile_program
+from tenuto.rules.advance import Program, compile_program
 from tenuto.store import secrets
 from tenuto.store.protocol import THE_CATALOG, CatalogEntry, Store
 
@@ -109,8 +109,8 @@ class Catalog:
             self._refresh_after(self._store.unregister(kind, name, version))
         )
 
-    async def put_secret(self, name: str, sealed: bytes) -> None:
-        await asyncio.shield(self._refresh_after(secrets.put(self._store, name, sealed)))
+    async def put_secret(self, name: str, encrypted: bytes) -> None:
+        await asyncio.shield(self._refresh_after(secrets.put(self._store, name, encrypted)))
 
     async def remove_secret(self, name: str) -> bool:
         """False if there is no such secret."""
@@ -123,8 +123,8 @@ class Catalog:
 
     async def _reload(self) -> None:
         self.secrets, before = await secrets.read(self._store), self.secrets
-        for name, sealed in before.items() - self.secrets.items():
-            former = [*self.former_secrets.get(name, ()), sealed]
+        for name, encrypted in before.items() - self.secrets.items():
+            former = [*self.former_secrets.get(name, ()), encrypted]
             self.former_secrets[name] = former[-_MOST_FORMER_VALUES:]
         stored = await self._store.catalog()
         for entry in stored:

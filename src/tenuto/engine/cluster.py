@@ -12,14 +12,14 @@ from functools import partial
 
 from tenuto.engine.background import Background
 from tenuto.engine.catalog import Catalog
-from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
-from tenuto.engine.hints import Hints, queue_polled, stepped, taken_apart
 from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.notifications import Notifications, queue_polled, run_changed, taken_apart
+from tenuto.engine.retrying import apply_with_retry
 from tenuto.model.errors import UnavailableError
-from tenuto.rules.step import advance
+from tenuto.rules.advance import advance
 from tenuto.rules.tasks.claims import release_node
 from tenuto.store.protocol import LEASE_SECONDS, Peers, Store
 
@@ -38,7 +38,7 @@ class Cluster:
         catalog: Catalog,
         mailboxes: Mailboxes,
         effects: Effects,
-        hints: Hints,
+        notifications: Notifications,
         live_text: LiveText,
     ) -> None:
         self._store = store
@@ -46,7 +46,7 @@ class Cluster:
         self._catalog = catalog
         self._mailboxes = mailboxes
         self._effects = effects
-        self._hints = hints
+        self._notifications = notifications
         self._live_text = live_text
         self._periodic = Background()
         self._jobs = Background()
@@ -59,7 +59,7 @@ class Cluster:
     async def join(self) -> None:
         if peers := self._store.peers:
             peers.listen(self._receive)
-            self._hints.relay = partial(self._relay, peers)
+            self._notifications.relay = partial(self._relay, peers)
             await self._renew(peers)  # before the first claim, which would look orphaned
             self._relay(peers, [_JOINED])
             self._every(_BEAT_SECONDS, partial(self._renew, peers))
@@ -110,12 +110,14 @@ class Cluster:
 
     async def _release(self, execution_id: str, dead_node: str) -> None:
         try:
-            await deliver(self._mailboxes, execution_id, partial(release_node, node=dead_node))
+            await apply_with_retry(
+                self._mailboxes, execution_id, partial(release_node, node=dead_node)
+            )
         finally:
             self._releasing.discard((execution_id, dead_node))
 
     async def _audit(self, peers: Peers) -> None:
-        """Match effects to claims, where no hint or reply said that those had changed."""
+        """Match effects to claims, where no notification or reply said that those had changed."""
         # A commit may land after its connection was lost, and after the reload that followed.
         for execution_id in await peers.claimed_by(self._node.node):
             if not self._effects.works_on(execution_id):
@@ -128,15 +130,15 @@ class Cluster:
 
     def _refresh(self, execution_id: str) -> None:
         """Reload the run if its cached copy is stale, which also matches its effects to it."""
-        self._jobs.spawn(deliver(self._mailboxes, execution_id, advance))
+        self._jobs.spawn(apply_with_retry(self._mailboxes, execution_id, advance))
 
     def _receive(self, topics: list[str]) -> None:
-        if self._hints.closing:
+        if self._notifications.closing:
             return
-        self._hints.send(topics)
+        self._notifications.send(topics)
         for topic in topics:
             _, subject = taken_apart(topic)
-            if topic == stepped(subject) and self._effects.works_on(subject):
+            if topic == run_changed(subject) and self._effects.works_on(subject):
                 self._refresh(subject)
             elif topic == queue_polled(subject):
                 self._node.note_poll(subject)

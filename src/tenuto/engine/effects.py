@@ -11,20 +11,19 @@ from functools import partial
 from itertools import count
 
 from tenuto.engine.background import Background
-from tenuto.engine.courier import backoff_seconds, deliver
-from tenuto.engine.disclosure import Disclosure
-from tenuto.engine.hints import DRAINING, Hints
 from tenuto.engine.live_text import Attempt, LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.notifications import DRAINING, Notifications
+from tenuto.engine.redactor import Redactor
+from tenuto.engine.retrying import apply_with_retry, backoff_seconds
 from tenuto.engine.watching import Watcher
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Cancellable, TaskContext, invoke
-from tenuto.model.logs import about, current_ids
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
-from tenuto.model.traces import current_traceparent, traceparent_of
+from tenuto.model.traces import about, current_ids, current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task
@@ -38,10 +37,12 @@ MOST_CANCEL_ATTEMPTS = 30
 
 
 class Effects:
-    def __init__(self, node: Node, mailboxes: Mailboxes, hints: Hints, live_text: LiveText) -> None:
+    def __init__(
+        self, node: Node, mailboxes: Mailboxes, notifications: Notifications, live_text: LiveText
+    ) -> None:
         self._node = node
         self._mailboxes = mailboxes
-        self._hints = hints
+        self._notifications = notifications
         self._live_text = live_text
         self._background = Background()
         # By task id. An effect that is only recording its result has nothing left to cancel.
@@ -52,7 +53,7 @@ class Effects:
     def match(self, run: Run, tasks: Iterable[TaskRecord]) -> None:
         """Start and stop effects, so that they match these tasks as committed."""
         for task in tasks:
-            in_process = task.executor is Executor.HANDLER or claims.has_duty(task)
+            in_process = task.executor is Executor.HANDLER or claims.has_pending_cleanup(task)
             ours = task.node == self._node.node and in_process
             claim = claims.claim_on(task) if ours else None
             current, _ = self._running.get(task.id, (None, None))
@@ -60,7 +61,7 @@ class Effects:
                 continue
             if current is not None:
                 self._stop(run.id, task.id)
-            if claim is not None and not self._hints.closing:
+            if claim is not None and not self._notifications.closing:
                 self._running[task.id] = claim, self._start(run, task, claim)
                 self._tasks_of.setdefault(run.id, set()).add(task.id)
 
@@ -95,30 +96,30 @@ class Effects:
         if claim.failure_workflow:
             traceparent = traceparent_of(run.execution, record)
             return self._background.spawn(self._follow_failure(run.id, claim, traceparent))
-        given = Disclosure(self._node.secret)
+        redactor = Redactor(self._node.secret)
         try:
-            task = self._as_handed_over(run, record, given)
+            task = self._as_handed_over(run, record, redactor)
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
-        return self._background.spawn(self._work(task, claim, run.execution.root_id, given))
+        return self._background.spawn(self._work(task, claim, run.execution.root_id, redactor))
 
-    def _as_handed_over(self, run: Run, record: TaskRecord, given: Disclosure) -> Task:
+    def _as_handed_over(self, run: Run, record: TaskRecord, redactor: Redactor) -> Task:
         if isinstance(run, WorkflowRun) and record.asking:
             return script_task(run, record)
-        task = public_task(run, record, run.task_input(record, given.secret))
+        task = public_task(run, record, run.task_input(record, redactor.secret))
         if isinstance(run, WorkflowRun):
             task.workflow_task = run.node_of(record).source
         return task
 
-    async def _work(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
+    async def _work(self, task: Task, claim: Claim, root_id: str, redactor: Redactor) -> None:
         """Whatever the handler raises, the claim must be ended."""
         current_traceparent.set(task.traceparent or "")
         current_ids.set((task.workflow_instance_id, task.task_id))
         try:
             if claim.cancelling:
-                await self._cancel(task, claim, given)
+                await self._cancel(task, claim, redactor)
             else:
-                await self._run(task, claim, root_id, given)
+                await self._run(task, claim, root_id, redactor)
         except (Exception, asyncio.CancelledError) as error:
             if _is_being_cancelled():
                 raise
@@ -128,34 +129,34 @@ class Effects:
         if not isinstance(error, InvalidError):
             log.error("Task %s broke", task_id, exc_info=error, extra=about(run_id, task_id))
         if claim.cancelling:
-            await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
+            await apply_with_retry(self._mailboxes, run_id, partial(claims.settle, claim=claim))
             return
         reason = str(error) if isinstance(error, InvalidError) else repr(error)
         status = TaskStatus.FAILED_WITH_TERMINAL_ERROR
         result = TaskResult(run_id, task_id, status, {}, reason)
         record = partial(results.from_handler, claim=claim, result=result)
-        await deliver(self._mailboxes, run_id, record)
+        await apply_with_retry(self._mailboxes, run_id, record)
 
-    async def _run(self, task: Task, claim: Claim, root_id: str, given: Disclosure) -> None:
+    async def _run(self, task: Task, claim: Claim, root_id: str, redactor: Redactor) -> None:
         handler = self._node.handlers[task.task_type]
         count = self._running.__len__
-        watcher = Watcher(self._node, self._mailboxes, self._hints, task, claim, count)
+        watcher = Watcher(self._node, self._mailboxes, self._notifications, task, claim, count)
 
         async def save(output: Json) -> None:
-            await watcher.report(given.masked(task.result(TaskStatus.IN_PROGRESS, output)))
+            await watcher.report(redactor.masked(task.result(TaskStatus.IN_PROGRESS, output)))
             watcher.task.output_data = output
 
         async def poll(current: Task) -> TaskResult:
             self.calls += 1
             try:
-                return given.masked(await invoke(handler, current, context))
+                return redactor.masked(await invoke(handler, current, context))
             finally:
                 self.calls -= 1
 
         attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
         offer_text = partial(self._live_text.offer, root_id, attempt)
         # A provider's settings, such as its region, are not to be masked in a model's answer.
-        secrets = self._node.secret if task.task_type in MODEL_TYPES else given.secret
+        secrets = self._node.secret if task.task_type in MODEL_TYPES else redactor.secret
         context = TaskContext(task.identity, secrets, save, offer_text)
         if result := await watcher.final_result(poll):
             if self._running.get(task.task_id) == (claim, asyncio.current_task()):
@@ -175,23 +176,23 @@ class Effects:
                     "Could not start the failureWorkflow of %s", run_id, extra=about(run_id)
                 )
                 break
-        await deliver(self._mailboxes, run_id, partial(claims.discharge, claim=claim))
+        await apply_with_retry(self._mailboxes, run_id, partial(claims.settle, claim=claim))
 
-    async def _cancel(self, task: Task, claim: Claim, given: Disclosure) -> None:
+    async def _cancel(self, task: Task, claim: Claim, redactor: Redactor) -> None:
         handler = self._node.handlers.get(task.task_type)
         for attempt in range(MOST_CANCEL_ATTEMPTS):
             try:
                 if isinstance(handler, Cancellable):
-                    await handler.cancel(task, TaskContext(task.identity, given.secret))
+                    await handler.cancel(task, TaskContext(task.identity, redactor.secret))
                 break
             except Exception as error:
-                reason = given.masked_value(str(error))
+                reason = redactor.masked_value(str(error))
                 log.warning("Could not cancel the work of task %s: %s", task.task_id, reason)
-            with self._hints.watch(DRAINING) as watch:
+            with self._notifications.watch(DRAINING) as watch:
                 if not await watch.wait(backoff_seconds(attempt, 60)):
                     return  # the next holder of the claim will cancel it
-        done = partial(claims.discharge, claim=claim)
-        await deliver(self._mailboxes, task.workflow_instance_id, done)
+        done = partial(claims.settle, claim=claim)
+        await apply_with_retry(self._mailboxes, task.workflow_instance_id, done)
 
 
 def _is_being_cancelled() -> bool:

@@ -6,31 +6,30 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from tenuto.engine import hints, watching
+from tenuto.engine import notifications, watching
 from tenuto.engine.background import Background
 from tenuto.engine.cache import Cached
 from tenuto.engine.catalog import Catalog, Pinned
 from tenuto.engine.cluster import Cluster
-from tenuto.engine.courier import deliver
 from tenuto.engine.effects import Effects
+from tenuto.engine.encryption import Encryption
 from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
 from tenuto.engine.queues import Handouts, Queues
+from tenuto.engine.retrying import apply_with_retry
 from tenuto.engine.revisions import Revisions
-from tenuto.engine.sealing import Sealer
 from tenuto.engine.timers import Timers
 from tenuto.model.errors import NotFoundError, OverloadedError, UnavailableError
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import LIMITS, MB
-from tenuto.model.logs import about
 from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, WAITING_TYPES, queue_name
-from tenuto.model.traces import trace_for
-from tenuto.rules.step import advance, restore
+from tenuto.model.traces import about, trace_for
+from tenuto.rules.advance import advance, restore
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.rules.workflows.plan import WAIT
-from tenuto.store import exchanges
+from tenuto.store import session_turns
 from tenuto.store.protocol import Change, Store
 
 T = TypeVar("T")
@@ -53,21 +52,25 @@ class Engine:
         self._background = Background()
         revisions = Revisions(store.peers, self._background) if store.peers else None
         self.catalog = Catalog(store, revisions)
-        sealer = Sealer(environ.get("TENUTO_SECRET_KEY", ""), store.key_file)
-        self.node = Node(self.catalog, sealer, environ)
-        self.hints = hints.Hints()
-        self.live_text = LiveText(self.hints, self._background)
+        encryption = Encryption(environ.get("TENUTO_SECRET_KEY", ""), store.key_file)
+        self.node = Node(self.catalog, encryption, environ)
+        self.notifications = notifications.Notifications()
+        self.live_text = LiveText(self.notifications, self._background)
         self._mailboxes = Mailboxes(store, self, cache_bytes, revisions)
-        self._effects = Effects(self.node, self._mailboxes, self.hints, self.live_text)
-        self._timers = Timers(store, self.node, self._mailboxes, self.hints, self._background)
-        self.queues = Queues(store, self.node, self._mailboxes, self.hints, self._background)
+        self._effects = Effects(self.node, self._mailboxes, self.notifications, self.live_text)
+        self._timers = Timers(
+            store, self.node, self._mailboxes, self.notifications, self._background
+        )
+        self.queues = Queues(
+            store, self.node, self._mailboxes, self.notifications, self._background
+        )
         self._cluster = Cluster(
             store,
             self.node,
             self.catalog,
             self._mailboxes,
             self._effects,
-            self.hints,
+            self.notifications,
             self.live_text,
         )
         self._handouts = Handouts(self.node)
@@ -90,7 +93,7 @@ class Engine:
     async def drain(self) -> None:
         """Begin no more calls, and return once those in flight have their results on disk."""
         self.node.draining = True
-        self.hints.drain()
+        self.notifications.drain()
         await self._mailboxes.flush()  # a pending commit may hold a claim that must run
         while self._effects.under_way or self._handouts:
             await asyncio.sleep(_DRAIN_LOOK_SECONDS)
@@ -101,7 +104,7 @@ class Engine:
 
     async def close(self, grace_seconds: float = GRACE_SECONDS) -> None:
         """Cut off whatever a drain has left."""
-        self.hints.close()
+        self.notifications.close()
         await self._effects.close(grace_seconds / 8)
         await self._background.close(grace_seconds / 4)
         await self._mailboxes.close(grace_seconds)
@@ -109,15 +112,15 @@ class Engine:
 
     @property
     def backlog(self) -> int:
-        """The work under way on this node. A run that waits for a person or a worker adds nothing."""
+        """This node's work under way. A run that waits for a person or a worker adds nothing."""
         return self._effects.calls + self._mailboxes.busy
 
     def check_room(self) -> None:
         """Ask before a new start, but never before one that an accepted run needs."""
         if self.backlog >= LIMITS.backlog:
             raise OverloadedError(
-                f"The server has {self.backlog} calls and steps under way, and starts nothing new "
-                f"at {LIMITS.backlog} (--max-backlog). Try again shortly"
+                f"The server has {self.backlog} calls and commits under way, and starts nothing "
+                f"new at {LIMITS.backlog} (--max-backlog). Try again shortly"
             )
 
     def create(
@@ -134,13 +137,13 @@ class Engine:
 
         return self._mailboxes.create(execution_id, build)
 
-    async def deliver(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
+    async def apply_with_retry(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
         """Apply an idempotent command, and retry for as long as the database is down."""
-        return await deliver(self._mailboxes, execution_id, command)
+        return await apply_with_retry(self._mailboxes, execution_id, command)
 
-    async def wake_sleepers(self, execution_id: str) -> None:
-        owed = await self.read(execution_id, lambda run: run.execution.to_wake)
-        await watching.wake(self._mailboxes, execution_id, owed)
+    async def wake_waiters(self, execution_id: str) -> None:
+        waiters = await self.read(execution_id, lambda run: run.execution.to_wake)
+        await watching.wake(self._mailboxes, execution_id, waiters)
 
     async def remove(self, execution_ids: Sequence[str]) -> list[str]:
         """Delete runs that have ended, each root with its whole tree. Returns the ids deleted."""
@@ -167,7 +170,7 @@ class Engine:
 
     async def run_due_work(self, work: Callable[[int], Awaitable[int]], *topics: str) -> None:
         """Call `work` until the server stops. Given a horizon, it returns when it is next due."""
-        with self.hints.watch(*topics) as watch:
+        with self.notifications.watch(*topics) as watch:
             while True:
                 wake_at = self.store.now() + _LOOKAHEAD_MS
                 with suppress(UnavailableError):
@@ -197,7 +200,7 @@ class Engine:
             self._effects.keep_only(execution_id, ())
             return None
         pinned = await self.catalog.pinned(rows.execution.kind, rows.execution.definition)
-        await exchanges.add_past(self.store, rows)
+        await session_turns.add_past(self.store, rows)
         run = restore(rows, pinned.program, self.node)
         self._effects.keep_only(run.id, run.by_id)
         self._effects.match(run, rows.tasks)
@@ -210,20 +213,23 @@ class Engine:
         self._handouts.note(run.id, changes)
         if change.due:
             self._timers.expect(change.due)
-        topics = [hints.stepped(run.id), *{hints.task_queued(q) for _, q in change.enqueued}]
+        topics = [
+            notifications.run_changed(run.id),
+            *{notifications.task_queued(q) for _, q in change.enqueued},
+        ]
         for task_id, _ in change.vacated:  # the next in its queue may have the slot
             task = run.by_id[task_id]
-            topics.append(hints.task_queued(queue_name(task.type, task.domain)))
+            topics.append(notifications.task_queued(queue_name(task.type, task.domain)))
         if changes.pauses and run.open_pauses:
-            topics.append(hints.PAUSES)
+            topics.append(notifications.PAUSES)
         if changes.pauses or not run.is_live:
-            topics.append(hints.state_changed(run.id))
+            topics.append(notifications.state_changed(run.id))
         if not run.is_live or any(t.type in (WAIT, SUB_WORKFLOW) for t in changes.tasks.values()):
-            topics.append(hints.may_be_held_up(run.id))
+            topics.append(notifications.may_be_blocked(run.id))
         if (root_id := run.execution.root_id) != run.id:  # a root reports its whole tree
-            topics += [hints.stepped(root_id)] if changes.events else []
-            topics += [hints.state_changed(root_id)] if changes.pauses else []
-        self.hints.spread(topics)
+            topics += [notifications.run_changed(root_id)] if changes.events else []
+            topics += [notifications.state_changed(root_id)] if changes.pauses else []
+        self.notifications.spread(topics)
         for observer in self._observers:
             try:
                 observer(run, changes.tasks.values())
@@ -231,8 +237,8 @@ class Engine:
                 log.exception("An observer of %s failed", run.id, extra=about(run.id))
 
     def outrun(self, execution_id: str) -> None:
-        if self.hints.relay:
-            self.hints.relay([hints.outrun(execution_id)])
+        if self.notifications.relay:
+            self.notifications.relay([notifications.outrun(execution_id)])
 
     def in_doubt(self, execution_id: str) -> None:
         if execution_id not in self._doubted:
@@ -242,7 +248,9 @@ class Engine:
     async def _resolve_doubt(self, execution_id: str) -> None:
         """Loading the run starts the effects of any claim that did land."""
         try:
-            await deliver(self._mailboxes, execution_id, advance)
+            await apply_with_retry(self._mailboxes, execution_id, advance)
         finally:
             self._doubted.discard(execution_id)
-        self.hints.spread([hints.stepped(execution_id), hints.state_changed(execution_id)])
+        self.notifications.spread(
+            [notifications.run_changed(execution_id), notifications.state_changed(execution_id)]
+        )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from tenuto.engine.background import Background
-from tenuto.engine.hints import Hints, taken_apart, text_came
+from tenuto.engine.notifications import Notifications, taken_apart, text_came
 from tenuto.model.chat import TextSoFar
 from tenuto.model.codec import encode, whole_characters
 
@@ -74,8 +74,8 @@ class Reader:
 
 
 class LiveText:
-    def __init__(self, hints: Hints, background: Background) -> None:
-        self._hints, self._background = hints, background
+    def __init__(self, notifications: Notifications, background: Background) -> None:
+        self._notifications, self._background = notifications, background
         # All by the id of a tree's root.
         self._calls: dict[str, dict[Attempt, _Call]] = {}
         self._readers: dict[str, set[Reader]] = {}
@@ -109,7 +109,7 @@ class LiveText:
                 del self._readers[root_id]
 
     def hear(self, topic: str) -> None:
-        """Take a hint from another node."""
+        """Take a notification from another node."""
         kind, subject = taken_apart(topic)
         if kind == _PIECE and self._readers:
             self._hand_out(msgspec.json.decode(subject, type=_Piece))
@@ -127,7 +127,9 @@ class LiveText:
     async def _tick(self) -> None:
         renewed = time.monotonic()
         try:
-            while (self._readers or self._wanted_elsewhere_until) and not self._hints.closing:
+            while (
+                self._readers or self._wanted_elsewhere_until
+            ) and not self._notifications.closing:
                 for root_id in self._calls.keys() & {*self._readers, *self._wanted_elsewhere_until}:
                     self._send_news(root_id)
                 if time.monotonic() - renewed > _RENEW_SECONDS:
@@ -171,8 +173,8 @@ class LiveText:
     def _hand_out(self, piece: _Piece) -> None:
         for reader in self._readers.get(piece.root_id, ()):
             reader.take(piece)
-        self._hints.send([text_came(piece.root_id)])
+        self._notifications.send([text_came(piece.root_id)])
 
     def _tell_others(self, topics: Iterable[str]) -> None:
-        if self._hints.relay:
-            self._hints.relay(topics)
+        if self._notifications.relay:
+            self._notifications.relay(topics)

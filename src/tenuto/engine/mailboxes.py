@@ -20,13 +20,13 @@ from tenuto.engine.committer import Committer
 from tenuto.engine.outage import Outage
 from tenuto.engine.revisions import Revisions
 from tenuto.model.errors import NotFoundError, TenutoError, UnavailableError
-from tenuto.rules.step import advance, rebuilt
+from tenuto.rules.advance import advance, rebuilt
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.store.protocol import Change, Store
 
 T = TypeVar("T")
 
-MOST_LETTERS = 20_000
+MOST_ENVELOPES = 20_000
 
 
 class Listener(Protocol):
@@ -42,7 +42,7 @@ class Listener(Protocol):
 
 
 @dataclass(slots=True)
-class _Letter:
+class _Envelope:
     reply: asyncio.Future[Any]
     command: Callable[[Run], Any] | None = None
     build: Callable[[], Cached] | None = None  # creates the execution, unless it exists
@@ -69,29 +69,29 @@ class Mailboxes:
         self._background = Background()
         self._committer = Committer(store, self._background)
         self._cache = Cache(cache_bytes)
-        self._boxes: dict[str, list[_Letter]] = {}
+        self._boxes: dict[str, list[_Envelope]] = {}
         self._closed = False
         self.outage = Outage()
 
     @property
     def busy(self) -> int:
-        """How many runs have a step under way."""
+        """How many runs have a transaction under way."""
         return len(self._boxes)
 
     def apply(self, execution_id: str, command: Callable[[Run], T]) -> asyncio.Future[T]:
-        letter = _Letter(asyncio.get_running_loop().create_future(), command=command)
-        return self._post(execution_id, letter)
+        envelope = _Envelope(asyncio.get_running_loop().create_future(), command=command)
+        return self._post(execution_id, envelope)
 
     def create(self, execution_id: str, build: Callable[[], Cached]) -> asyncio.Future[bool]:
         """Resolves to False if the execution exists already."""
-        letter = _Letter(asyncio.get_running_loop().create_future(), build=build)
-        return self._post(execution_id, letter)
+        envelope = _Envelope(asyncio.get_running_loop().create_future(), build=build)
+        return self._post(execution_id, envelope)
 
     async def forget(self, execution_id: str) -> None:
-        """Drop the cached copy, behind any step that is using it."""
-        letter = _Letter(asyncio.get_running_loop().create_future(), reloads=True)
+        """Drop the cached copy, behind any transaction that is using it."""
+        envelope = _Envelope(asyncio.get_running_loop().create_future(), reloads=True)
         with suppress(NotFoundError):
-            await self._post(execution_id, letter)
+            await self._post(execution_id, envelope)
 
     async def forget_removed(self) -> None:
         """Drop the cached copies of runs that other nodes have removed."""
@@ -116,7 +116,7 @@ class Mailboxes:
         return cached is not None and 0 < revision <= cached.revision
 
     async def flush(self) -> None:
-        """Wait for the steps that are under way now."""
+        """Wait for the transactions that are under way now."""
 
         async def follow(execution_id: str) -> None:
             with suppress(TenutoError):
@@ -128,60 +128,62 @@ class Mailboxes:
         self._closed = True
         await self._background.close(grace_seconds)
         for box in self._boxes.values():
-            for letter in box:
-                letter.refusal = UnavailableError("The server is stopping")
-                letter.answer()
+            for envelope in box:
+                envelope.refusal = UnavailableError("The server is stopping")
+                envelope.answer()
 
-    def _post(self, execution_id: str, letter: _Letter) -> asyncio.Future[Any]:
+    def _post(self, execution_id: str, envelope: _Envelope) -> asyncio.Future[Any]:
         if self._closed:
             raise UnavailableError("The server is stopping")
         box = self._boxes.get(execution_id)
         if box is None:
             box = self._boxes[execution_id] = []
             self._background.spawn(self._drain(execution_id, box))
-        elif len(box) >= MOST_LETTERS:
+        elif len(box) >= MOST_ENVELOPES:
             raise UnavailableError(f"Too many requests are waiting for {execution_id}")
-        box.append(letter)
-        return letter.reply
+        box.append(envelope)
+        return envelope.reply
 
-    async def _drain(self, execution_id: str, box: list[_Letter]) -> None:
+    async def _drain(self, execution_id: str, box: list[_Envelope]) -> None:
         while box:
-            letters = box[:]
-            await self._settle(execution_id, letters)
-            del box[: len(letters)]
+            envelopes = box[:]
+            await self._settle(execution_id, envelopes)
+            del box[: len(envelopes)]
         del self._boxes[execution_id]
 
-    async def _settle(self, execution_id: str, letters: list[_Letter]) -> None:
+    async def _settle(self, execution_id: str, envelopes: list[_Envelope]) -> None:
         try:
             # A create skips the load: most are new, and a conflict shows those that are not.
-            blind = letters[0].build is not None
-            if not await self._step(execution_id, letters, blind):
-                while not await self._step(execution_id, letters, blind=False):
+            skip_load = envelopes[0].build is not None
+            if not await self._transact(execution_id, envelopes, skip_load):
+                while not await self._transact(execution_id, envelopes, skip_load=False):
                     self._listener.outrun(execution_id)
         except Exception as error:
             if isinstance(error, UnavailableError):
                 self.outage.note_failure(error)
-            elif len(letters) > 1:
-                for letter in letters:  # so that only the faulty one fails
-                    await self._settle(execution_id, [letter])
+            elif len(envelopes) > 1:
+                for envelope in envelopes:  # so that only the faulty one fails
+                    await self._settle(execution_id, [envelope])
                 return
-            for letter in letters:
-                letter.refusal = error
-        for letter in letters:
-            letter.answer()
+            for envelope in envelopes:
+                envelope.refusal = error
+        for envelope in envelopes:
+            envelope.answer()
 
-    async def _step(self, execution_id: str, letters: list[_Letter], blind: bool) -> bool:
+    async def _transact(
+        self, execution_id: str, envelopes: list[_Envelope], skip_load: bool
+    ) -> bool:
         """False after a conflict. Unless all goes well, the run does not return to the cache."""
         cached = self._cache.take(execution_id)
-        if any(letter.reloads for letter in letters):
+        if any(envelope.reloads for envelope in envelopes):
             cached = None
         may_be_stale = cached is not None and self._revisions is not None
-        if cached is None and not blind:
+        if cached is None and not skip_load:
             cached = await self._listener.load(execution_id)
         now = self._store.now()
         try:
-            for letter in letters:
-                cached = _open(letter, execution_id, cached, now)
+            for envelope in envelopes:
+                cached = _apply_envelope(envelope, execution_id, cached, now)
         except Exception:
             if may_be_stale:  # a command may refer to what another node has done since
                 return False
@@ -206,23 +208,25 @@ class Mailboxes:
         return not self._revisions or await self._revisions.of(cached.run.id) == cached.revision
 
 
-def _open(letter: _Letter, execution_id: str, cached: Cached | None, now: int) -> Cached | None:
-    letter.refusal = None
-    if letter.build:
-        letter.result = cached is None
-        cached = cached or letter.build()
+def _apply_envelope(
+    envelope: _Envelope, execution_id: str, cached: Cached | None, now: int
+) -> Cached | None:
+    envelope.refusal = None
+    if envelope.build:
+        envelope.result = cached is None
+        cached = cached or envelope.build()
     if cached is None:
-        letter.refusal = NotFoundError(f"No such execution: {execution_id}")
+        envelope.refusal = NotFoundError(f"No such execution: {execution_id}")
         return None
     run = cached.run
     run.now = max(now, run.execution.updated)  # a clock may be set back, but a run's time may not
-    if letter.command:
+    if envelope.command:
         try:
-            letter.result = letter.command(run)
+            envelope.result = envelope.command(run)
         except TenutoError as refusal:
-            letter.refusal = refusal
+            envelope.refusal = refusal
     if run.changes.rewritten:
         run = cached.run = rebuilt(run)
-    if letter.build or run.changes:
+    if envelope.build or run.changes:
         advance(run)
     return cached

@@ -6,7 +6,7 @@ from uuid import uuid4
 from zlib import crc32
 
 from tenuto.engine.catalog import Catalog
-from tenuto.engine.sealing import Sealer
+from tenuto.engine.encryption import Encryption
 from tenuto.model.definitions import TaskDef
 from tenuto.model.handlers import Handler
 from tenuto.model.media import ReadFile
@@ -15,14 +15,16 @@ LATELY_SECONDS = 10
 
 
 class Node:
-    def __init__(self, catalog: Catalog, sealer: Sealer, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self, catalog: Catalog, encryption: Encryption, environ: Mapping[str, str]
+    ) -> None:
         self.node = uuid4().hex[:12]  # new at each boot, so the last boot's claims show as orphans
         self.handlers: dict[str, Handler] = {}
         self.start_failure_workflow: Callable[[str, str], Awaitable[None]]  # set by the services
         self.download: ReadFile  # set by the app
         self.live_nodes = [self.node]
         self.draining = False
-        self.sealer = sealer
+        self.encryption = encryption
         self._catalog = catalog
         self.environ = environ
         self._last_polls: dict[str, float] = {}
@@ -63,6 +65,6 @@ class Node:
         return sorted(key.removeprefix(prefix) for key in self.environ if key.startswith(prefix))
 
     def secret(self, name: str) -> str | None:
-        if sealed := self._catalog.secrets.get(name):
-            return self.sealer.open(name, sealed)
+        if encrypted := self._catalog.secrets.get(name):
+            return self.encryption.decrypt(name, encrypted)
         return self.environ.get(f"CONDUCTOR_SECRET_{name}")

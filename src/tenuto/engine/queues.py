@@ -11,13 +11,13 @@ from contextlib import asynccontextmanager, suppress
 
 from tenuto.engine.admission import Admission, Held, Take
 from tenuto.engine.background import Background
-from tenuto.engine.courier import deliver
-from tenuto.engine.hints import DRAINING, Hints, queue_polled, task_queued
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.notifications import DRAINING, Notifications, queue_polled, task_queued
+from tenuto.engine.retrying import apply_with_retry
+from tenuto.model.definitions import Permit
 from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.slots import Permit
 from tenuto.model.tasks import SERVER_CALL_TYPES, WAITING_TYPES, Task, TaskStatus
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.claims import Claim
@@ -39,12 +39,17 @@ _MOST_DECLINED = 100  # so that a poll that accepts none does not load the whole
 
 class Queues:
     def __init__(
-        self, store: Store, node: Node, mailboxes: Mailboxes, hints: Hints, background: Background
+        self,
+        store: Store,
+        node: Node,
+        mailboxes: Mailboxes,
+        notifications: Notifications,
+        background: Background,
     ) -> None:
         self._store = store
         self._node = node
         self._mailboxes = mailboxes
-        self._hints = hints
+        self._notifications = notifications
         self._background = background
         self._admission = Admission(store, mailboxes)
         self._being_claimed: dict[str, set[QueuedTask]] = {}
@@ -64,7 +69,7 @@ class Queues:
     ) -> AsyncIterator[list[Task]]:
         """The tasks count as delivered only if the block ends without an error."""
         self._node.note_poll(queue)
-        self._hints.spread([queue_polled(queue)])
+        self._notifications.spread([queue_polled(queue)])
         made: dict[QueuedTask, Claim] = {}
         declined: set[QueuedTask] = set()  # these stay in the queue, for another worker
 
@@ -75,7 +80,7 @@ class Queues:
             task = claims.claim_for_worker(run, queued.seq, worker_id, permit)
             if task is None or (held := claims.claim_on(task)) is None:
                 return None
-            self._forget(queued, made.get(queued))  # from a step that was not committed
+            self._forget(queued, made.get(queued))  # from a transaction that was not committed
             made[queued] = self._newest[queued, held] = held
             try:
                 return view(run, task)
@@ -87,7 +92,7 @@ class Queues:
         settle = claims.release
         try:
             yield await self._wait_for_tasks(queue, count, seconds, claim, tried, declined)
-            settle = claims.discharge
+            settle = claims.settle
         finally:
             for queued in tried:
                 self._background.spawn(self._settle(queued, made, settle))
@@ -107,7 +112,7 @@ class Queues:
                 settle(run, claim)
 
         # A claim whose poller left may still be in its mailbox. This command queues behind it.
-        await deliver(self._mailboxes, queued.execution_id, settled)
+        await apply_with_retry(self._mailboxes, queued.execution_id, settled)
         self._forget(queued, made.get(queued))
 
     def _is_newest(self, queued: QueuedTask, claim: Claim) -> bool:
@@ -128,7 +133,7 @@ class Queues:
     ) -> list[Task]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        with self._hints.watch(task_queued(queue)) as watch:
+        with self._notifications.watch(task_queued(queue)) as watch:
             while True:
                 held = Held(set(declined))
                 # If no claim succeeds, others were quicker or a limit is full: read further.
@@ -185,7 +190,7 @@ class Queues:
         def adopt(queued: QueuedTask, permit: Permit, run: Run) -> None:
             (waiting.admit if task_type in WAITING_TYPES else claims.adopt)(run, queued.seq, permit)
 
-        with self._hints.watch(task_queued(task_type), DRAINING) as watch:
+        with self._notifications.watch(task_queued(task_type), DRAINING) as watch:
             count = _ADOPTION_BATCH
             while True:
                 held = Held()

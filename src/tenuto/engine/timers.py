@@ -6,14 +6,14 @@ from functools import partial
 
 from tenuto.engine import watching
 from tenuto.engine.background import Background
-from tenuto.engine.courier import deliver
-from tenuto.engine.hints import TIMERS, Hints, outrun, stepped
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.notifications import TIMERS, Notifications, outrun, run_changed
+from tenuto.engine.retrying import apply_with_retry
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Settlement, Waiter
+from tenuto.rules.advance import advance
 from tenuto.rules.agents import note_reported, settlement_of
-from tenuto.rules.step import advance
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.relays import note_settled
 from tenuto.rules.workflows.run import WorkflowRun
@@ -28,24 +28,29 @@ _Closed = list[tuple[str, int, Settlement]]  # each with its id and its time
 
 class Timers:
     def __init__(
-        self, store: Store, node: Node, mailboxes: Mailboxes, hints: Hints, background: Background
+        self,
+        store: Store,
+        node: Node,
+        mailboxes: Mailboxes,
+        notifications: Notifications,
+        background: Background,
     ) -> None:
         self._store = store
         self._node = node
         self._mailboxes = mailboxes
-        self._hints = hints
+        self._notifications = notifications
         self._background = background
         self._ringing: set[str] = set()
         self._asleep_until: float = math.inf
 
     def expect(self, due: int) -> None:
         if not self._node.is_alone and due < self._store.now() + _LOOKAHEAD_MS:
-            self._hints.spread([TIMERS])
+            self._notifications.spread([TIMERS])
         elif due < self._asleep_until:
-            self._hints.send([TIMERS])
+            self._notifications.send([TIMERS])
 
     async def run(self) -> None:
-        with self._hints.watch(TIMERS) as watch:
+        with self._notifications.watch(TIMERS) as watch:
             while True:
                 self._asleep_until = math.inf  # so that a timer set meanwhile wakes us
                 wake_at = self._store.now() + _LOOKAHEAD_MS
@@ -71,19 +76,19 @@ class Timers:
 
     async def _ring(self, execution_id: str) -> None:
         try:
-            with self._hints.watch(outrun(execution_id)) as rival:
-                turn = await deliver(self._mailboxes, execution_id, _take_turn)
+            with self._notifications.watch(outrun(execution_id)) as rival:
+                turn = await apply_with_retry(self._mailboxes, execution_id, _take_turn)
             is_busy, to_wake, to_report = turn or (False, [], [])
             await watching.wake(self._mailboxes, execution_id, to_wake)
             await _report_pauses(self._mailboxes, execution_id, to_report)
             if is_busy and rival.woken:
                 # Loading takes longer than a turn, so no other node could stop an endless loop.
-                with self._hints.watch(stepped(execution_id)) as step:
+                with self._notifications.watch(run_changed(execution_id)) as step:
                     await step.wait(_GIVE_WAY_SECONDS)
         finally:
             self._ringing.discard(execution_id)
         if not self._ringing:
-            self._hints.send([TIMERS])  # more may be waiting behind a full batch
+            self._notifications.send([TIMERS])  # more may be waiting behind a full batch
 
 
 def _take_turn(run: Run) -> tuple[bool, list[Waiter], list[str]]:
@@ -97,11 +102,13 @@ async def _report_pauses(mailboxes: Mailboxes, execution_id: str, pause_ids: lis
     """Pass an agent's closed pauses to its workflow, for `rules/workflows/relays.py`."""
     if not pause_ids:
         return
-    if found := await deliver(mailboxes, execution_id, partial(_closed_pauses, pause_ids)):
+    if found := await apply_with_retry(mailboxes, execution_id, partial(_closed_pauses, pause_ids)):
         root_id, closed = found
-        if workflow_id := await deliver(mailboxes, root_id, lambda run: run.execution.owner_id):
-            await deliver(mailboxes, workflow_id, partial(_settle_in_workflow, closed))
-    await deliver(mailboxes, execution_id, partial(note_reported, pause_ids=pause_ids))
+        if workflow_id := await apply_with_retry(
+            mailboxes, root_id, lambda run: run.execution.owner_id
+        ):
+            await apply_with_retry(mailboxes, workflow_id, partial(_settle_in_workflow, closed))
+    await apply_with_retry(mailboxes, execution_id, partial(note_reported, pause_ids=pause_ids))
 
 
 def _closed_pauses(pause_ids: list[str], run: Run) -> tuple[str, _Closed]:

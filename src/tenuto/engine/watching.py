@@ -1,7 +1,7 @@
 """Following a task whose handler answers IN_PROGRESS, as an AGENT task does while its run works.
 
 The handler is polled again whenever the watched run changes, or its delay is up. If that run is
-idle, the task subscribes to it and is parked. `rules/tasks/sleep.py` says why no wake-up is lost.
+idle, the task subscribes to it and is parked. `rules/tasks/parking.py` says why no wake-up is lost.
 """
 
 import asyncio
@@ -12,14 +12,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from tenuto.engine.courier import deliver
-from tenuto.engine.hints import DRAINING, Hints, Watch, nudged, state_changed
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
+from tenuto.engine.notifications import DRAINING, Notifications, Watch, nudged, state_changed
+from tenuto.engine.retrying import apply_with_retry
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.records import Waiter
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
-from tenuto.rules.tasks import claims, results, sleep
+from tenuto.rules.tasks import claims, parking, results
 from tenuto.rules.tasks.run import Run
 
 Poll = Callable[[Task], Awaitable[TaskResult]]
@@ -32,7 +32,7 @@ PARK_AFTER_SECONDS = 2.0
 class Watcher:
     node: Node
     mailboxes: Mailboxes
-    hints: Hints
+    notifications: Notifications
     task: Task
     claim: claims.Claim
     effect_count: Callable[[], int]
@@ -40,10 +40,12 @@ class Watcher:
     async def final_result(self, poll: Poll) -> TaskResult | None:
         """None if the task was parked or handed back, or the server is stopping."""
         nudge = nudged(self.task.task_id)
-        with self.hints.watch(nudge) as early:
+        with self.notifications.watch(nudge) as early:
             result: TaskResult | None = await poll(self.task)
         while result and result.status is TaskStatus.IN_PROGRESS:
-            with self.hints.watch(state_changed(result.sub_workflow_id), nudge, DRAINING) as watch:
+            with self.notifications.watch(
+                state_changed(result.sub_workflow_id), nudge, DRAINING
+            ) as watch:
                 if result.sub_workflow_id or early.woken:
                     watch.wake()  # the run may have changed before the watch began
                 result = await self._follow(watch, poll, result)
@@ -60,12 +62,12 @@ class Watcher:
             subscribed = await self._wait(watch, result)
             if self.node.draining:
                 await self._apply(partial(claims.hand_back, claim=self.claim))
-            if self.node.draining or self.hints.closing:
+            if self.node.draining or self.notifications.closing:
                 return None
             result = await poll(self.task)
             if subscribed and _is_watching(result, watched) and result.idle_seconds:
                 await self._save_output(result)
-                await self._apply(partial(sleep.fall_asleep, claim=self.claim, result=result))
+                await self._apply(partial(parking.park, claim=self.claim, result=result))
                 return None
         return result
 
@@ -81,7 +83,7 @@ class Watcher:
         seconds = max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
         if result.sub_workflow_id and result.idle_seconds:
             before_parking = min(seconds, PARK_AFTER_SECONDS)
-            if await watch.hinted_within(before_parking):
+            if await watch.notified_within(before_parking):
                 return False
             waiter = Waiter(self.task.workflow_instance_id, self.task.task_id, self.claim.fence)
             if await subscribe(self.mailboxes, result.sub_workflow_id, waiter):
@@ -91,18 +93,18 @@ class Watcher:
         return False
 
     async def _apply(self, command: Callable[[Run], object]) -> None:
-        await deliver(self.mailboxes, self.task.workflow_instance_id, command)
+        await apply_with_retry(self.mailboxes, self.task.workflow_instance_id, command)
 
 
 def _is_watching(result: TaskResult, watched: str) -> bool:
     return result.status is TaskStatus.IN_PROGRESS and result.sub_workflow_id == watched
 
 
-async def subscribe(mailboxes: Mailboxes, watched_id: str, sleeper: Waiter) -> bool:
+async def subscribe(mailboxes: Mailboxes, watched_id: str, waiter: Waiter) -> bool:
     """True if the run is idle, and will wake the waiter when it next changes."""
     with suppress(NotFoundError, UnavailableError):
-        if await mailboxes.read(sleeper.run_id, partial(sleep.may_sleep, sleeper=sleeper)):
-            return await mailboxes.apply(watched_id, partial(sleep.enlist, sleeper=sleeper))
+        if await mailboxes.read(waiter.run_id, partial(parking.may_park, waiter=waiter)):
+            return await mailboxes.apply(watched_id, partial(parking.subscribe, waiter=waiter))
     return False
 
 
@@ -110,8 +112,8 @@ async def wake(mailboxes: Mailboxes, watched_id: str, waiters: list[Waiter]) -> 
     if waiters:
         await asyncio.gather(
             *(
-                deliver(mailboxes, each.run_id, partial(sleep.wake, sleeper=each))
+                apply_with_retry(mailboxes, each.run_id, partial(parking.wake, waiter=each))
                 for each in waiters
             )
         )
-        await deliver(mailboxes, watched_id, partial(sleep.note_woken, woken=waiters))
+        await apply_with_retry(mailboxes, watched_id, partial(parking.note_woken, woken=waiters))

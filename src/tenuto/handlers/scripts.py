@@ -1,12 +1,14 @@
-"""Conductor's INLINE, LAMBDA and JSON_JQ_TRANSFORM tasks."""
+"""Tasks that run a script: INLINE, LAMBDA, JSON_JQ_TRANSFORM, conditions and regex guardrails."""
 
 from typing import Any
 
 from tenuto.clients.scripts import Scripts
 from tenuto.model.errors import InvalidError
+from tenuto.model.guardrails import RegexSearchInput
 from tenuto.model.handlers import Context
-from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM, ScriptTimeoutError
+from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM, ScriptError, ScriptTimeoutError
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
+from tenuto.model.wire import convert
 
 
 class Inline:
@@ -71,3 +73,34 @@ def _source(task: Task, key: str) -> str:
 
 def _failure(task: Task, status: TaskStatus, error: InvalidError) -> TaskResult:
     return task.result(status, {"error": str(error)}, str(error))
+
+
+class Condition:
+    """The script of a SWITCH, a DECISION or a DO_WHILE."""
+
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        source, bindings = task.input_data["source"], task.input_data["bindings"]
+        try:
+            value = await self._scripts.javascript(source, bindings, task.workflow_instance_id)
+        except ScriptError as error:
+            return task.result(TaskStatus.FAILED, reason=str(error))
+        return task.result(TaskStatus.COMPLETED, {"result": value})
+
+
+class RegexSearch:
+    """A guardrail's patterns. A match can take very long, so it runs in a child process."""
+
+    def __init__(self, scripts: Scripts) -> None:
+        self._scripts = scripts
+
+    async def run(self, task: Task, context: Context) -> TaskResult:
+        try:
+            given = convert(task.input_data, RegexSearchInput)
+            owner = task.workflow_instance_id
+            matches = await self._scripts.search(given.patterns, given.content, owner)
+        except InvalidError as error:
+            return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=str(error))
+        return task.result(TaskStatus.COMPLETED, {"matched": any(matches)})

@@ -1,10 +1,19 @@
 """What an A2A caller asks of us, whichever version it speaks. Replies are JSON in the 0.3 shape."""
 
+import re
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
+from typing import Any
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import TenutoError
+
+# The fields that hold more of the protocol's own. Data and metadata are never rewritten.
+_RECORDS = frozenset({
+    "artifact", "artifacts", "artifactUpdate", "configuration", "history", "message", "parts",
+    "status", "statusUpdate", "supportedInterfaces", "task",
+})  # fmt: skip
+_WORD_START = re.compile(r"(?<=[a-z])_([a-z])")
 
 
 class State(StrEnum):
@@ -86,3 +95,19 @@ class TaskPage:
     tasks: list[Json]
     next_token: str
     total: int
+
+
+def with_json_names(value: Any) -> Any:
+    """A2A 1.0 is ProtoJSON, where a field may come under its proto name: `task_id` for `taskId`."""
+    if isinstance(value, list):
+        return [with_json_names(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    named = {_WORD_START.sub(lambda m: m[1].upper(), key): item for key, item in value.items()}
+    return {key: with_json_names(item) if key in _RECORDS else item for key, item in named.items()}
+
+
+def standard_base64(text: str) -> str:
+    """Bytes may also come in the URL-safe alphabet, and without padding."""
+    digits = "".join(text.split()).replace("-", "+").replace("_", "/")
+    return digits + "=" * (-len(digits) % 4)

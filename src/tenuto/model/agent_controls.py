@@ -1,12 +1,16 @@
-"""What ends an agent's loop early, and the workers that watch it."""
+"""What ends an agent's loop or its pauses early, and the workers that watch it."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from tenuto.model.wire import Count, Name, Wire
 
 Position = Literal[
     "before_agent", "after_agent", "before_model", "after_model", "before_tool", "after_tool"
 ]
+BY_DEADLINE = "deadline"  # the name under which a default is recorded
+_TEN_YEARS = 10 * 365 * 86_400
 
 
 class Callback(Wire):
@@ -44,3 +48,10 @@ class Termination(Wire):
 
     def has(self, condition_type: str) -> bool:
         return self.type == condition_type or any(c.has(condition_type) for c in self.conditions)
+
+
+class PauseDeadline(Wire):
+    """How long a pause waits for a person, and what stands in for their answer."""
+
+    seconds: Annotated[int, Meta(ge=1, le=_TEN_YEARS)]
+    default: Any = None  # whether a gated call is approved, or the response to a question

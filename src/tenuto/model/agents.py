@@ -5,13 +5,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from tenuto.model.agent_controls import Callback, StopWhen, Termination
+from tenuto.model.agent_controls import Callback, PauseDeadline, StopWhen, Termination
 from tenuto.model.budgets import Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.graphs import Graph
 from tenuto.model.guardrails import Guardrail
 from tenuto.model.parameters import Parameter, Style
-from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PlannerContext, PlanSource
 from tenuto.model.prompts import (
     CliConfig,

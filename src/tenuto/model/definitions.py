@@ -1,9 +1,12 @@
 """Conductor's workflow and task definitions, with its defaults."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tenuto.model.codec import Json
 from tenuto.model.wire import Bound, Count, Integer, Name, Text, Wire
+
+CONCURRENCY = "concurrentExecLimit"
+RATE = "rateLimitPerFrequency"
 
 
 class TaskDef(Wire):
@@ -70,3 +73,21 @@ class WorkflowDef(Wire):
     variables: dict[str, Any] = {}
     timeout_seconds: Bound = 0
     timeout_policy: Literal["TIME_OUT_WF", "ALERT_ONLY"] = "ALERT_ONLY"
+
+
+class Limit(NamedTuple):
+    """A task definition's limit of N is N numbered slots, each with one holder."""
+
+    name: str  # of the task definition
+    setting: str
+    most: int
+    window_ms: int = 0  # how long a slot stays taken; 0 is for as long as its task is in progress
+
+
+class Slot(NamedTuple):
+    limit: Limit
+    number: int
+
+
+Limits = tuple[Limit, ...]
+Permit = tuple[Slot, ...]  # a slot under each of a task's limits

@@ -15,7 +15,7 @@ _Positive = Annotated[int, Meta(ge=1, lt=2**31)]
 _Seconds = Annotated[float, Meta(ge=0, lt=2**31)]
 
 
-class Node(Wire, rename=lambda name: name if name == "name" else f"_{name}"):
+class GraphNode(Wire, rename=lambda name: name if name == "name" else f"_{name}"):
     name: Name
     worker_ref: Name | None = None
     llm_node: bool = False
@@ -62,7 +62,7 @@ class RetryPolicy(Wire, rename=None):
 
 
 class Graph(Wire, rename=None):
-    nodes: list[Node]
+    nodes: list[GraphNode]
     edges: list[Edge] = []
     conditional_edges: list[Router] = []
     input_key: str = ""

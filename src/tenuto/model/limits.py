@@ -9,8 +9,8 @@ MAX_INTEGER_DIGITS = 1000
 MAX_BODY_BYTES = 32 * MB
 MAX_MEDIA_BYTES = 20 * MB  # in base64, it still fits a request's body
 MAX_MEDIA_FILES = 20
-MAX_INBOX_BYTES = 1 * MB
-MAX_INBOX_MESSAGES = 1000
+MAX_POSTED_BYTES = 1 * MB
+MAX_POSTED_MESSAGES = 1000
 MAX_VARIABLES_BYTES = 256 * 1024
 MAX_GRAPH_STATE_BYTES = 4 * MB
 MAX_EXPRESSION_OPERATIONS = 2_000_000  # for one task's input
@@ -26,6 +26,7 @@ MAX_SKILLS_IN_AGENT = 32
 MAX_FRONT_MATTER_CHARS = 16_384
 
 WEBHOOK_SECONDS = 5  # for the receiver to answer
+DRAIN_SECONDS = 25  # for the calls in flight at a stop. Kubernetes kills after 30
 
 
 @dataclass(kw_only=True)

@@ -1,4 +1,4 @@
-"""Words for a reviewer that the console and the commands share."""
+"""Wording a pause for a reviewer, and reading their words as a decision."""
 
 import re
 import unicodedata
@@ -8,6 +8,9 @@ from tenuto.model.codec import Json, as_text
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 _UNSEEN = ("Cc", "Cf", "Zl", "Zp")
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+_YES = "yes|y|yep|yeah|true|ok|okay|sure|approved?|i approve|confirm(ed)?|go ahead|proceed|lgtm"
+_NO = "no|n|nope|false|reject(ed)?|i reject|deny|denied|declined?"
+_MANNERS = "please|thanks|thank you|it"
 
 
 def spelled_out(text: str) -> str:
@@ -39,3 +42,12 @@ def if_unanswered(pause: Json) -> str:
         return f"{'this' if len(calls) == 1 else 'every'} call is {outcomes[0]}"
     pairs = zip(calls, outcomes, strict=True)
     return "; ".join(f"{call['name']} is {outcome}" for call, outcome in pairs)
+
+
+def plain_yes_or_no(said: object) -> bool | None:
+    """Only words that leave no doubt count. "Yes, but half" is feedback, and so is "yes?"."""
+    words = " ".join(re.sub(r"[.,!]", " ", as_text(said)).casefold().split())
+    for meaning, phrases in ((True, _YES), (False, _NO)):
+        if re.fullmatch(rf"(please )?({phrases})( ({phrases}|{_MANNERS})){{0,4}}", words):
+            return meaning
+    return None

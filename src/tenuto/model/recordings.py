@@ -2,15 +2,16 @@
 
 from msgspec import field
 
+from tenuto.model import default_temperature
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import InvalidError
 from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records import Intervention, Kind
-from tenuto.model.tasks import TaskStatus
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.wire import Wire, convert
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Answer(Wire):
@@ -75,9 +76,28 @@ def read_recording(document: Json) -> Recording:
     version = document.get("tenutoRecording")
     if version is None:
         raise InvalidError("This is not a file that `tenuto export` wrote")
-    if version != FORMAT:
-        raise InvalidError(f"The recording has format {version}, and this release reads {FORMAT}")
+    if version not in range(1, FORMAT + 1):
+        raise InvalidError(
+            f"The recording has format {version}, and this release reads up to {FORMAT}"
+        )
     recording = convert(document, Recording)
     if not recording.runs:
         raise InvalidError("The recording holds no run")
+    for run in recording.runs:  # in any format, since an old run may be exported after an upgrade
+        if run.kind is Kind.AGENT:
+            _drop_default_temperature(run)
     return recording
+
+
+def _drop_default_temperature(run: RecordedRun) -> None:
+    """A replay sends none, which is no difference in the agent."""
+    config, plan = run.definition | {"name": run.name}, run.input.get("static_plan")
+    messages: list[Json] = []
+    for task in run.tasks:
+        match task.request:
+            case {"input": {"messages": list(own)} as given} if task.type == LLM_CHAT_COMPLETE:
+                messages = messages[: task.repeats] + own
+                whole = given | {"messages": messages}
+                if default_temperature.is_in(whole, task.ref, config, plan):
+                    given = {key: value for key, value in given.items() if key != "temperature"}
+                    task.request = (task.request or {}) | {"input": given}

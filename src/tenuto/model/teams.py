@@ -1,8 +1,9 @@
-"""How the agents of a team pass work to one another."""
+"""The agents that another agent runs, and how a team's members pass work to one another."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from tenuto.model.wire import Label, Name, Wire
+from tenuto.model.codec import Json
+from tenuto.model.wire import Label, Name, Wire, convert
 
 
 class Gate(Wire):
@@ -44,3 +45,21 @@ class Member(Wire):
     instructions: Any = ""
     introduction: str = ""
     gate: Gate | None = None
+
+
+class Child(NamedTuple):
+    name: str
+    config: Json | None = None  # without one, `name` is that of a workflow or a deployed agent
+
+
+class _Named(Wire):
+    name: Name
+    external: bool = False
+    agents: list[Json] = []
+    planner: Json | None = None
+
+
+def child_from(config: Json) -> Child:
+    named = convert(config, _Named)
+    is_team = named.agents or named.planner  # which the SDK calls external if it has no model
+    return Child(named.name, None if named.external and not is_team else config)

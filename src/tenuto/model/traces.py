@@ -1,7 +1,11 @@
-"""W3C trace context. Span ids derive from rows, so every node and every boot agrees on them."""
+"""Which run a span or a log line is about.
+
+Trace context is W3C's. Span ids derive from rows, so every node and every boot agrees on them.
+"""
 
 import re
 from contextvars import ContextVar
+from dataclasses import dataclass
 from hashlib import blake2b
 
 from tenuto.model.records import Execution, TaskRecord, Trace
@@ -17,6 +21,24 @@ _FORMAT = re.compile(
     r"-(?!0{16})(?P<span>[0-9a-f]{16})"
     r"-(?P<flags>[0-9a-f]{2})(-.*)?"
 )
+Attributes = dict[str, str | int | list[str]]
+# Set while a task's handler runs, so that what a user's function logs has the ids too.
+current_ids: ContextVar[tuple[str, str]] = ContextVar("execution_and_task", default=("", ""))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Span:
+    """A finished span, in terms that need no OpenTelemetry import."""
+
+    name: str
+    trace_id: str
+    id: str
+    parent_id: str
+    started: int
+    ended: int
+    attributes: Attributes
+    error: str = ""  # its kind, never its words
+    is_client: bool = False
 
 
 def trace_for(execution_id: str) -> Trace:
@@ -50,3 +72,8 @@ def trace_carrier() -> dict[str, str]:
 
 def _digest(text: str, size: int) -> str:
     return blake2b(text.encode(), digest_size=size).hexdigest()
+
+
+def about(execution_id: str, task_id: str = "") -> dict[str, str]:
+    """The `extra` of a line that is logged anywhere else."""
+    return {"execution_id": execution_id, "task_id": task_id}

@@ -39,7 +39,7 @@ class Decision(Struct):
     edited: Json | None = None
 
 
-class Step(Struct):
+class Activity(Struct):
     """A tool call, a member's turn, or a helper task that goes to a worker or a person."""
 
     kind: ClassVar[str] = "step"
@@ -56,7 +56,7 @@ class Step(Struct):
     decision: Decision | None = None
 
 
-Entry = Said | Note | Writing | Step
+Entry = Said | Note | Writing | Activity
 
 
 class Transcript(Struct):

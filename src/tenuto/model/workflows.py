@@ -48,3 +48,17 @@ class RerunRequest(Wire):
 class SkipRequest(Wire):
     task_input: Json = {}
     task_output: Json = {}
+
+
+class TaskMock(Wire):
+    status: Literal["COMPLETED", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "CANCELED"] = "COMPLETED"
+    output: Json = {}
+    execution_time: Count = 0  # both in milliseconds
+    queue_wait_time: Count = 0
+
+
+class WorkflowTestRequest(StartWorkflowRequest):
+    """A test of a workflow, in which given results stand in for its tasks."""
+
+    task_ref_to_mock_output: dict[str, list[TaskMock]] = {}
+    sub_workflow_test_request: dict[str, "WorkflowTestRequest"] = {}

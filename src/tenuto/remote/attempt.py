@@ -11,9 +11,8 @@ from tenuto.clients.conductor import ConductorClient
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, TenutoError, UnavailableError
 from tenuto.model.handlers import Handler, TaskContext, invoke
-from tenuto.model.logs import current_ids
 from tenuto.model.tasks import UNFINISHED, Task, TaskResult, TaskStatus
-from tenuto.model.traces import current_traceparent
+from tenuto.model.traces import current_ids, current_traceparent
 from tenuto.remote.outage import Outage
 
 log = logging.getLogger(__name__)

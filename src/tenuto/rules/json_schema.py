@@ -1,4 +1,4 @@
-"""Checking a value against a JSON Schema, inside a step.
+"""Checking a value against a JSON Schema, inside a transaction.
 
 So nothing is fetched, patterns run on RE2, and references are followed only so often. What cannot
 be checked on those terms is let through, and `Schema.gaps` names it.

@@ -8,12 +8,12 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Handler, TaskContext, invoke
 from tenuto.model.recordings import Recording
 from tenuto.model.records import Kind
+from tenuto.rules.advance import Program, compile_program
 from tenuto.rules.agents import Agent
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.frameworks.table import translate_nested
 from tenuto.rules.masking import masked
 from tenuto.rules.replay.playback import Difference, Playback
-from tenuto.rules.step import Program, compile_program
 from tenuto.services.agents.tool_specs import with_specs
 
 

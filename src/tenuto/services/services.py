@@ -1,13 +1,14 @@
 """All the use cases, over one engine."""
 
+from collections.abc import Callable
 from functools import partial
 
 from tenuto.engine.engine import Engine
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
 from tenuto.model.scripts import SyntaxChecker
+from tenuto.rules.tasks.run import Secrets as LookUpSecret
 from tenuto.services.a2a.directory import look_up_card
-from tenuto.services.access.environment import Environment
 from tenuto.services.access.keys import Keys
 from tenuto.services.access.secrets import Secrets
 from tenuto.services.agents.admin import AgentAdmin
@@ -18,43 +19,43 @@ from tenuto.services.agents.skills import Skills
 from tenuto.services.agents.tool_specs import ToolSpecs
 from tenuto.services.agents.worker_reports import WorkerReports
 from tenuto.services.export import Export
-from tenuto.services.ids import Ids
 from tenuto.services.inbox import Inbox
+from tenuto.services.monitoring.counters import Counters
 from tenuto.services.monitoring.health import Health
 from tenuto.services.monitoring.streams import Streams
-from tenuto.services.monitoring.tally import Tally
-from tenuto.services.providers import Providers, ProviderStatuses
 from tenuto.services.run_list import RunList
 from tenuto.services.schedules.schedules import Firings, Schedules
 from tenuto.services.search.searches import Searches
 from tenuto.services.spending.usage import Usage
 from tenuto.services.tasks.queues import QueueReports
 from tenuto.services.tasks.tasks import TaskLogs, Tasks
+from tenuto.services.views import WorkflowDetail, workflow_detail
 from tenuto.services.why.inquiry import Inquiry
 from tenuto.services.workflows.blocking import Blocking
 from tenuto.services.workflows.commands import Commands
-from tenuto.services.workflows.detail import WorkflowDetail, workflow_detail
 from tenuto.services.workflows.failure_workflows import start_failure_workflow
 from tenuto.services.workflows.metadata import Metadata
 from tenuto.services.workflows.workflows import Workflows
+from tenuto.store.prefixes import ids_with
+
+ProviderStatuses = Callable[[LookUpSecret], list[Json]]
+
+_MOST_IDS = 10
 
 
 class Services:
     def __init__(self, engine: Engine, syntax: SyntaxChecker, providers: ProviderStatuses) -> None:
-        self._engine = engine
+        self._engine, self._providers = engine, providers
         self.metadata = Metadata(engine.catalog, syntax)
         engine.node.start_failure_workflow = partial(start_failure_workflow, engine)
         self.blocking = Blocking(engine)
         self.workflows = Workflows(engine)
         self.export = Export(engine)
         self.searches = Searches(engine)
-        self.environment = Environment(engine.node)
         self.secrets = Secrets(engine)
-        self.providers = Providers(engine, providers)
         self.commands = Commands(engine)
         self.agent_admin = AgentAdmin(engine)
         self.worker_reports = WorkerReports(engine)
-        self.ids = Ids(engine.store)
         self.inbox = Inbox(engine)
         self.keys = Keys(engine.store)
         self.sessions = Sessions(engine)
@@ -62,7 +63,7 @@ class Services:
         self.media = Media(engine)
         self.streams = Streams(self.keys)
         self.health = Health(engine)
-        self.tally = Tally()
+        self.counters = Counters()
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
         self.run_list = RunList(engine, self.usage)
@@ -71,6 +72,21 @@ class Services:
         self.schedules = Schedules(engine)
         self.firings = Firings(engine.store)
         self.tool_specs = ToolSpecs(engine.catalog)
+
+    def environment_variables(self) -> dict[str, str]:
+        """Those that workflows can read."""
+        node = self._engine.node
+        return {name: node.env(name) or "" for name in node.names_after("CONDUCTOR_ENV_")}
+
+    async def provider_status(self) -> Json:
+        await self._engine.catalog.catch_up()
+        return {"managedByHost": False, "providers": self._providers(self._engine.node.secret)}
+
+    async def ids_starting_with(self, prefix: str) -> Json:
+        return {
+            "runs": await ids_with(self._engine.store, "executions", prefix, _MOST_IDS),
+            "pauses": await ids_with(self._engine.store, "pauses", prefix, _MOST_IDS),
+        }
 
     async def look_up_card(self, agent_url: str, headers: dict[str, str]) -> Json:
         return await look_up_card(self._engine.node, agent_url, headers)
@@ -81,7 +97,7 @@ class Services:
     async def metrics(self) -> bytes:
         from tenuto.services.monitoring.metrics import exposition  # its library is slow to import
 
-        return await exposition(self._engine, self.tally, self.streams.open)
+        return await exposition(self._engine, self.counters, self.streams.open)
 
     async def why(self, execution_id: str) -> Explanation:
         return await Inquiry(self._engine, self.queues).explain(execution_id)

@@ -1,11 +1,15 @@
-"""Runs and tasks in the shapes of Conductor's REST API."""
+"""Runs and tasks in the shapes of Conductor's REST API, and typed for the console."""
+
+from copy import copy
+from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import asdict
 
+from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.definitions import TaskDef
-from tenuto.model.records import TaskRecord
+from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import AgentRun, describe, shown_variables
@@ -71,7 +75,7 @@ def _agent_task_view(run: AgentRun, task: TaskRecord, last_turn: int) -> Task:
         renamed = {"prompt" if key == "messages" else key: v for key, v in task.input.items()}
         view = public_task(run, task, renamed)
     else:
-        view = public_task(run, task, run.agent.model_input)
+        view = public_task(run, task, run.agent.model_input | task.input)
     run_failed = run.execution.status is WorkflowStatus.FAILED
     if run_failed and task.retried and task.status is TaskStatus.FAILED:
         # The SDK would give the first FAILED task as the cause, though a retry took its place.
@@ -88,7 +92,7 @@ def task_view(run: Run, task: TaskRecord, secrets: Secrets | None = None) -> Tas
         view.task_definition = task_def_view(task.policy) | {"name": task.policy.name or task.name}
     if secrets and task.policy:
         found = {
-            name: secrets(name) or run.surroundings.env(name)
+            name: secrets(name) or run.environment.env(name)
             for name in task.policy.runtime_metadata
         }
         view.runtime_metadata = without_nulls(found) or UNSET
@@ -105,3 +109,23 @@ def _definition(run: Run) -> Json:
         return run.plan.source
     assert isinstance(run, AgentRun)
     return describe(run.agent, run.execution.version)
+
+
+class WorkflowDetail(NamedTuple):
+    execution: Execution
+    definition: Json
+    input: Json
+    tasks: list[Task]
+    now: int
+
+
+async def workflow_detail(engine: Engine, execution_id: str) -> WorkflowDetail | None:
+    """None for an agent's run."""
+
+    def look(run: Run) -> WorkflowDetail | None:
+        if not isinstance(run, WorkflowRun):
+            return None
+        now = engine.store.now()
+        return WorkflowDetail(copy(run.execution), run.plan.source, run.input, task_list(run), now)
+
+    return await engine.read(execution_id, look)

@@ -67,7 +67,7 @@ async def stored(store: Store, execution_ids: Collection[str]) -> set[str]:
 
 
 async def delete_conversations(store: Store, before: int) -> None:
-    """Those whose newest exchange is old. Exchanges are numbered as they end."""
+    """Those whose newest turn is old. Turns are numbered as they end."""
     after = 0
     while True:
         page = await store.select(_EXCHANGES, after, BATCH)

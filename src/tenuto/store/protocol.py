@@ -43,7 +43,7 @@ class Change:
     claimed: list[str] = field(default_factory=list)  # nodes that now hold a task of it
     unclaimed: list[str] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete, with their pauses
-    exchange: bytes = b""  # what a run that has just ended adds to its conversation
+    session_turn: bytes = b""  # what a run that has just ended adds to its conversation
     forgot_messages: bool = False  # those stored before this change are deleted
 
 

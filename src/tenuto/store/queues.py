@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from tenuto.model.slots import Limit
+from tenuto.model.definitions import Limit
 from tenuto.store.protocol import QueuedTask, Store
 from tenuto.store.sql import placeholders
 

@@ -1,4 +1,4 @@
-"""Stored secrets. The database sees them only sealed."""
+"""Stored secrets. The database sees them only encrypted."""
 
 from tenuto.store.protocol import Store
 
@@ -10,8 +10,8 @@ async def read(store: Store) -> dict[str, bytes]:
     return dict(await store.select("SELECT name, sealed FROM secrets"))
 
 
-async def put(store: Store, name: str, sealed: bytes) -> None:
-    await store.modify(_PUT, name, sealed)
+async def put(store: Store, name: str, encrypted: bytes) -> None:
+    await store.modify(_PUT, name, encrypted)
 
 
 async def delete(store: Store, name: str) -> bool:

@@ -42,7 +42,7 @@ WRITES = {
     "put_pause": Write(
         "pauses", "task id closed body", _replacing("execution, task", "closed body")
     ),
-    "put_exchange": Write(
+    "put_session_turn": Write(
         "exchanges",
         "run_id session_id agent status started ended body",
         _replacing("run_id, started", "status ended body"),
@@ -104,9 +104,9 @@ class Writes(defaultdict[str, list[Row]]):
             self["insert_message"].append((number, *message))
         for pause in change.pauses:
             self["put_pause"].append((number, *pause))
-        if change.exchange:
+        if change.session_turn:
             about = (run.id, run.session_id, run.name, run.status.value, run.created, run.ended)
-            self["put_exchange"].append((number, *about, change.exchange))
+            self["put_session_turn"].append((number, *about, change.session_turn))
 
         if change.due:
             self["put_timer"].append((number, change.due))

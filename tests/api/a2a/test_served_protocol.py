@@ -3,7 +3,7 @@
 import json
 
 from tenuto.clients.a2a import replies
-from tenuto.model.protojson import standard_base64
+from tenuto.model.a2a import standard_base64
 from tests.support.agents import config
 from tests.support.servers import Server
 

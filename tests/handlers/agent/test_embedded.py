@@ -2,7 +2,7 @@
 
 import pytest
 
-from tenuto.engine.hints import state_changed
+from tenuto.engine.notifications import state_changed
 from tenuto.model.tasks import TaskStatus
 from tests.handlers.agent.scenes import (
     TERMINAL,
@@ -52,17 +52,17 @@ async def test_a_fast_reply_waits_for_no_poll_interval(server, mock):
 
 
 async def test_polling_alone_finishes_the_task_when_every_wake_is_lost(server, mock, monkeypatch):
-    answer, hints = Held("Done"), server.app.engine.hints
+    answer, notifications = Held("Done"), server.app.engine.notifications
     mock.script(answer)
     workflow_id = await server.start([starting()])
     wake = state_changed((await under_way(server, workflow_id))["executionId"])
-    send, lost = hints.send, []
+    send, lost = notifications.send, []
 
     def lossy(topics):
         lost.extend(topic for topic in topics if topic == wake)
         send([topic for topic in topics if topic != wake])
 
-    monkeypatch.setattr(hints, "send", lossy)
+    monkeypatch.setattr(notifications, "send", lossy)
     answer.release()
 
     assert (await server.ended(workflow_id))["output"]["text"] == "Done"

@@ -3,7 +3,7 @@
 import pytest
 
 from tenuto.model.limits import LIMITS
-from tenuto.model.yes_or_no import plain_yes_or_no
+from tenuto.model.pause_wording import plain_yes_or_no
 from tests.support.agents import all_events, config, ended, http, human, last_said, results, start
 from tests.support.mock import calls
 

@@ -5,10 +5,9 @@ import pytest
 from tenuto.model.codec import encode
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.step import advance, restore
+from tenuto.rules.advance import advance, restore
 from tenuto.rules.tasks import claims, results
-from tenuto.rules.workflows.plan import Plan
-from tenuto.rules.workflows.start import first_rows
+from tenuto.rules.workflows.plan import Plan, first_rows
 from tenuto.store.rows import decode_rows
 
 START = 1_000_000
@@ -45,7 +44,7 @@ class Flow:
     def poll(self, ref):
         task = claims.claim_for_worker(self.run, self[ref].seq, "worker")
         if task:
-            claims.discharge(self.run, claims.claim_on(task))
+            claims.settle(self.run, claims.claim_on(task))
         self._step()
         return task
 

@@ -5,10 +5,9 @@ from collections.abc import AsyncIterator
 from tenuto.api.a2a import params
 from tenuto.api.a2a.versions import V0_3, Operation, Version
 from tenuto.api.sse import HEARTBEAT_SECONDS
-from tenuto.model.a2a import ENDED, Code, RpcError, State
+from tenuto.model.a2a import ENDED, Code, RpcError, State, with_json_names
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError
-from tenuto.model.protojson import with_json_names
 from tenuto.model.wire import convert
 from tenuto.services.a2a.tasks import ServedTasks
 

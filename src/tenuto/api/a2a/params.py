@@ -8,11 +8,18 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tenuto.api.a2a.versions import V0_3, Version, state_in_v1
-from tenuto.model.a2a import MEDIA_TYPES, Code, Incoming, RpcError, State, TaskQuery
+from tenuto.model.a2a import (
+    MEDIA_TYPES,
+    Code,
+    Incoming,
+    RpcError,
+    State,
+    TaskQuery,
+    standard_base64,
+)
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.media import may_be_readable
-from tenuto.model.protojson import standard_base64
 from tenuto.model.wire import Count, Label, Wire
 
 # Protobuf's JSON allows an enum's number in place of its name.

@@ -5,11 +5,10 @@ from msgspec.structs import replace
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
-from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.roles import Need
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count
-from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.model.workflows import StartWorkflowRequest, WorkflowTestRequest
 from tenuto.services.workflows.blocking import Strategy
 
 route = Routes("/api")

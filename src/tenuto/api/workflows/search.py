@@ -29,7 +29,7 @@ class Criteria(Struct, rename="camel"):
 @route("GET", "/ids/{prefix}", needs=Need.READ)
 async def complete_id(call: Call, prefix: Label) -> Json:
     """The first ten ids of `runs`, and of `pauses`, that begin with the prefix."""
-    return await call.services.ids.starting_with(prefix)
+    return await call.services.ids_starting_with(prefix)
 
 
 @route("GET", "/workflow/search", needs=Need.READ)

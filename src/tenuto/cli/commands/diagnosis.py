@@ -5,11 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import (
-    LOCAL_SERVER,
-    Server,
-    errors_in_one_line,
-)
+from tenuto.cli.commands.shared import LOCAL_SERVER, Server, errors_in_one_line
 
 commands = Typer()
 

@@ -13,8 +13,7 @@ from tenuto.cli.commands.shared import (
     errors_in_one_line,
     lasting_imports,
 )
-from tenuto.model.draining import DRAIN_SECONDS
-from tenuto.model.limits import MB, Limits, set_limits
+from tenuto.model.limits import DRAIN_SECONDS, MB, Limits, set_limits
 
 commands = Typer()
 

@@ -19,4 +19,6 @@ ForkWidth = Annotated[int, _limit("FORK_WIDTH", "The most branches of one fork."
 ChildDepth = Annotated[int, _limit("CHILD_DEPTH", "The most levels of child runs.", most=100)]
 ToolResultMb = Annotated[int, _limit("TOOL_RESULT_MB", "The largest tool result, in MiB.", most=16)]
 Streams = Annotated[int, _limit("STREAMS", "The most open event streams.")]
-Backlog = Annotated[int, _limit("BACKLOG", "Refuse starts at this many calls and steps under way.")]
+Backlog = Annotated[
+    int, _limit("BACKLOG", "Refuse starts at this many calls and commits under way.")
+]

@@ -7,9 +7,9 @@ from yarl import URL
 from tenuto.clients.a2a.requests import V03, V10
 from tenuto.clients.a2a.transport import Transport
 from tenuto.clients.jsonrpc import RefusedError, http_url
+from tenuto.model.a2a import with_json_names
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
-from tenuto.model.protojson import with_json_names
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,9 @@ are tolerated wherever the reply still has a meaning.
 
 from typing import Any
 
+from tenuto.model.a2a import with_json_names
 from tenuto.model.codec import Json, as_text, without_nulls
 from tenuto.model.errors import UnavailableError
-from tenuto.model.protojson import with_json_names
 
 _WRAPPERS = {
     "task": "task",

@@ -16,7 +16,6 @@ from tenuto.clients.jsonrpc import (
     sorting_failures,
     traced_headers,
 )
-from tenuto.clients.jsonrpc import http_url as http_url
 from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, encode, parse
 from tenuto.model.errors import InvalidError, UnavailableError

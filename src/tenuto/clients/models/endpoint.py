@@ -12,6 +12,7 @@ from yarl import URL
 
 from tenuto.clients.models.errors import ModelError
 from tenuto.clients.models.providers import PROVIDERS, Provider
+from tenuto.model.codec import Json
 
 Secrets = Callable[[str], str | None]
 
@@ -100,3 +101,19 @@ def _address(provider: Provider, setting: str, text: str) -> str:
         raise ModelError(f"{setting} must start with http:// or https:// and a host")
     path = url.raw_path.rstrip("/") or provider.api_path
     return str(url.with_path(path, encoded=True, keep_query=True))
+
+
+def provider_statuses(environ: Mapping[str, str], secrets: Secrets) -> list[Json]:
+    """Which providers are set up. This reads settings only, and calls nothing."""
+    return [{"name": each.name, **_status(each, environ, secrets)} for each in PROVIDERS]
+
+
+def _status(provider: Provider, environ: Mapping[str, str], secrets: Secrets) -> Json:
+    try:
+        endpoint = endpoint_of(provider, environ, secrets)
+    except ModelError as error:
+        return {"configured": False, "reason": error.message}
+    status: Json = {"configured": bool(endpoint.settings)}
+    if endpoint.base_url and endpoint.trusted:  # a stored address is a secret like any other
+        status["baseUrl"] = str(URL(endpoint.base_url).with_user(None).with_query(None))
+    return status

@@ -8,13 +8,12 @@ import msgspec
 from tenuto.model.budgets import Budget, Prices
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json
-from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records.agents import AgentState
 from tenuto.model.records.base import Record
 from tenuto.model.records.pauses import Pause, Settlement
 from tenuto.model.records.tasks import TaskRecord
-from tenuto.model.workflows import WorkflowStatus
+from tenuto.model.workflows import WorkflowStatus, WorkflowTestRequest
 
 
 class Kind(StrEnum):
@@ -128,7 +127,7 @@ class Rows(msgspec.Struct):
 
     execution: Execution
     input: Json
-    revision: int = 0  # how many steps have been committed
+    revision: int = 0  # how many commits it has had
     tasks: list[TaskRecord] = []
     messages: list[StoredMessage] = []
     pauses: list[Pause] = []

@@ -19,7 +19,7 @@ _MARK = "sessionId"
 
 
 def session_turn_of(run: Run) -> list[RememberedMessage]:
-    """The prompt, the tool calls and the answer. What a check sent back is left out."""
+    """The prompt, the tool calls and the answer. Answers that a check refused are left out."""
     if not isinstance(run, AgentRun) or run.is_live or not run.messages:
         return []
     output = run.execution.output

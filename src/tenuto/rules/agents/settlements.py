@@ -11,7 +11,7 @@ from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.tasks.run import Run
 
 
-def owe_reports(run: AgentRun) -> None:
+def queue_reports(run: AgentRun) -> None:
     """Only a tree's root knows whether a workflow owns it."""
     execution = run.execution
     if run.changes.pauses and (run.state.owner or execution.root_id != run.id):

@@ -55,6 +55,6 @@ def missing_workers(run: AgentRun) -> list[str]:
         if task.executor is Executor.WORKER
         and task.status is TaskStatus.SCHEDULED
         and not task.not_before
-        if task.domain or not run.surroundings.has_handler(task.type)  # or only a limit holds it
+        if task.domain or not run.environment.has_handler(task.type)  # or only a limit holds it
     }
-    return sorted(queue for queue in queues if not run.surroundings.polled_lately(queue))
+    return sorted(queue for queue in queues if not run.environment.polled_lately(queue))

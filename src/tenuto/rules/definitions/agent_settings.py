@@ -3,11 +3,10 @@
 import re
 
 from tenuto.model.addresses import is_web_address
-from tenuto.model.agent_controls import Termination
+from tenuto.model.agent_controls import PauseDeadline, Termination
 from tenuto.model.agents import AgentConfig, ToolConfig
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
-from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.tasks import AGENT, HTTP, HUMAN, MODEL_AND_MCP_TYPES, SUB_WORKFLOW
 from tenuto.rules.agents import TOOL_TYPES, Agent
 from tenuto.rules.json_schema import schema_for

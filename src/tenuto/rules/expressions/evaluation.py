@@ -1,6 +1,6 @@
 """One evaluation of a template, and the bounds on its work.
 
-Expressions run inside a step, on the event loop, so a slow one would hold up every other run.
+Expressions run inside a transaction, on the event loop, so a slow one would block every other run.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""The regular expressions that run inside a step, and so on RE2, which never backtracks."""
+"""The regular expressions that run inside a transaction, and so on RE2, which never backtracks."""
 
 import re
 from collections.abc import Callable

@@ -22,13 +22,13 @@ from tenuto.model.records import Rows, TaskRecord
 from tenuto.model.tasks import Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.rules.advance import Program, decide, restore
 from tenuto.rules.agents import Agent, AgentRun, control, start, stop_run, tasks_ended
 from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
-from tenuto.rules.step import Program, decide, restore
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.results import note_answer
-from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.interpreter import script_task
+from tenuto.rules.workflows.plan import first_rows as workflow_rows
 from tenuto.rules.workflows.run import WorkflowRun
 
 
@@ -51,7 +51,7 @@ def _lines(value: Json | None) -> list[str]:
     return text.replace("\\n", "\\n\n").split("\n")
 
 
-class _RecordedSurroundings:
+class _RecordedEnvironment:
     node = "replay"
 
     def __init__(self, recording: Recording, run: RecordedRun) -> None:
@@ -90,8 +90,8 @@ class Playback:
                 self._attempts[task.ref].append(index)
         self._indexes: dict[int, int] = {}  # by seq
 
-        surroundings = _RecordedSurroundings(recording, recorded)
-        self._run = restore(_first_rows(recorded, program), program, surroundings)
+        environment = _RecordedEnvironment(recording, recorded)
+        self._run = restore(_first_rows(recorded, program), program, environment)
         self._run.now = recorded.created
         self.difference: Difference | None = None
 
@@ -203,7 +203,7 @@ def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
         request = convert(wanted, AgentStartRequest)
         rows = start.first_rows(recorded.id, program, "", request, None, now)
     else:
-        rows = workflow_start.first_rows(recorded.id, program, "", StartWorkflowRequest(), now)
+        rows = workflow_rows(recorded.id, program, "", StartWorkflowRequest(), now)
     rows.input, rows.past = rows.input | given, recorded.past
     run = rows.execution
     run.version, run.root_id, run.parent_id = recorded.version, recorded.root_id, recorded.parent_id

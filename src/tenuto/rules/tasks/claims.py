@@ -7,8 +7,8 @@ fenced by the task's poll count, so whoever held an earlier one can no longer re
 
 from typing import NamedTuple
 
+from tenuto.model.definitions import Permit
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.slots import Permit
 from tenuto.model.tasks import UNFINISHED, TaskStatus, queue_name
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.limits import admits, limits_of
@@ -33,7 +33,7 @@ def claim_on(task: TaskRecord) -> Claim | None:
     return Claim(task.seq, task.node, task.poll_count, task.owes_cancel, task.owes_failure_workflow)
 
 
-def has_duty(task: TaskRecord) -> bool:
+def has_pending_cleanup(task: TaskRecord) -> bool:
     """Whether a node must still act for a task that has ended."""
     return task.owes_cancel or bool(task.owes_failure_workflow)
 
@@ -60,12 +60,12 @@ def dispatch(run: Run) -> None:
 
     A draining node queues them all, for another node or the next boot to adopt.
     """
-    draining = run.surroundings.draining
+    draining = run.environment.draining
     ready, run.undispatched = run.undispatched, []
     for task in ready:
-        runs_here = run.surroundings.has_handler(task.type) and not task.domain
-        if has_duty(task):
-            task.node = run.surroundings.node
+        runs_here = run.environment.has_handler(task.type) and not task.domain
+        if has_pending_cleanup(task):
+            task.node = run.environment.node
         elif task.status is not TaskStatus.SCHEDULED:
             continue
         elif task.asking and draining:  # an operator's script has no queue, so a timer offers it
@@ -80,7 +80,7 @@ def dispatch(run: Run) -> None:
 
 def adopt(run: Run, seq: int, permit: Permit = ()) -> None:
     """Offer a queued task to this node's handlers."""
-    if seq in run.tasks and queue_of(run.tasks[seq]) and not run.surroundings.draining:
+    if seq in run.tasks and queue_of(run.tasks[seq]) and not run.environment.draining:
         task = run.tasks[seq]
         if not limits_of(task):
             run.undispatched.append(task)
@@ -117,14 +117,14 @@ def call_back_now(run: Run, task_type: str) -> int:
     return len(resting)
 
 
-def discharge(run: Run, claim: Claim) -> None:
+def settle(run: Run, claim: Claim) -> None:
     """End a claim: the worker has received its task, or the node has done its clean-up."""
     if task := held(run, claim):
         if task.owes_failure_workflow:  # that comes first, and a cancel may still be pending
             task.owes_failure_workflow = ""
         else:
             task.owes_cancel = False
-        task.node = task.node if has_duty(task) else ""
+        task.node = task.node if has_pending_cleanup(task) else ""
         run.touch(task)
 
 
@@ -170,7 +170,7 @@ def _take(run: Run, task: TaskRecord, permit: Permit = ()) -> None:
     if permit:
         run.changes.permits[task.seq] = permit
     task.status = TaskStatus.IN_PROGRESS
-    task.node = run.surroundings.node
+    task.node = run.environment.node
     task.poll_count += 1
     task.started = task.started or run.now
     task.callback_seconds = 0

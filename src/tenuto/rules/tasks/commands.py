@@ -6,10 +6,10 @@ from tenuto.model.errors import ConflictError
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.tasks.claims import has_duty
-from tenuto.rules.tasks.lifecycle import schedule
+from tenuto.rules.tasks.claims import has_pending_cleanup
+from tenuto.rules.tasks.lifecycle import end, schedule
+from tenuto.rules.tasks.parking import wake_all
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.sleep import wake_all
 
 
 def suspend(run: Run) -> None:
@@ -45,7 +45,7 @@ def require_ended(run: Run, command: str) -> None:
 
 
 def is_cancelling(run: Run) -> bool:
-    return any(map(has_duty, run.tasks.values()))
+    return any(map(has_pending_cleanup, run.tasks.values()))
 
 
 def require_at_rest(run: Run, command: str) -> None:
@@ -94,3 +94,12 @@ def _set_running(run: Run) -> None:
     execution.clock_started = run.now
     execution.status = WorkflowStatus.RUNNING
     run.changes.execution = True
+
+
+def terminate(run: Run, reason: str, actor: str) -> None:
+    """A run that has already failed keeps its own status and reason, which say more."""
+    if run.execution.status is WorkflowStatus.COMPLETED:
+        raise ConflictError(f"Cannot terminate {run.id}: it has completed")
+    if run.is_live:
+        run.execution.ended_by = actor
+        end(run, WorkflowStatus.TERMINATED, reason)

@@ -31,7 +31,7 @@ def out_of_time(task: TaskRecord, now: int) -> bool:
     return bool(total) and now >= (task.first_scheduled or task.scheduled) + total * 1000
 
 
-def retry_pause_ms(task: TaskRecord) -> int:
+def retry_wait_ms(task: TaskRecord) -> int:
     """A retried WAIT is open at once, so it misses no update, but its time runs only after this."""
     return task.start_delay_ms if task.executor is Executor.RULES and task.retry_count else 0
 
@@ -51,7 +51,7 @@ def _deadlines(task: TaskRecord) -> Iterator[Deadline]:
         queued = queued_again if task.started else task.scheduled + task.start_delay_ms
         yield Deadline(queued + seconds * 1000, "pollTimeoutSeconds", seconds, fatal)
     if (seconds := policy.timeout_seconds) and task.started:
-        began = task.started + retry_pause_ms(task)
+        began = task.started + retry_wait_ms(task)
         yield Deadline(began + seconds * 1000, "timeoutSeconds", seconds, fatal)
     if seconds := policy.total_timeout_seconds:
         first = task.first_scheduled or task.scheduled

@@ -19,7 +19,7 @@ def new_task(
 ) -> TaskRecord:
     """A task for the caller to fill in and `schedule`. Dispatch may hand it to a handler."""
     seq = len(run.tasks) + run.execution.tasks_dropped + 1
-    task = TaskRecord(seq, run.surroundings.new_id(), ref, task_type, name, executor, run.now)
+    task = TaskRecord(seq, run.environment.new_id(), ref, task_type, name, executor, run.now)
     task.epoch = run.execution.epoch
     task.iteration = iteration
     run.index(task)
@@ -31,7 +31,7 @@ def schedule(run: Run, task: TaskRecord) -> None:
         task.status = TaskStatus.IN_PROGRESS
         task.started = run.now
     else:
-        follow_definition(task, run.surroundings.task_def(task.name))
+        follow_definition(task, run.environment.task_def(task.name))
         if task.start_delay_ms:
             task.not_before = run.now + task.start_delay_ms
         else:
@@ -63,9 +63,9 @@ def finish(
     run.touch(task)
 
 
-def owe_cancel(run: Run, task: TaskRecord) -> None:
+def request_cancel(run: Run, task: TaskRecord) -> None:
     """Have the task's handler stop what it began elsewhere. That outlives the run."""
-    if run.surroundings.has_handler(task.type) and not task.owes_cancel:
+    if run.environment.has_handler(task.type) and not task.owes_cancel:
         task.owes_cancel = True
         run.undispatched.append(task)
         run.touch(task)

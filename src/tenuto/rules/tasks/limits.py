@@ -3,9 +3,8 @@
 from msgspec.structs import replace
 
 from tenuto.model.budgets import HELD_BY
-from tenuto.model.definitions import TaskDef
+from tenuto.model.definitions import CONCURRENCY, RATE, Limit, Limits, Permit, TaskDef
 from tenuto.model.records import TaskRecord
-from tenuto.model.slots import CONCURRENCY, RATE, Limit, Limits, Permit
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, MODEL_TYPES
 
 

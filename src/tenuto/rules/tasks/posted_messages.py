@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from tenuto.model.codec import Json, encode, iso_time
 from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.model.limits import MAX_INBOX_BYTES, MAX_INBOX_MESSAGES
+from tenuto.model.limits import MAX_POSTED_BYTES, MAX_POSTED_MESSAGES
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.model.wire import Wire, convert
@@ -24,15 +24,15 @@ class _Pull(Wire):
 def post(run: Run, payload: Json) -> str:
     if not run.is_live:
         raise ConflictError(f"Run {run.id} is {run.execution.status}, and takes no messages")
-    message_id = run.surroundings.new_id()
+    message_id = run.environment.new_id()
     message = _message(run, message_id, payload)
-    if len(encode(message)) > MAX_INBOX_BYTES:
-        raise InvalidError(f"A message cannot be over {MAX_INBOX_BYTES} bytes")
+    if len(encode(message)) > MAX_POSTED_BYTES:
+        raise InvalidError(f"A message cannot be over {MAX_POSTED_BYTES} bytes")
     posted = [*run.execution.posted, message]
-    if len(posted) > MAX_INBOX_MESSAGES or len(encode(posted)) > MAX_INBOX_BYTES:
+    if len(posted) > MAX_POSTED_MESSAGES or len(encode(posted)) > MAX_POSTED_BYTES:
         raise ConflictError(
             f"Run {run.id} has too many unread messages: "
-            f"the limits are {MAX_INBOX_MESSAGES} messages and {MAX_INBOX_BYTES} bytes"
+            f"the limits are {MAX_POSTED_MESSAGES} messages and {MAX_POSTED_BYTES} bytes"
         )
     run.execution.posted = posted
     run.changes.execution = True
@@ -63,7 +63,7 @@ def take(run: Run, size: int) -> Json:
 
 def hand_over(run: Run, payload: Json) -> Json:
     """The output of a task that is sent a message of its own, past those that wait."""
-    return _output([_message(run, run.surroundings.new_id(), payload)])
+    return _output([_message(run, run.environment.new_id(), payload)])
 
 
 def _output(batch: list[Json]) -> Json:

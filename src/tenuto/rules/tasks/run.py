@@ -12,9 +12,8 @@ from heapq import heappop, heappush
 from typing import Protocol
 
 from tenuto.model.codec import Json
-from tenuto.model.definitions import TaskDef
+from tenuto.model.definitions import Permit, TaskDef
 from tenuto.model.records import Event, Pause, Rows, StoredMessage, TaskRecord
-from tenuto.model.slots import Permit
 from tenuto.model.tasks import UNFINISHED
 from tenuto.model.workflows import LIVE, WorkflowStatus
 from tenuto.rules.tasks.deadlines import next_alarm
@@ -22,7 +21,7 @@ from tenuto.rules.tasks.deadlines import next_alarm
 Secrets = Callable[[str], str | None]
 
 
-class Surroundings(Protocol):
+class Environment(Protocol):
     """What the rules may ask of the server that they run on. None of it does I/O."""
 
     @property
@@ -57,7 +56,7 @@ class Changes:
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete
     input: bool = False
     forgot_messages: bool = False
-    exchange: bool = False  # the run has ended, and adds to its conversation
+    session_turn: bool = False  # the run has ended, and adds to its conversation
     rewritten: bool = False  # history was edited, so the indexes must be built anew
 
     def __bool__(self) -> bool:
@@ -65,10 +64,10 @@ class Changes:
 
 
 class Run(ABC):
-    def __init__(self, rows: Rows, surroundings: Surroundings) -> None:
+    def __init__(self, rows: Rows, environment: Environment) -> None:
         self.execution = rows.execution
         self.input = rows.input
-        self.surroundings = surroundings
+        self.environment = environment
         self.now = 0
         self.expression_operations = 0  # since the interpreter began its present turn
         self.changes = Changes()

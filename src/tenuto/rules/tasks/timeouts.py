@@ -1,6 +1,6 @@
 """What happens when a run's time comes. An early or repeated call changes nothing."""
 
-from tenuto.model.pause_deadlines import BY_DEADLINE
+from tenuto.model.agent_controls import BY_DEADLINE
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus

@@ -21,7 +21,7 @@ from tenuto.model.tasks import (
     SUB_WORKFLOW,
 )
 from tenuto.rules.secret_names import ADDRESS_INPUTS, members, named_by_agent, named_by_workflow
-from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, SIMPLE, Node
+from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, SIMPLE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 _CALLS = (HTTP, CALL_MCP_TOOL, LIST_MCP_TOOLS, LIST_API_TOOLS)
@@ -37,7 +37,7 @@ _BUILT_IN = (
 )
 
 
-def check_child_definition(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+def check_child_definition(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> None:
     """A definition that a task hands to another run may name only what the task's author wrote."""
     named = _named_for_child(run, task)
     if not named or task.correction is not None:  # which an operator wrote
@@ -54,7 +54,7 @@ def check_child_definition(run: WorkflowRun, node: Node, task: TaskRecord) -> No
         )
 
 
-def check_template_secrets(run: WorkflowRun, node: Node, given: Json) -> None:
+def check_template_secrets(run: WorkflowRun, node: PlanNode, given: Json) -> None:
     """For a task that gets secrets from an `inputTemplate`."""
     if _is_forked(run, node):
         _refuse_diversion(node.source, given)
@@ -95,7 +95,7 @@ def _named_for_child(run: WorkflowRun, task: TaskRecord) -> set[str]:
     return set()
 
 
-def _is_forked(run: WorkflowRun, node: Node) -> bool:
+def _is_forked(run: WorkflowRun, node: PlanNode) -> bool:
     written = run.plan.nodes.get(node.ref)
     return written is None or written.source is not node.source
 
@@ -103,5 +103,5 @@ def _is_forked(run: WorkflowRun, node: Node) -> bool:
 def _named_with_templates(run: WorkflowRun, source: object) -> set[str]:
     """A task gets the secrets in the `inputTemplate` that is registered under its name."""
     names = {str(value) for key, value in members(source) if key == "name"}
-    policies = filter(None, map(run.surroundings.task_def, names))
+    policies = filter(None, map(run.environment.task_def, names))
     return named_by_workflow([source, *(policy.input_template for policy in policies)])

@@ -16,7 +16,7 @@ from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.data_secrets import check_listed_tasks
 from tenuto.rules.workflows.fork import join_after, within_width
 from tenuto.rules.workflows.inputs import control_task
-from tenuto.rules.workflows.plan import FORK, SIMPLE, Node
+from tenuto.rules.workflows.plan import FORK, SIMPLE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 Location = tuple[str | int, ...]
@@ -28,7 +28,7 @@ class _Branch(NamedTuple):
     origins: dict[str, Location]
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, FORK)
     if not (join := join_after(run, node, task)):
         return []
@@ -48,7 +48,7 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     return [*firsts, join]
 
 
-def _of_one_kind(node: Node, given: Json, has_forked: bool) -> Iterator[_Branch]:
+def _of_one_kind(node: PlanNode, given: Json, has_forked: bool) -> Iterator[_Branch]:
     kind = _read(given, "forkTaskType", str | None) or SIMPLE
     name = _read(given, "forkTaskName", str | None) or (node.ref if kind == SIMPLE else kind)
     common: Json = {"type": kind, "optional": node.task.optional}

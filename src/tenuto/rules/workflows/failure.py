@@ -15,13 +15,13 @@ from tenuto.rules.workflows.scope import RunScope
 OUTPUT_KEY = "conductor.failure_workflow"
 
 
-def owe_failure_workflow(run: Run, definition: WorkflowDef) -> None:
+def request_failure_workflow(run: Run, definition: WorkflowDef) -> None:
     execution = run.execution
     on_purpose = execution.status is WorkflowStatus.COMPLETED or execution.ended_by
     if on_purpose or execution.test or not definition.failure_workflow or not run.tasks:
         return
     task = next(reversed(run.tasks.values()))
-    task.owes_failure_workflow = run.surroundings.new_id()
+    task.owes_failure_workflow = run.environment.new_id()
     execution.output = execution.output | {OUTPUT_KEY: task.owes_failure_workflow}
     run.undispatched.append(task)
     run.touch(task)

@@ -10,13 +10,13 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.inputs import control_task, refuse
-from tenuto.rules.workflows.plan import FORK, JOIN, Node
+from tenuto.rules.workflows.plan import FORK, JOIN, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 T = TypeVar("T")
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, FORK)
     if not (join := join_after(run, node, task)):
         return []
@@ -35,7 +35,7 @@ def within_width(branches: Iterable[T]) -> list[T]:
     return taken
 
 
-def join_after(run: WorkflowRun, node: Node, task: TaskRecord) -> Node | None:
+def join_after(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> PlanNode | None:
     """Fails the fork if it has none."""
     if node.next and node.next.task.type == JOIN:
         return node.next

@@ -6,13 +6,13 @@ from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.expressions import Template
 from tenuto.rules.tasks.lifecycle import finish, new_task, schedule
 from tenuto.rules.workflows import data_secrets, sub_workflow
-from tenuto.rules.workflows.plan import DO_WHILE, Node
+from tenuto.rules.workflows.plan import DO_WHILE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
 
 def fill_input(
-    run: WorkflowRun, node: Node, task: TaskRecord, instead: Template | None = None
+    run: WorkflowRun, node: PlanNode, task: TaskRecord, instead: Template | None = None
 ) -> None:
     """Raises `InvalidError`, and leaves the task as it was, if the input is beyond the limits."""
     scope = RunScope(run, task)
@@ -41,7 +41,7 @@ def fill_input(
         _aim_at_pause(run, task)
 
 
-def _follows_the_passes(loop: Node, key: str) -> bool:
+def _follows_the_passes(loop: PlanNode, key: str) -> bool:
     """Such an input of a loop cannot stay corrected, or the loop might never end."""
     if key == "_items":
         return False
@@ -50,7 +50,7 @@ def _follows_the_passes(loop: Node, key: str) -> bool:
     return reads_loop or "workflow.variables" in as_text(source)
 
 
-def begin(run: WorkflowRun, node: Node, task_type: str, executor: Executor) -> TaskRecord:
+def begin(run: WorkflowRun, node: PlanNode, task_type: str, executor: Executor) -> TaskRecord:
     """A node's task, named for the pass that its loop is in."""
     ref, iteration = run.ref_and_iteration(node)
     task = new_task(run, ref, task_type, node.task.name, executor, iteration)
@@ -62,7 +62,7 @@ def refuse(run: WorkflowRun, task: TaskRecord, reason: str) -> None:
     finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
 
 
-def control_task(run: WorkflowRun, node: Node, task_type: str) -> TaskRecord:
+def control_task(run: WorkflowRun, node: PlanNode, task_type: str) -> TaskRecord:
     """Begin a task that the interpreter itself will finish."""
     task = begin(run, node, task_type, Executor.RULES)
     fill_input(run, node, task)

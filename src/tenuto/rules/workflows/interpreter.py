@@ -25,12 +25,12 @@ from tenuto.rules.workflows.plan import (
     SWITCH,
     SWITCHES,
     TERMINATE,
-    Node,
+    PlanNode,
 )
 from tenuto.rules.workflows.run import WorkflowRun
 
 # Each starts a node's task, and returns the nodes that start along with it.
-OPERATORS: dict[str, Callable[[WorkflowRun, Node], list[Node]]] = {
+OPERATORS: dict[str, Callable[[WorkflowRun, PlanNode], list[PlanNode]]] = {
     SWITCH: switch.start,
     DECISION: switch.start,
     DO_WHILE: loop.start,
@@ -90,7 +90,7 @@ def _move(run: WorkflowRun) -> bool:
     return True
 
 
-def _start(run: WorkflowRun, node: Node) -> None:
+def _start(run: WorkflowRun, node: PlanNode) -> None:
     if (skipped := run.latest.get(node.ref)) and skipped.ahead:
         skipped.ahead = skipped.handled = False
         run.unhandled.append(skipped)
@@ -102,7 +102,9 @@ def _start(run: WorkflowRun, node: Node) -> None:
 
 
 def _continue(
-    run: WorkflowRun, task: TaskRecord, rule: Callable[[WorkflowRun, Node, TaskRecord], list[Node]]
+    run: WorkflowRun,
+    task: TaskRecord,
+    rule: Callable[[WorkflowRun, PlanNode, TaskRecord], list[PlanNode]],
 ) -> None:
     node = run.node_of(task)
     with _failing_on_bad_input(run, node):
@@ -111,7 +113,7 @@ def _continue(
 
 
 @contextmanager
-def _failing_on_bad_input(run: WorkflowRun, node: Node) -> Iterator[None]:
+def _failing_on_bad_input(run: WorkflowRun, node: PlanNode) -> Iterator[None]:
     """Fail the new task. Refusing the command would lose the result that led to it."""
     try:
         yield
@@ -139,7 +141,7 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
         _start(run, node.next)
 
 
-def _redo(run: WorkflowRun, node: Node, task: TaskRecord, redo: Redo) -> None:
+def _redo(run: WorkflowRun, node: PlanNode, task: TaskRecord, redo: Redo) -> None:
     run.redoing = task
     if redo.rerun:
         run.drop(task)
@@ -156,14 +158,14 @@ def _redo(run: WorkflowRun, node: Node, task: TaskRecord, redo: Redo) -> None:
         run.touch(attempt)
 
 
-def _leads_on(node: Node, task: TaskRecord) -> bool:
+def _leads_on(node: PlanNode, task: TaskRecord) -> bool:
     if node.task.type in SWITCHES:
         return not switch.took_branch(task)
     forked = node.task.type in FORKS and task.status is TaskStatus.COMPLETED
     return not forked  # or its JOIN started with it
 
 
-def _goes_on_after_failure(run: WorkflowRun, node: Node, task: TaskRecord) -> bool:
+def _goes_on_after_failure(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> bool:
     if task.type == SUB_WORKFLOW and task.status is TaskStatus.TIMED_OUT:
         run.on_abandoned(task)  # a retry has a child of its own
     if (delay_ms := retry_delay_ms(run, task)) is not None:

@@ -6,11 +6,11 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUCCESSFUL, TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.inputs import control_task, refuse
-from tenuto.rules.workflows.plan import EXCLUSIVE_JOIN, JOIN, Node
+from tenuto.rules.workflows.plan import EXCLUSIVE_JOIN, JOIN, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, node.task.type)
     task.input, task.secrets = {"joinOn": node.task.join_on}, []
     if node.task.type == EXCLUSIVE_JOIN:

@@ -13,14 +13,14 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count, convert
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.inputs import ask, control_task, fill_input, refuse, take_answer
-from tenuto.rules.workflows.plan import DO_WHILE, Node
+from tenuto.rules.workflows.plan import DO_WHILE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.rules.workflows.scope import RunScope
 
 _POSITION = r"""['"]?\]?(?:\.|\[['"])(?:iteration|loopItem|loopIndex)\b"""
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     if node.loop:
         raise InvalidError("a DO_WHILE cannot be inside another: put it in a SUB_WORKFLOW")
     task = control_task(run, node, DO_WHILE)
@@ -29,7 +29,7 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     return _next_pass(run, node, task)
 
 
-def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
+def pass_ended(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> list[PlanNode]:
     fill_input(run, node, task, node.pass_input)
     if keep := _passes_to_keep(task):
         run.forget_pass(task, task.iteration - keep)
@@ -44,7 +44,7 @@ def pass_ended(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     return []
 
 
-def question(run: WorkflowRun, node: Node, task: TaskRecord) -> Json:
+def question(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> Json:
     condition = node.task.loop_condition
     # Earlier passes go along only if they may be read, or each pass would cost more than the last.
     reads_passes = re.search(rf"""[.'"]{re.escape(node.ref)}(?!\w|{_POSITION})""", condition)
@@ -54,7 +54,7 @@ def question(run: WorkflowRun, node: Node, task: TaskRecord) -> Json:
     return {"source": condition, "bindings": task.input | item | body | own}
 
 
-def answered(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
+def answered(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> list[PlanNode]:
     answer = take_answer(run, task)
     result = answer.get("result")
     if "error" in answer:
@@ -66,7 +66,7 @@ def answered(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     return []
 
 
-def _next_pass(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
+def _next_pass(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> list[PlanNode]:
     items, index = _items(run, node, task), task.iteration
     if items is not None and index >= len(items):
         _complete(run, node, task)
@@ -78,7 +78,7 @@ def _next_pass(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
     return [node.body] if node.body else []
 
 
-def _complete(run: WorkflowRun, node: Node, task: TaskRecord) -> None:
+def _complete(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> None:
     if node.pass_input:
         fill_input(run, node, task)  # the list comes back, for those who read the task
     finish(run, task, TaskStatus.COMPLETED)
@@ -89,7 +89,7 @@ def _passes_to_keep(task: TaskRecord) -> int:
         return convert(task.input.get("keepLastN") or 0, Count)
 
 
-def _items(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Any] | None:
+def _items(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> list[Any] | None:
     if "_items" in task.input and not node.task.items:
         items = task.input["_items"]
     elif node.items:

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from tenuto.model.mocks import TaskMock
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import INLINE, JSON_JQ_TRANSFORM, LAMBDA, SUB_WORKFLOW, TaskStatus
+from tenuto.model.workflows import TaskMock
 from tenuto.rules.tasks.deadlines import Deadline, first_deadline
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.run import Run

@@ -7,8 +7,9 @@ from typing import Any
 from tenuto.model.codec import Json, as_text
 from tenuto.model.definitions import WorkflowDef, WorkflowTask
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.records import SecretSlot, TaskRecord
+from tenuto.model.records import Execution, Kind, Rows, SecretSlot, TaskRecord
 from tenuto.model.wire import convert
+from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.expressions import Template
 
 SWITCH = "SWITCH"
@@ -34,16 +35,16 @@ _TEMPLATES = ("inputParameters", "inputTemplate", "subWorkflowParam", "items")
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class PlanNode:
     task: WorkflowTask
     source: Json  # as its author wrote it
     input: Template
-    next: "Node | None"  # None at the end of the workflow, a fork's branch or a loop's body
-    cases: "dict[str, Node | None]" = field(default_factory=dict)
-    default: "Node | None" = None
-    branches: "list[Node]" = field(default_factory=list)
-    loop: "Node | None" = None  # the loop that it is in
-    body: "Node | None" = None
+    next: "PlanNode | None"  # None at the end of the workflow, a fork's branch or a loop's body
+    cases: "dict[str, PlanNode | None]" = field(default_factory=dict)
+    default: "PlanNode | None" = None
+    branches: "list[PlanNode]" = field(default_factory=list)
+    loop: "PlanNode | None" = None  # the loop that it is in
+    body: "PlanNode | None" = None
     body_refs: list[str] = field(default_factory=list)
     items: Template | None = None
     pass_input: Template | None = None  # a loop's input without `_items`, if nothing reads that
@@ -59,28 +60,28 @@ class Graph:
     """Tasks by reference, linked to one another."""
 
     def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, PlanNode] = {}
 
     def link(
         self,
         tasks: list[WorkflowTask],
         sources: list[Json],
-        after: Node | None = None,
-        loop: Node | None = None,
-    ) -> Node | None:
+        after: PlanNode | None = None,
+        loop: PlanNode | None = None,
+    ) -> PlanNode | None:
         """Chain a sequence so that it leads to `after`, and return its first node."""
         for task, source in zip(reversed(tasks), reversed(sources), strict=True):
             after = self._node(task, source, after, loop)
         return after if tasks else None
 
     def _node(
-        self, task: WorkflowTask, source: Json, after: Node | None, loop: Node | None
-    ) -> Node:
+        self, task: WorkflowTask, source: Json, after: PlanNode | None, loop: PlanNode | None
+    ) -> PlanNode:
         ref = task.task_reference_name
         if ref in self.nodes:
             raise InvalidError(f"taskReferenceName '{ref}' is used more than once")
         with located(f"The inputParameters of task '{ref}'"):
-            node = Node(task, source, Template(task.input_parameters), after, loop=loop)
+            node = PlanNode(task, source, Template(task.input_parameters), after, loop=loop)
         self.nodes[ref] = node
         for case, tasks in task.decision_cases.items():
             node.cases[case] = self.link(tasks, source["decisionCases"][case], after, loop)
@@ -116,7 +117,7 @@ class Plan(Graph):
         seconds, policy = self.definition.timeout_seconds, self.definition.timeout_policy
         return now + seconds * 1000 if seconds and policy == "TIME_OUT_WF" else 0
 
-    def _set_items_apart(self, loop: Node) -> None:
+    def _set_items_apart(self, loop: PlanNode) -> None:
         """A loop's row is written on each pass, so a list in it would cost its length squared."""
         # As in ${loop}, ${loop.input} and ${loop['input']}, but not ${loop.input.other}.
         whole_input = rf"""{re.escape(loop.ref)}['"\\\]]*(?:}}|[.\['"\\]+input(?!\.?\w))"""
@@ -125,7 +126,7 @@ class Plan(Graph):
             loop.items, loop.pass_input = Template(rest.pop("_items")), Template(rest)
 
 
-def graph_of(fork: TaskRecord, loop: Node | None) -> tuple[Graph, list[Node]]:
+def graph_of(fork: TaskRecord, loop: PlanNode | None) -> tuple[Graph, list[PlanNode]]:
     """A dynamic fork's tasks, and each branch's first. They are data, so none is evaluated."""
     graph, firsts = Graph(), []
     for index, source in enumerate(fork.input["forkedTaskDefs"]):
@@ -147,3 +148,26 @@ def _escaped(value: Any, in_template: bool) -> Any:
     if isinstance(value, list):
         return [_escaped(item, in_template) for item in value]
     return value.replace("${", "$${") if in_template and isinstance(value, str) else value
+
+
+def first_rows(
+    execution_id: str, plan: Plan, definition_hash: str, request: StartWorkflowRequest, now: int
+) -> Rows:
+    definition = plan.definition
+    execution = Execution(
+        id=execution_id,
+        kind=Kind.WORKFLOW,
+        name=definition.name,
+        version=definition.version,
+        definition=definition_hash,
+        root_id=execution_id,
+        created=now,
+        deadline=plan.deadline_from(now),
+        variables=definition.variables,
+        correlation_id=request.correlation_id,
+        start_key=request.idempotency_key,
+        priority=request.priority,
+        task_to_domain=request.task_to_domain,
+        created_by=request.created_by,
+    )
+    return Rows(execution, definition.input_template | request.input)

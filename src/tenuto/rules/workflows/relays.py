@@ -10,12 +10,12 @@ from contextlib import suppress
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
+from tenuto.model.pause_wording import plain_yes_or_no
 from tenuto.model.records import Settlement, TaskRecord
 from tenuto.model.tasks import AGENT, HUMAN, TaskStatus
-from tenuto.model.yes_or_no import plain_yes_or_no
 from tenuto.rules.expressions import Template
-from tenuto.rules.tasks.lifecycle import finish, owe_cancel
-from tenuto.rules.workflows.plan import SET_VARIABLE, Node
+from tenuto.rules.tasks.lifecycle import finish, request_cancel
+from tenuto.rules.workflows.plan import SET_VARIABLE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
@@ -46,7 +46,7 @@ def cancel_unresumed(run: WorkflowRun) -> None:
     for pause in run.pauses.values():
         asker = _asker(run, run.tasks[pause.task]) if pause.answered_by else None
         if asker and _pause_id(asker) not in over:
-            owe_cancel(run, asker)
+            request_cancel(run, asker)
 
 
 def _complete_settled(run: WorkflowRun, task_ids: list[str]) -> bool:
@@ -76,7 +76,7 @@ def _asker(run: WorkflowRun, human: TaskRecord) -> TaskRecord | None:
     return askers[0] if len(askers) == 1 else None
 
 
-def _resumes_after(run: WorkflowRun, human: Node) -> list[Node]:
+def _resumes_after(run: WorkflowRun, human: PlanNode) -> list[PlanNode]:
     """Those that its output reaches: through inputs, variables, or a switch that leads to them."""
     nodes, reached = _nodes(run), [human]
     for source in reached:  # which grows on the way
@@ -88,14 +88,14 @@ def _resumes_after(run: WorkflowRun, human: Node) -> list[Node]:
     return list(filter(_is_resume, reached))
 
 
-def _reads(node: Node, source: Node) -> bool:
+def _reads(node: PlanNode, source: PlanNode) -> bool:
     if source.task.type == SET_VARIABLE:
         inputs = as_text(node.task.input_parameters)
         return any(f"workflow.variables.{name}" in inputs for name in source.task.input_parameters)
     return source.ref in node.input.roots
 
 
-def _inside(switch: Node) -> Iterator[Node]:
+def _inside(switch: PlanNode) -> Iterator[PlanNode]:
     """The tasks in a switch's branches. Any other task has none."""
     for node in (*switch.cases.values(), switch.default):
         while node and node is not switch.next:
@@ -118,7 +118,7 @@ def _switch_values(run: WorkflowRun, human: TaskRecord, settlement: Settlement) 
     return values
 
 
-def _resumed_run(run: WorkflowRun, resume: Node) -> str:
+def _resumed_run(run: WorkflowRun, resume: PlanNode) -> str:
     with suppress(InvalidError):  # the resume will fail with it
         target = Template(resume.task.input_parameters["executionId"])
         return as_text(target.evaluate(RunScope(run))[0])
@@ -134,9 +134,9 @@ def _pause_id(asker: TaskRecord) -> str:
     return str(pending.get("pauseId", "")) if isinstance(pending, dict) else ""
 
 
-def _is_resume(node: Node) -> bool:
+def _is_resume(node: PlanNode) -> bool:
     return node.task.type == AGENT and "executionId" in node.task.input_parameters
 
 
-def _nodes(run: WorkflowRun) -> list[Node]:
+def _nodes(run: WorkflowRun) -> list[PlanNode]:
     return [*run.plan.nodes.values(), *run.generated.values()]

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from tenuto.model.records import Redo, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW, TaskStatus
 from tenuto.rules.tasks.retries import renew_key
-from tenuto.rules.workflows.plan import Node
+from tenuto.rules.workflows.plan import PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.rules.workflows.scope import TASK_ID
 
 _CUT_OFF = (TaskStatus.TIMED_OUT, TaskStatus.CANCELED)
 
 
-def keeps_input(run: WorkflowRun, node: Node, task: TaskRecord, earlier: TaskRecord) -> bool:
+def keeps_input(run: WorkflowRun, node: PlanNode, task: TaskRecord, earlier: TaskRecord) -> bool:
     redo = earlier.redo or Redo()
     if task.type != earlier.type or redo.new_key:
         return False
@@ -52,6 +52,6 @@ def _may_have_happened(attempt: TaskRecord) -> bool:
     return bool(attempt.poll_count) and (attempt.outcome_unknown or attempt.status in _CUT_OFF)
 
 
-def _names_its_attempt(node: Node) -> bool:
+def _names_its_attempt(node: PlanNode) -> bool:
     """As with a task id to call back to. Its author wants each attempt to differ."""
     return not node.input.roots.isdisjoint((TASK_ID, node.ref))

@@ -8,26 +8,26 @@ from tenuto.model.records import Executor, Rows, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW, SUCCESSFUL, UNFINISHED, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.expressions import reveal
-from tenuto.rules.tasks.lifecycle import owe_cancel
-from tenuto.rules.tasks.run import Run, Secrets, Surroundings
-from tenuto.rules.workflows.failure import owe_failure_workflow
+from tenuto.rules.tasks.lifecycle import request_cancel
+from tenuto.rules.tasks.run import Environment, Run, Secrets
+from tenuto.rules.workflows.failure import request_failure_workflow
 from tenuto.rules.workflows.plan import (
     DO_WHILE,
     FORK_JOIN_DYNAMIC,
     JOINS,
     WAIT,
-    Node,
     Plan,
+    PlanNode,
     graph_of,
 )
 from tenuto.rules.workflows.scope import RunScope
 
 
 class WorkflowRun(Run):
-    def __init__(self, rows: Rows, plan: Plan, surroundings: Surroundings) -> None:
-        super().__init__(rows, surroundings)
+    def __init__(self, rows: Rows, plan: Plan, environment: Environment) -> None:
+        super().__init__(rows, environment)
         self.plan = plan
-        self.generated: dict[str, Node] = {}  # by dynamic forks, under their tasks' references
+        self.generated: dict[str, PlanNode] = {}  # by dynamic forks, under their tasks' references
         self.has_forked = False
         self.redoing: TaskRecord | None = None  # the task whose `redo` is being acted on
         self.outstanding: dict[str, set[str]] = {}  # the members that each open join waits for
@@ -44,28 +44,28 @@ class WorkflowRun(Run):
             if self.node_of(task).task.type in JOINS:
                 self.outstanding[task.ref] = self.unsettled(task)
 
-    def node_of(self, task: TaskRecord) -> Node:
+    def node_of(self, task: TaskRecord) -> PlanNode:
         nodes = self.plan.nodes
         return self.generated.get(task.ref) or nodes.get(task.plain_ref) or nodes[task.ref]
 
-    def ref_and_iteration(self, node: Node) -> tuple[str, int]:
+    def ref_and_iteration(self, node: PlanNode) -> tuple[str, int]:
         """The reference and the iteration that this node's task gets if it starts now."""
         iteration = self.latest[node.loop.ref].iteration if node.loop else 0
         return (f"{node.ref}__{iteration}" if iteration else node.ref), iteration
 
-    def predecessor(self, node: Node) -> TaskRecord | None:
+    def predecessor(self, node: PlanNode) -> TaskRecord | None:
         """The task that this node's is starting in place of, on an operator's command."""
         earlier = self.redoing
         return earlier if earlier and earlier.ref == self.ref_and_iteration(node)[0] else None
 
-    def correction_for(self, node: Node) -> Json | None:
+    def correction_for(self, node: PlanNode) -> Json | None:
         """The input that an operator gave this node's task, in this command or an earlier one."""
         earlier = self.predecessor(node)
         if earlier is None or earlier.redo is None:
             return None
         return earlier.correction if earlier.redo.input is None else earlier.redo.input
 
-    def generate(self, fork: TaskRecord) -> list[Node]:
+    def generate(self, fork: TaskRecord) -> list[PlanNode]:
         """Take in a dynamic fork's tasks, all or none. Returns the first node of each branch."""
         graph, firsts = graph_of(fork, self.node_of(fork).loop)
         suffix = f"__{fork.iteration}" if fork.iteration else ""
@@ -185,18 +185,18 @@ class WorkflowRun(Run):
 
     def on_abandoned(self, task: TaskRecord) -> None:
         if task.type == SUB_WORKFLOW and task.poll_count:
-            owe_cancel(self, task)
+            request_cancel(self, task)
         # An earlier attempt may have started the agent even if this one never ran.
         if task.type == AGENT and (task.poll_count or task.retry_count):
-            owe_cancel(self, task)
+            request_cancel(self, task)
 
     def on_end(self) -> None:
-        owe_failure_workflow(self, self.plan.definition)
+        request_failure_workflow(self, self.plan.definition)
         # After a workflow that completes, another may still come to answer its waiting agents.
         if self.execution.status is not WorkflowStatus.COMPLETED:
             for task in self.tasks.values():
                 if left_waiting(task):
-                    owe_cancel(self, task)
+                    request_cancel(self, task)
 
 
 def _has_generated(fork: TaskRecord) -> bool:

@@ -32,7 +32,7 @@ class RunScope:
         return ("workflow", *self.run.current)
 
     def env(self, name: str) -> str | None:
-        return self.run.surroundings.env(name)
+        return self.run.environment.env(name)
 
     def note_operations(self, count: int) -> None:
         self.run.expression_operations += count

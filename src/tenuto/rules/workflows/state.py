@@ -8,13 +8,13 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end, finish
 from tenuto.rules.workflows.inputs import control_task, refuse
-from tenuto.rules.workflows.plan import NOOP, SET_VARIABLE, TERMINATE, Node
+from tenuto.rules.workflows.plan import NOOP, SET_VARIABLE, TERMINATE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 STATUSES = ("COMPLETED", "FAILED", "TERMINATED")
 
 
-def set_variable(run: WorkflowRun, node: Node) -> list[Node]:
+def set_variable(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, SET_VARIABLE)
     variables = run.execution.variables | task.input
     if (size := len(encode(variables))) > MAX_VARIABLES_BYTES:
@@ -27,14 +27,14 @@ def set_variable(run: WorkflowRun, node: Node) -> list[Node]:
     return []
 
 
-def noop(run: WorkflowRun, node: Node) -> list[Node]:
+def noop(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, NOOP)
     task.input, task.secrets = {}, []
     finish(run, task, TaskStatus.COMPLETED)
     return []
 
 
-def terminate(run: WorkflowRun, node: Node) -> list[Node]:
+def terminate(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = control_task(run, node, TERMINATE)
     if task.input.get("terminationStatus") not in STATUSES:  # a forked task was never registered
         raise InvalidError(f"`terminationStatus` must be one of {', '.join(STATUSES)}")

@@ -8,11 +8,11 @@ from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.workflows.inputs import ask, control_task, refuse, take_answer
-from tenuto.rules.workflows.plan import DECISION, Node
+from tenuto.rules.workflows.plan import DECISION, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     spec = node.task
     task = control_task(run, node, spec.type)
     if spec.type == DECISION:
@@ -32,12 +32,12 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     return []
 
 
-def question(run: WorkflowRun, node: Node, task: TaskRecord) -> Json:
+def question(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> Json:
     source = node.task.case_expression if node.task.type == DECISION else node.task.expression
     return {"source": source, "bindings": task.input}
 
 
-def answered(run: WorkflowRun, node: Node, task: TaskRecord) -> list[Node]:
+def answered(run: WorkflowRun, node: PlanNode, task: TaskRecord) -> list[PlanNode]:
     answer = take_answer(run, task)
     if "error" not in answer:
         return _choose(run, node, task, answer.get("result"))
@@ -50,7 +50,7 @@ def took_branch(task: TaskRecord) -> bool:
     return bool(task.output) and "hasChildren" in task.input
 
 
-def _choose(run: WorkflowRun, node: Node, task: TaskRecord, value: Any) -> list[Node]:
+def _choose(run: WorkflowRun, node: PlanNode, task: TaskRecord, value: Any) -> list[PlanNode]:
     case = as_text(value)
     output: Json
     if node.task.type == DECISION:

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from tenuto.model.codec import as_text
+from tenuto.model.definitions import Permit
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Executor, HumanTask, TaskRecord
-from tenuto.model.slots import Permit
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES
 from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.claims import queue_of
-from tenuto.rules.tasks.deadlines import retry_pause_ms
+from tenuto.rules.tasks.deadlines import retry_wait_ms
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.limits import admits, follow_definition, limits_of
 from tenuto.rules.tasks.run import Run
@@ -31,7 +31,7 @@ _ABBREVIATIONS = {
 
 def start(run: WorkflowRun, task: TaskRecord) -> None:
     """Raises `InvalidError` if the task's input is wrong."""
-    follow_definition(task, run.surroundings.task_def(task.name))
+    follow_definition(task, run.environment.task_def(task.name))
     if limits_of(task):
         task.executor = Executor.WORKER
         run.touch(task)
@@ -66,7 +66,7 @@ def set_alarm(run: WorkflowRun, task: TaskRecord) -> None:
     duration, until = task.input.get("duration"), task.input.get("until")
     if duration and until:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
-    begins = run.now + retry_pause_ms(task)
+    begins = run.now + retry_wait_ms(task)
     if duration:
         task.not_before = begins + duration_seconds(as_text(duration)) * 1000
     elif until:

@@ -23,7 +23,7 @@ from tenuto.rules.tasks.retries import next_attempt
 from tenuto.rules.workflows import repeats, waiting
 from tenuto.rules.workflows.chat_history import add_history
 from tenuto.rules.workflows.inputs import begin, fill_input
-from tenuto.rules.workflows.plan import DYNAMIC, SIMPLE, WAIT, Node
+from tenuto.rules.workflows.plan import DYNAMIC, SIMPLE, WAIT, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.rules.workflows.sub_workflow import refuse_secrets
 
@@ -42,7 +42,7 @@ _EXECUTORS = {HUMAN: Executor.PERSON, WAIT: Executor.RULES}
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 
 
-def start(run: WorkflowRun, node: Node) -> list[Node]:
+def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     spec = node.task
     executor = _EXECUTORS.get(spec.type, Executor.WORKER)
     task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, executor)
@@ -52,14 +52,16 @@ def start(run: WorkflowRun, node: Node) -> list[Node]:
     return []
 
 
-def retry(run: WorkflowRun, node: Node, failed: TaskRecord, delay_ms: int) -> None:
+def retry(run: WorkflowRun, node: PlanNode, failed: TaskRecord, delay_ms: int) -> None:
     task = next_attempt(run, failed, delay_ms)
     if failed.redo:
         task.correction = run.correction_for(node)
     _hand_out(run, node, task, failed)
 
 
-def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord, earlier: TaskRecord | None) -> None:
+def _hand_out(
+    run: WorkflowRun, node: PlanNode, task: TaskRecord, earlier: TaskRecord | None
+) -> None:
     kind = task.type if node.task.type == DYNAMIC else node.task.type
     if earlier and repeats.keeps_input(run, node, task, earlier):
         task.input, task.secrets = earlier.input, earlier.secrets
@@ -74,7 +76,7 @@ def _hand_out(run: WorkflowRun, node: Node, task: TaskRecord, earlier: TaskRecor
     if node.task.type in WAITING_TYPES:
         waiting.start(run, task)
         return
-    if node.task.type not in _SERVER_TYPES or not run.surroundings.has_handler(task.type):
+    if node.task.type not in _SERVER_TYPES or not run.environment.has_handler(task.type):
         task.domain = _domain(run, task.type)
     schedule(run, task)
 
@@ -86,7 +88,7 @@ def _starts_a_run(agent_task: TaskRecord) -> bool:
 def _policy(run: WorkflowRun, spec: WorkflowTask) -> TaskDef | None:
     policy = (
         spec.task_definition
-        or run.surroundings.task_def(spec.name)
+        or run.environment.task_def(spec.name)
         or DEFAULT_POLICIES.get(spec.type)
     )
     if spec.retry_count is None:
@@ -98,8 +100,6 @@ def _domain(run: WorkflowRun, task_type: str) -> str:
     """The first listed domain that someone polls, else the last."""
     domains = run.execution.task_to_domain
     listed = [name.strip() for name in domains.get(task_type, domains.get("*", "")).split(",")]
-    polled = (
-        name for name in listed if run.surroundings.polled_lately(queue_name(task_type, name))
-    )
+    polled = (name for name in listed if run.environment.polled_lately(queue_name(task_type, name)))
     chosen = next(polled, listed[-1])
     return "" if chosen.upper() == "NO_DOMAIN" else chosen

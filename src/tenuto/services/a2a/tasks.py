@@ -14,9 +14,9 @@ from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import AgentRun, answers, pauses
+from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.results import from_outside
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.a2a import views
 from tenuto.services.a2a.listing import list_tasks
 from tenuto.services.agents.agents import Agents
@@ -72,7 +72,7 @@ class ServedTasks:
             now = views.task_view(run)
             return now if _mark(now) != seen else None
 
-        while not self._engine.hints.closing:
+        while not self._engine.notifications.closing:
             found = await self._workflows.wait(task["id"], changed, quiet_seconds)
             seen = _mark(found) if found else seen
             yield found

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from tenuto.engine.disclosure import secrets_of
+from tenuto.engine.redactor import secrets_of
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError

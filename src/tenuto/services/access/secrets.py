@@ -31,7 +31,7 @@ class Secrets:
             text = value.decode()
         except UnicodeDecodeError:
             raise InvalidError("A secret's value must be UTF-8 text") from None
-        await self._catalog.put_secret(name, self._node.sealer.seal(name, text))
+        await self._catalog.put_secret(name, self._node.encryption.encrypt(name, text))
 
     async def delete(self, name: str) -> None:
         if await self._catalog.remove_secret(name):

@@ -41,8 +41,8 @@ from tenuto.rules.agents import (
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
 from tenuto.rules.tasks.children import inherit_budgets
+from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.terminate import terminate
 from tenuto.services.agents import search, stream, tree
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import with_past

@@ -9,14 +9,14 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Rows
 from tenuto.rules.agents import as_messages
-from tenuto.store import exchanges
+from tenuto.store import session_turns
 from tenuto.store.protocol import Store
 
 
 async def with_past(store: Store, first_rows: Callable[[], Rows]) -> Callable[[], Rows]:
     """`first_rows`, with the conversation as it stands now."""
     known = first_rows()
-    await exchanges.add_past(store, known)
+    await session_turns.add_past(store, known)
 
     def rows() -> Rows:
         first = first_rows()
@@ -31,7 +31,7 @@ class Sessions:
         self._engine, self._store = engine, engine.store
 
     async def search(self, agent: str, start: int, size: int) -> Json:
-        total, page = await exchanges.summaries(self._store, agent, start, size)
+        total, page = await session_turns.summaries(self._store, agent, start, size)
         results = [
             {
                 "sessionId": summary.session_id,
@@ -47,14 +47,14 @@ class Sessions:
     async def read(self, session_id: str, agent: str) -> Json:
         runs = [
             {
-                "executionId": exchange.run_id,
-                "agentName": exchange.agent,
-                "status": exchange.status,
-                "startTime": exchange.started,
-                "endTime": exchange.ended,
-                "messages": as_messages(exchange.messages),
+                "executionId": turn.run_id,
+                "agentName": turn.agent,
+                "status": turn.status,
+                "startTime": turn.started,
+                "endTime": turn.ended,
+                "messages": as_messages(turn.messages),
             }
-            for exchange in await exchanges.read(self._store, session_id, agent)
+            for turn in await session_turns.read(self._store, session_id, agent)
         ]
         if not runs:
             raise _unknown(session_id)

@@ -6,7 +6,7 @@ from tenuto.model.chat import ToolCall
 from tenuto.model.codec import parse
 from tenuto.model.records import MODEL_STEP, Executor, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, SUB_WORKFLOW, TaskStatus
-from tenuto.model.transcripts import Decision, Entry, Note, Said, Step, Transcript, Writing
+from tenuto.model.transcripts import Activity, Decision, Entry, Note, Said, Transcript, Writing
 from tenuto.rules.agents import (
     AgentRun,
     current_text,
@@ -92,31 +92,33 @@ class _Reading:
             yield from map(self._call, message.tool_calls or ())
         self._read = max(self._read, end)
 
-    def _call(self, call: ToolCall) -> Step:
+    def _call(self, call: ToolCall) -> Activity:
         run = self._run
         status = TaskStatus.SCHEDULED if run.is_live else TaskStatus.CANCELED
-        step = Step(call.task_reference_name, call.name, status, parse(call.arguments))
-        if gate := self._gates.get(step.id):
-            step.decision = _approval(run, *gate)
-        task = task_of(run, step.id)
-        return _with_outcome(run, step, task) if task else step
+        activity = Activity(call.task_reference_name, call.name, status, parse(call.arguments))
+        if gate := self._gates.get(activity.id):
+            activity.decision = _approval(run, *gate)
+        task = task_of(run, activity.id)
+        return _with_outcome(run, activity, task) if task else activity
 
 
-def _helper(run: AgentRun, task: TaskRecord) -> Iterator[Step]:
+def _helper(run: AgentRun, task: TaskRecord) -> Iterator[Activity]:
     if task.type == SUB_WORKFLOW:
         reply = reply_of(task) if task.status is TaskStatus.COMPLETED else None
-        yield _timed(Step(task.id, task.name, task.status, {}, "member", reply), task)
+        yield _timed(Activity(task.id, task.name, task.status, {}, "member", reply), task)
     elif task.executor in (Executor.WORKER, Executor.PERSON) or task.step == "shown":
-        yield _with_outcome(run, Step(task.id, task.name, task.status, task.input, "helper"), task)
+        yield _with_outcome(
+            run, Activity(task.id, task.name, task.status, task.input, "helper"), task
+        )
 
 
-def _with_outcome(run: AgentRun, step: Step, task: TaskRecord) -> Step:
+def _with_outcome(run: AgentRun, activity: Activity, task: TaskRecord) -> Activity:
     if task.status is TaskStatus.COMPLETED:
-        step.result = _gist(task)
+        activity.result = _gist(task)
     if pause := run.pauses.get(task.id):
         verdict = "answered" if task.status is TaskStatus.COMPLETED else "unanswered"
-        step.decision = _decision(pause, verdict)
-    return _timed(step, task)
+        activity.decision = _decision(pause, verdict)
+    return _timed(activity, task)
 
 
 def _gist(task: TaskRecord) -> object:
@@ -126,14 +128,14 @@ def _gist(task: TaskRecord) -> object:
     return result["result"] if result.keys() == {"result"} else result
 
 
-def _timed(step: Step, task: TaskRecord) -> Step:
-    step.status, step.attempts = task.status, task.retry_count + 1
-    step.error = "" if task.status is TaskStatus.COMPLETED else task.reason
+def _timed(activity: Activity, task: TaskRecord) -> Activity:
+    activity.status, activity.attempts = task.status, task.retry_count + 1
+    activity.error = "" if task.status is TaskStatus.COMPLETED else task.reason
     if task.ended and task.started:
-        step.duration = task.ended - task.started
+        activity.duration = task.ended - task.started
     if task.type == SUB_WORKFLOW and task.started:
-        step.child_id = child_id_of(task)
-    return step
+        activity.child_id = child_id_of(task)
+    return activity
 
 
 def _approval(run: AgentRun, pause: Pause, call: GatedCall) -> Decision:

@@ -6,8 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from tenuto.engine.catalog import inline
-from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
 from tenuto.engine.engine import Engine
+from tenuto.engine.redactor import Redactor, redactor_for_worker
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.passthrough import WORKER_REF, PushedEvent, ShownTask, Subagent
@@ -24,7 +24,7 @@ class WorkerReports:
     async def relay(self, id: str, event: PushedEvent) -> None:
         def relay(run: Run) -> None:  # in one command, or the worker's result might come first
             said = {"content": event.content, "args": event.args, "result": event.result}
-            masked = replace(event, **self._disclosure(run).masked_value(said))
+            masked = replace(event, **self._redactor(run).masked_value(said))
             reports.relay(as_agent(run), masked)
 
         with suppress(NotFoundError):
@@ -61,18 +61,18 @@ class WorkerReports:
     async def _masked(self, id: str, said: Json) -> Json:
         """A subagent's record has no worker of its own: the one above it has the secrets."""
 
-        def look(run: Run) -> tuple[Disclosure, str]:
+        def look(run: Run) -> tuple[Redactor, str]:
             agent = as_agent(run)
             reports.require_passthrough(agent)
-            return self._disclosure(run), "" if agent.agent.workers else run.execution.parent_id
+            return self._redactor(run), "" if agent.agent.workers else run.execution.parent_id
 
-        given, above = await self._engine.read(id, look)
-        return await self._masked(above, said) if above else given.masked_value(said)
+        redactor, above = await self._engine.read(id, look)
+        return await self._masked(above, said) if above else redactor.masked_value(said)
 
-    def _disclosure(self, run: Run) -> Disclosure:
+    def _redactor(self, run: Run) -> Redactor:
         task = run.latest.get(WORKER_REF)
         engine = self._engine
-        return disclosed_to_worker(run, task.id if task else "", engine.node, engine.catalog)
+        return redactor_for_worker(run, task.id if task else "", engine.node, engine.catalog)
 
 
 def _root_of(parent: Run) -> str:

@@ -4,7 +4,7 @@ import asyncio
 
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import UnavailableError
-from tenuto.store import census
+from tenuto.store import counts
 
 PATIENCE_SECONDS = 2
 
@@ -15,10 +15,10 @@ class Health:
 
     async def check_ready(self) -> None:
         """Anyone may ask, so the database's own error goes only to the log."""
-        if self._engine.node.draining or self._engine.hints.closing:
+        if self._engine.node.draining or self._engine.notifications.closing:
             raise UnavailableError("The server is stopping")
         try:
-            await asyncio.wait_for(census.ping(self._engine.store), PATIENCE_SECONDS)
+            await asyncio.wait_for(counts.ping(self._engine.store), PATIENCE_SECONDS)
         except (UnavailableError, TimeoutError) as error:
             raise UnavailableError("The database does not answer") from error
         if self._engine.outage.is_fresh:

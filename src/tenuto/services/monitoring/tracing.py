@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.records import Execution, Kind, TaskRecord, Trace
-from tenuto.model.spans import Attributes, Span
 from tenuto.model.tasks import CALL_MCP_TOOL, HTTP, MODEL_TYPES, SUCCESSFUL, TaskStatus
-from tenuto.model.traces import run_span_id, task_span_id
+from tenuto.model.traces import Attributes, Span, run_span_id, task_span_id
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import AgentRun
 from tenuto.rules.tasks.run import Run
-from tenuto.services.monitoring.tally import Endings
+from tenuto.services.monitoring.counters import Endings
 
 _OPERATION = "gen_ai.operation.name"
 _CONVENTIONAL_PROVIDERS = {

@@ -11,7 +11,7 @@ from uuid import NAMESPACE_URL, uuid5
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import SCHEDULES
+from tenuto.engine.notifications import SCHEDULES
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import as_text
 from tenuto.model.errors import TenutoError, UnavailableError

@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import SCHEDULES
+from tenuto.engine.notifications import SCHEDULES
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.records import Kind
@@ -44,11 +44,11 @@ class Schedules:
             if stored:
                 former = stored.schedule
                 saved.create_time, saved.tags = former.create_time, given.tags or former.tags
-                owed = given.run_catchup_schedule_instances or not former.paused
-                if owed and _timing(former) == _timing(given):  # a firing may be due just now
+                pending = given.run_catchup_schedule_instances or not former.paused
+                if pending and _timing(former) == _timing(given):  # a firing may be due just now
                     saved.next_run_time = former.next_run_time
             if await schedules.put(self._store, saved, stored):
-                self._engine.hints.send([SCHEDULES])
+                self._engine.notifications.send([SCHEDULES])
                 return saved, warnings
 
     async def get(self, name: str) -> Schedule:
@@ -83,7 +83,7 @@ class Schedules:
         self.look_again()
 
     def look_again(self) -> None:
-        self._engine.hints.spread([SCHEDULES])
+        self._engine.notifications.spread([SCHEDULES])
 
     async def retag(self, name: str, add: list[Json], remove: list[Json]) -> None:
         def retagged(schedule: Schedule) -> Schedule:
@@ -121,7 +121,7 @@ class Schedules:
             stored = await self._stored(name)
             edited = replace(edit(stored.schedule), updated_time=self._store.now())
             if await schedules.put(self._store, edited, stored):
-                return self._engine.hints.send([SCHEDULES])
+                return self._engine.notifications.send([SCHEDULES])
 
     async def _stored(self, name: str) -> schedules.Stored:
         if stored := await schedules.named(self._store, name):

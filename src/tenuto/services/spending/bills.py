@@ -30,7 +30,7 @@ class Bill:
         estimate = await self._amounts(self.estimate)
         admit = partial(budgets.admit, request=self._request, estimate=estimate)
         for index, owner in enumerate(self._owners):
-            clearance = await self._engine.deliver(owner, admit)
+            clearance = await self._engine.apply_with_retry(owner, admit)
             if clearance is budgets.Clearance.GRANTED:
                 continue
             await self._in_each(budgets.withdraw, self._owners[:index])
@@ -57,12 +57,14 @@ class Bill:
         self, command: Callable[[Run, budgets.Request], None], owners: list[str]
     ) -> None:
         for owner in owners:
-            await self._engine.deliver(owner, lambda run: command(run, self._request))
+            await self._engine.apply_with_retry(owner, lambda run: command(run, self._request))
 
     async def _amounts(self, tokens: Tokens) -> budgets.Amounts:
         engine = self._engine
         if self._limits_money is None:
-            limits = [await engine.deliver(each, budgets.limits_money) for each in self._owners]
+            limits = [
+                await engine.apply_with_retry(each, budgets.limits_money) for each in self._owners
+            ]
             self._limits_money = any(limits)
         if not self._limits_money:
             return {"maxTokens": tokens.total}

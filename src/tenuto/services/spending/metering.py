@@ -3,7 +3,7 @@
 import asyncio
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import DRAINING, stepped
+from tenuto.engine.notifications import DRAINING, run_changed
 from tenuto.model.budgets import HELD_BY
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import Json
@@ -42,7 +42,9 @@ class Metered:
 
     async def _within_budgets(self, task: Task, context: Context) -> TaskResult:
         engine = self._engine
-        prices = await engine.deliver(task.workflow_instance_id, lambda run: run.execution.prices)
+        prices = await engine.apply_with_retry(
+            task.workflow_instance_id, lambda run: run.execution.prices
+        )
         bill = Bill(engine, task, model_of(task.input_data), prices or {})
         if_cut_off = bill.withdraw
         try:
@@ -54,7 +56,7 @@ class Metered:
         except RefusedError as refusal:
             return _unsent(task, str(refusal))
         except asyncio.CancelledError:
-            if not engine.hints.closing:  # or else whoever takes the task over charges it
+            if not engine.notifications.closing:  # or else whoever takes the task over charges it
                 await if_cut_off()
             raise
         return result
@@ -71,8 +73,8 @@ class Metered:
             if (holder := await bill.enter()) is None:
                 return True
             await context.checkpoint({HELD_BY: holder})
-            with self._engine.hints.watch(stepped(holder), DRAINING) as watch:
-                while await self._engine.deliver(holder, budgets.awaits_top_up):
+            with self._engine.notifications.watch(run_changed(holder), DRAINING) as watch:
+                while await self._engine.apply_with_retry(holder, budgets.awaits_top_up):
                     if not await watch.wait(_LOOK_SECONDS):
                         return False
 

@@ -38,7 +38,9 @@ async def within_budgets(
         try:
             for task in tasks:
                 find = partial(bill_for, engine, task.task_id)
-                if task.budgets and (bill := await engine.deliver(task.workflow_instance_id, find)):
+                if task.budgets and (
+                    bill := await engine.apply_with_retry(task.workflow_instance_id, find)
+                ):
                     bills.append(bill)
                     if result := await _objection(bill, task):
                         record = partial(results.from_outside, result=result, actor="")

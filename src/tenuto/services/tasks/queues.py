@@ -5,8 +5,8 @@ from functools import partial
 
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
+from tenuto.model.definitions import Limit
 from tenuto.model.errors import NotFoundError, UnavailableError
-from tenuto.model.slots import Limit
 from tenuto.model.tasks import queue_name
 from tenuto.rules.tasks import claims
 from tenuto.rules.tasks.limits import limits_of
@@ -32,7 +32,7 @@ class QueueReports:
 
     async def keep_saving_polls(self) -> None:
         """In the background, so that no poll waits for the disk."""
-        with self._engine.hints.watch() as watch:
+        with self._engine.notifications.watch() as watch:
             while await watch.wait(_SAVE_SECONDS):
                 if self._unsaved:
                     with suppress(UnavailableError):

@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from tenuto.engine.disclosure import Disclosure, disclosed_to_worker
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import nudged
+from tenuto.engine.notifications import nudged
+from tenuto.engine.redactor import Redactor, redactor_for_worker
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Executor, TaskRecord
@@ -75,7 +75,7 @@ class Tasks:
         given = (token.encode(errors="replace") for token in tokens if token)
         if not any(hmac.compare_digest(token, own) for token in given):
             return False
-        self._engine.hints.spread([nudged(task_id)])
+        self._engine.notifications.spread([nudged(task_id)])
         return True
 
     async def update(self, result: TaskResult, actor: str, key: Key | None = None) -> str | None:
@@ -91,8 +91,8 @@ class Tasks:
 
     async def log(self, task_id: str, line: str) -> None:
         execution_id = await self._engine.execution_of_task(task_id)
-        given = await self._engine.read(execution_id, lambda run: self._disclosure(run, task_id))
-        await TaskLogs(self._engine).add(task_id, [given.masked_value(line)])
+        redactor = await self._engine.read(execution_id, lambda run: self._redactor(run, task_id))
+        await TaskLogs(self._engine).add(task_id, [redactor.masked_value(line)])
 
     async def update_by_reference(
         self,
@@ -119,7 +119,7 @@ class Tasks:
 
         def update(run: Run) -> tuple[TaskResult, Bill | str | None]:
             result = result_in(run)
-            said = self._disclosure(run, result.task_id).masked(result)
+            said = self._redactor(run, result.task_id).masked(result)
             task = run.by_id.get(said.task_id)
             was_open = task is not None and task.status in UNFINISHED
             _check(run, said, key)
@@ -138,8 +138,8 @@ class Tasks:
                 await outcome.charge(tokens_in(said.output_data) or outcome.estimate)
             charged = True
 
-    def _disclosure(self, run: Run, task_id: str) -> Disclosure:
-        return disclosed_to_worker(run, task_id, self._engine.node, self._engine.catalog)
+    def _redactor(self, run: Run, task_id: str) -> Redactor:
+        return redactor_for_worker(run, task_id, self._engine.node, self._engine.catalog)
 
 
 def _check(run: Run, result: TaskResult, key: Key | None) -> None:

@@ -7,9 +7,9 @@ from tenuto.engine.engine import Engine
 from tenuto.engine.node import LATELY_SECONDS
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import Json, iso_time
+from tenuto.model.definitions import Limits
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import BudgetTopUp
-from tenuto.model.slots import Limits
 from tenuto.model.tasks import queue_name
 from tenuto.rules.tasks.run import Run
 from tenuto.services.tasks.queues import QueueReports

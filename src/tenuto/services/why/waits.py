@@ -8,8 +8,8 @@ from tenuto.model.records import Executor, Pause, TaskRecord
 from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import pauses
+from tenuto.rules.tasks.parking import is_parked
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.sleep import is_asleep
 from tenuto.rules.workflows.plan import WAIT
 
 AWAITING_MODEL = Cause(CauseKind.WORKING, "Waiting for the model's reply", "Wait")
@@ -49,7 +49,7 @@ def of_task(run: Run, task: TaskRecord) -> Cause | None:
         return None
     if task.type == AGENT and task.output:
         return _remote_agent(task)
-    return _delay(run, task) if task.not_before and not is_asleep(task) else _work(task)
+    return _delay(run, task) if task.not_before and not is_parked(task) else _work(task)
 
 
 def _person(task: TaskRecord, pause: Pause) -> Cause:

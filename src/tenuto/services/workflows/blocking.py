@@ -8,13 +8,12 @@ from functools import partial
 from typing import Literal
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import may_be_held_up, stepped
+from tenuto.engine.notifications import may_be_blocked, run_changed
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
-from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, UNFINISHED, TaskResult, TaskStatus
-from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.model.workflows import StartWorkflowRequest, WorkflowTestRequest
 from tenuto.rules.tasks.results import from_outside
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.mocks import lacks_mock
@@ -89,7 +88,7 @@ class Blocking:
         execution_id = self._engine.node.new_id()
         await launch.create(execution_id, under_test)
         try:
-            await self._wait(execution_id, _holds_up_test, stuck, stepped, _TEST_SECONDS)
+            await self._wait(execution_id, _blocks_test, stuck, run_changed, _TEST_SECONDS)
             return await self._workflows.get(execution_id)
         finally:
             with suppress(ConflictError):
@@ -104,12 +103,12 @@ class Blocking:
             tasks = (run.latest.get(ref) or run.current.get(ref) for ref in refs)
             return [(run.id, task.id) for task in tasks if task and task.status not in UNFINISHED]
 
-        async def held_up(survey: Survey) -> bool:
+        async def blocked(survey: Survey) -> bool:
             survey.found += await read(execution_id, ended_task)
             return bool(survey.found)
 
-        news = stepped if refs else may_be_held_up  # a survey at every commit is costly
-        survey = await self._wait(execution_id, _is_untimed_wait, held_up, news, seconds)
+        news = run_changed if refs else may_be_blocked  # a survey at every commit is costly
+        survey = await self._wait(execution_id, _is_untimed_wait, blocked, news, seconds)
         view = target = await read(execution_id, _run_view)
         if survey.found and strategy != "TARGET_WORKFLOW":
             run_id, task_id = survey.found[0]
@@ -133,7 +132,7 @@ class Blocking:
         loop = asyncio.get_running_loop()
         deadline, watched = loop.time() + seconds, {execution_id}
         while True:
-            with self._engine.hints.watch(*map(news, watched)) as watch:
+            with self._engine.notifications.watch(*map(news, watched)) as watch:
                 survey = await self._survey(execution_id, wanted)
                 left = deadline - loop.time()
                 if await enough(survey) or not survey.live or left <= 0:
@@ -170,7 +169,7 @@ def _is_untimed_wait(run: Run, task: TaskRecord) -> bool:
     return _is_wait(run, task) and not (task.input.get("duration") or task.input.get("until"))
 
 
-def _holds_up_test(run: Run, task: TaskRecord) -> bool:
+def _blocks_test(run: Run, task: TaskRecord) -> bool:
     return _is_untimed_wait(run, task) if _is_wait(run, task) else lacks_mock(run, task)
 
 

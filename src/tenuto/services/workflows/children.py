@@ -10,17 +10,20 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Context
-from tenuto.model.mocks import WorkflowTestRequest
 from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.tasks import RETRIABLE, Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
-from tenuto.model.workflows import Priority, StartWorkflowRequest, WorkflowStatus
+from tenuto.model.workflows import (
+    Priority,
+    StartWorkflowRequest,
+    WorkflowStatus,
+    WorkflowTestRequest,
+)
 from tenuto.rules.agents import CHILD_ARGUMENTS, children
 from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
+from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.terminate import terminate
-from tenuto.rules.workflows.plan import Plan
-from tenuto.rules.workflows.start import first_rows
+from tenuto.rules.workflows.plan import Plan, first_rows
 from tenuto.services.agents import tree
 from tenuto.services.workflows.commands import Commands
 from tenuto.services.workflows.launch import prepare

@@ -13,11 +13,11 @@ from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.records import Kind, TaskRecord
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
 from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
+from tenuto.rules.advance import advance
 from tenuto.rules.agents import AgentRun, agent_retry
-from tenuto.rules.step import advance
 from tenuto.rules.tasks import commands
+from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.commands import rerun, retry, skip
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
@@ -102,7 +102,7 @@ class Commands:
 
     async def _ready_for_removal(self, execution_id: str) -> None:
         await self._at_rest(execution_id)
-        await self._engine.wake_sleepers(execution_id)  # its timer goes with it
+        await self._engine.wake_waiters(execution_id)  # its timer goes with it
 
     async def terminate_and_remove(self, execution_id: str, reason: str, actor: str) -> None:
         with suppress(ConflictError):  # it has completed

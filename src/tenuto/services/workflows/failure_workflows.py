@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json, from_python, within_limits
 from tenuto.model.errors import InvalidError, NotFoundError
-from tenuto.model.logs import about
 from tenuto.model.records import Execution
 from tenuto.model.tasks import SUCCESSFUL, TaskStatus
+from tenuto.model.traces import about
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.tasks.children import depth_below
 from tenuto.rules.tasks.run import Run

@@ -13,8 +13,8 @@ from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import Agent, start
 from tenuto.rules.tasks.children import inherit_budgets
-from tenuto.rules.workflows import start as workflow_start
 from tenuto.rules.workflows.plan import Plan
+from tenuto.rules.workflows.plan import first_rows as workflow_rows
 from tenuto.services.agents.agents import Agents
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import with_past
@@ -83,7 +83,7 @@ def _workflow(engine: Engine, pinned: Pinned, request: StartWorkflowRequest) -> 
 
     def rows(execution_id: str) -> Rows:
         now = engine.store.now()
-        return workflow_start.first_rows(execution_id, plan, pinned.hash, request, now)
+        return workflow_rows(execution_id, plan, pinned.hash, request, now)
 
     return Launch(engine, plan.definition.name, pinned, rows)
 

@@ -7,16 +7,16 @@ from typing import TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import stepped
+from tenuto.engine.notifications import run_changed
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.model.limits import MAX_INBOX_MESSAGES
+from tenuto.model.limits import MAX_POSTED_MESSAGES
 from tenuto.model.records import Execution
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import AgentRun, control, pauses
 from tenuto.rules.tasks import posted_messages
+from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.terminate import terminate
 from tenuto.rules.workflows.plan import Plan
 from tenuto.services.agents.tree import message_reader, survey
 from tenuto.services.inbox import note_shown
@@ -52,7 +52,7 @@ class Workflows:
         """What `ready` first makes of the run, or None if time is up or the server is stopping."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        with self._engine.hints.watch(stepped(execution_id)) as watch:
+        with self._engine.notifications.watch(run_changed(execution_id)) as watch:
             while (found := await self._engine.read(execution_id, ready)) is None:
                 left = deadline - loop.time()
                 if left <= 0 or not await watch.wait(min(left, _RECHECK_SECONDS)):
@@ -93,7 +93,7 @@ class Workflows:
                 message_id = posted_messages.post(run, payload)
             if digest:
                 known = [*run.execution.message_keys.items(), (digest, message_id)]
-                run.execution.message_keys = dict(known[-MAX_INBOX_MESSAGES:])
+                run.execution.message_keys = dict(known[-MAX_POSTED_MESSAGES:])
             return message_id
 
         if await engine.read(execution_id, lambda run: isinstance(run, AgentRun)):

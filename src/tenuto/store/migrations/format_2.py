@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.json import decode, encode
 
-from tenuto.store.migrations import default_temperature
+from tenuto.model import default_temperature
 from tenuto.store.migrations.format_2_agents import Body, agent_state, renamed, step_of
 
 _BATCH_RUNS = 500

@@ -112,7 +112,7 @@ def _monotonic_ms() -> int:
 
 
 def _payloads(topics: Iterable[str]) -> Iterator[str]:
-    """JSON lists of the topics. One too long for any payload is dropped, as a hint may be."""
+    """JSON lists of the topics. One too long for any payload is dropped, which only costs time."""
     payload = b""
     for topic in map(msgspec.json.encode, topics):
         if len(topic) > _PAYLOAD_BYTES:

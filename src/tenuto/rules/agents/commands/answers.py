@@ -8,6 +8,7 @@ from tenuto.model.agent_client import Owner
 from tenuto.model.codec import Json, encode, iso_time
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import LIMITS
+from tenuto.model.pause_wording import plain_yes_or_no
 from tenuto.model.records import (
     Approval,
     AwaitedMessage,
@@ -19,7 +20,6 @@ from tenuto.model.records import (
     UnknownOutcome,
 )
 from tenuto.model.tasks import TaskResult, TaskStatus
-from tenuto.model.yes_or_no import plain_yes_or_no
 from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.pauses import VERDICTS
 from tenuto.rules.agents.core.run import AgentRun

@@ -19,9 +19,9 @@ from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.stopping import record_intervention
 from tenuto.rules.agents.tool_types.messages import MessageTool
 from tenuto.rules.tasks import commands, posted_messages
+from tenuto.rules.tasks.commands import terminate
+from tenuto.rules.tasks.parking import wake_all
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.tasks.sleep import wake_all
-from tenuto.rules.tasks.terminate import terminate
 
 
 class FromParent(NamedTuple):

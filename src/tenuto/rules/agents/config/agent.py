@@ -2,16 +2,15 @@
 
 from typing import Any, TypeVar
 
+from tenuto.model.agent_controls import PauseDeadline
 from tenuto.model.agents import AgentConfig, Extras, OnUnknownOutcome, ToolConfig, ToolExtras
 from tenuto.model.chat import ToolSpec
-from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG
-from tenuto.model.pause_deadlines import PauseDeadline
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
-from tenuto.model.teams import Member
+from tenuto.model.teams import Child, Member, child_from
 from tenuto.model.wire import convert
 from tenuto.rules.agents.config.graph import GraphIndex
 from tenuto.rules.agents.config.plan_agents import plan_agents

@@ -5,10 +5,10 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.definitions import TaskDef
 from tenuto.model.graphs import GRAPH, Graph
+from tenuto.model.teams import Child, child_from
 
 
 def graph_config(raw: Json) -> Json:

@@ -2,10 +2,10 @@
 
 from tenuto.model.agents import AgentConfig
 from tenuto.model.budgets import without_budget
-from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json
 from tenuto.model.errors import located
 from tenuto.model.plans import MOST_OPERATIONS, PLAN_STEPS
+from tenuto.model.teams import Child, child_from
 
 # No tool can have these names, so they are free among the agent's children.
 PLANNER_CHILD, STEPS_CHILD, FALLBACK_CHILD = "plan.planner", "plan.steps", "plan.fallback"

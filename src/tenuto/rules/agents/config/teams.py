@@ -4,10 +4,9 @@ from msgspec.structs import replace
 
 from tenuto.model.agents import AgentConfig
 from tenuto.model.budgets import without_budget
-from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import located
-from tenuto.model.teams import Member, ToolTrigger
+from tenuto.model.teams import Child, Member, ToolTrigger, child_from
 from tenuto.model.wire import Label, Wire, convert
 from tenuto.rules.agents.tool_types.transfer import transfer_tool
 

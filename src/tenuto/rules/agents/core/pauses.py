@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tenuto.model.codec import Json, as_text
+from tenuto.model.pause_wording import plain_yes_or_no
 from tenuto.model.records import (
     TOOLS_STEP,
     Approval,
@@ -19,7 +20,6 @@ from tenuto.model.records import (
     UnknownOutcome,
 )
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
-from tenuto.model.yes_or_no import plain_yes_or_no
 from tenuto.rules.agents.core.run import AgentRun, timed
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
 from tenuto.rules.tasks.run import Run

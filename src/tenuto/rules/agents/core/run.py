@@ -42,8 +42,8 @@ from tenuto.rules.agents.core.conversation import Conversation
 from tenuto.rules.agents.tool_types import tool_result
 from tenuto.rules.agents.tool_types.agent_tool import reply_of
 from tenuto.rules.agents.tool_types.http import headers_with_secrets
-from tenuto.rules.tasks.lifecycle import new_task, owe_cancel
-from tenuto.rules.tasks.run import Run, Secrets, Surroundings
+from tenuto.rules.tasks.lifecycle import new_task, request_cancel
+from tenuto.rules.tasks.run import Environment, Run, Secrets
 
 TOKENS_SPENT = "_tokens_spent"  # in a child's output, for its team's budget
 
@@ -51,8 +51,8 @@ _WORKER_POLICY = TaskDef(retry_count=2, retry_logic="LINEAR_BACKOFF", retry_dela
 
 
 class AgentRun(Run):
-    def __init__(self, rows: Rows, agent: Agent, surroundings: Surroundings) -> None:
-        super().__init__(rows, surroundings)
+    def __init__(self, rows: Rows, agent: Agent, environment: Environment) -> None:
+        super().__init__(rows, environment)
         assert rows.execution.agent is not None
         self.state: AgentState = rows.execution.agent
         self.carryover, self.control = self.state.carryover, self.state.control
@@ -156,7 +156,7 @@ class AgentRun(Run):
         self.changes.events.append(Event(event_type, self.now, fields, task, source))
 
     def helper_policy(self, task_name: str) -> TaskDef:
-        policy = self.surroundings.task_def(task_name) or _WORKER_POLICY
+        policy = self.environment.task_def(task_name) or _WORKER_POLICY
         return self.agent.graph.policy_for(task_name, policy) if self.agent.graph else policy
 
     def worker_policy(self, tool_name: str) -> TaskDef:
@@ -235,11 +235,11 @@ class AgentRun(Run):
 
     def on_abandoned(self, task: TaskRecord) -> None:
         if task.type == SUB_WORKFLOW and task.poll_count:
-            owe_cancel(self, task)
+            request_cancel(self, task)
 
     def on_end(self) -> None:
         execution = self.execution
-        self.changes.exchange = bool(execution.session_id) and execution.root_id == self.id
+        self.changes.session_turn = bool(execution.session_id) and execution.root_id == self.id
         if execution.status is WorkflowStatus.COMPLETED:
             self.emit("done")
         else:

@@ -46,7 +46,7 @@ class Step(NamedTuple):
 
 
 def propose(finish_reason: str, answer: str, details: Json | None = None) -> Goto:
-    """Complete with this answer, unless one of the agent's checks sends it back."""
+    """Complete with this answer, unless one of the agent's checks asks for a retry."""
     return Goto(Review(Draft(finish_reason, answer, details=details or {})))
 
 

@@ -4,7 +4,7 @@ from tenuto.model.records import Executor, Intervention
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.tasks.lifecycle import finish
-from tenuto.rules.tasks.sleep import wake_all
+from tenuto.rules.tasks.parking import wake_all
 
 
 def stop(run: AgentRun, actor: str) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import astuple
 
 from tenuto.model.agents import ToolConfig
-from tenuto.model.child_agents import Child
 from tenuto.model.codec import Json, from_python, without_nulls
 from tenuto.model.records import (
     MODEL_STEP,
@@ -22,6 +21,7 @@ from tenuto.model.records import (
     Tools,
 )
 from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.teams import Child
 from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.descriptions.step_tasks import STEP_TASKS, task
 from tenuto.rules.agents.descriptions.team_tasks import TEAM_TASKS

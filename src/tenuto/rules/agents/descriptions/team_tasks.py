@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tenuto.model.codec import Json, from_python
-from tenuto.model.graphs import START, Node
+from tenuto.model.graphs import START, GraphNode
 from tenuto.model.passthrough import WORKER_REF
 from tenuto.model.tasks import HTTP, HUMAN, LLM_CHAT_COMPLETE, SUB_WORKFLOW
 from tenuto.rules.agents.config.agent import Agent
@@ -129,7 +129,7 @@ def _graph(agent: Agent) -> list[Json]:
     return [*_router_of(graph, START), fork, task(f"{name}_merge", "JOIN")]
 
 
-def _tasks_of(node: Node) -> list[Json]:
+def _tasks_of(node: GraphNode) -> list[Json]:
     if node.human_node:
         return [task(f"{node.name}_human", HUMAN, name=node.name)]
     tasks = [task(worker, SIMPLE) for worker in node.workers]

@@ -38,7 +38,7 @@ def _inform(position: Position, run: AgentRun, task: TaskRecord) -> None:
 
 def _is_polled(run: AgentRun, worker: str) -> bool:
     domain = run.execution.task_to_domain.get(worker, "")
-    return run.surroundings.polled_lately(queue_name(worker, domain))
+    return run.environment.polled_lately(queue_name(worker, domain))
 
 
 def _step(position: Position) -> Step:

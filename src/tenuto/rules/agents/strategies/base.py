@@ -2,7 +2,7 @@
 
 A strategy's steps take the place of the model call in each turn. All else about a run stays:
 guardrails, callbacks, stop conditions, stop and signal. Unless a step proposes an answer, another
-turn follows, as one also does when the answer is sent back.
+turn follows, as one also does when the answer is retried.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,7 @@ def member_ref(run: AgentRun, kind: str, name: str) -> str:
 
 
 def start_member(run: AgentRun, step: str, ref: str, name: str, prompt: str) -> TaskRecord:
-    """The team's signals, and the reasons why its answers were sent back, follow the prompt.
+    """The team's signals, and the reasons why its answers were retried, follow the prompt.
 
     A reference that has been used already is given the number of the turn.
     """

@@ -20,7 +20,7 @@ from tenuto.rules.agents.strategies.base import Strategy, member_ref, start_memb
 def _pick_speaker(run: AgentRun) -> None:
     candidates = list(run.agent.members)
     if spoken := run.member_turns():
-        # One whom nobody may follow has ended the chat, unless the answer was sent back.
+        # One whom nobody may follow has ended the chat, unless the answer was retried.
         candidates = _followers(run.agent, spoken[-1].name) or [spoken[-1].name]
     if run.agent.strategy == "manual":
         _ask(run, [name for name in run.agent.members if name in candidates])

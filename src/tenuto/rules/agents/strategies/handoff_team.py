@@ -38,7 +38,7 @@ def _member_ended(run: AgentRun, task: TaskRecord) -> Result:
 
 def _member_replied(run: AgentRun, task: TaskRecord) -> Result:
     if reply := reply_of(task):
-        run.say(Message("assistant", reply))  # for the model, should this be sent back
+        run.say(Message("assistant", reply))  # for the model, should this be retried
     return propose_reply(run, task)
 
 

@@ -1,4 +1,4 @@
-"""`parallel`: every member gets the prompt at once. An answer that is sent back goes to all."""
+"""`parallel`: every member gets the prompt at once. An answer that is retried goes to all."""
 
 from functools import partial
 

@@ -1,6 +1,6 @@
 """`sequential`: a pipeline. Each turn is a stage, which gets the prompt and the output before it.
 
-An answer that is sent back goes to the stage that gave it.
+An answer that is retried goes to the stage that gave it.
 """
 
 from functools import partial

@@ -1,10 +1,10 @@
 """`agent_tool`: a child's run, which is given a prompt and nothing else of its parent's."""
 
-from tenuto.model.child_agents import Child, child_from
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW
+from tenuto.model.teams import Child, child_from
 from tenuto.model.wire import Count, Label, Name, Wire
 from tenuto.rules.agents.tool_types.base import ChildRun, TaskSpec, ToolType
 

@@ -5,11 +5,11 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from tenuto.model.addresses import is_web_address
 from tenuto.model.agents import ToolConfig
-from tenuto.model.child_agents import Child
 from tenuto.model.codec import Json
 from tenuto.model.discovery import ListedTool, ToolSource
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
+from tenuto.model.teams import Child
 from tenuto.model.wire import Wire, convert
 from tenuto.rules.tasks.run import Secrets
 

@@ -198,7 +198,7 @@ def _make_task(run: AgentRun, call: Call, spec: TaskSpec) -> None:
             task.started = run.now
             finish(run, task, TaskStatus.COMPLETED, posted_messages.take(run, size))
         case ChildRun(prompt, retries, delay):
-            policy = run.surroundings.task_def(call.name) or TaskDef()
+            policy = run.environment.task_def(call.name) or TaskDef()
             policy = replace(policy, retry_count=retries, retry_delay_seconds=delay)
             given = {"prompt": prompt or run.prompt}
             task = start_child(run, TOOLS_STEP, call.id, call.name, given, policy)

@@ -10,9 +10,9 @@ from tenuto.model.records import Redo, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import RerunRequest, WorkflowStatus
 from tenuto.rules.tasks import commands
-from tenuto.rules.tasks.lifecycle import owe_cancel
+from tenuto.rules.tasks.lifecycle import request_cancel
 from tenuto.rules.workflows.commands.retry import take_up, wait_again
-from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, JOINS, Node, Plan
+from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, JOINS, Plan, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
@@ -35,7 +35,7 @@ def superseded(run: WorkflowRun, task_id: str) -> list[TaskRecord]:
 def dismiss_agents(run: WorkflowRun, tasks: list[TaskRecord]) -> None:
     """Nobody will come to answer the agents that these tasks left waiting."""
     for task in filter(left_waiting, tasks):
-        owe_cancel(run, task)
+        request_cancel(run, task)
 
 
 def restart(run: WorkflowRun, latest: tuple[str, Plan] | None = None) -> None:
@@ -120,8 +120,8 @@ def _consequences(
 ) -> tuple[list[TaskRecord], list[TaskRecord]]:
     """The target with all that came of it, and the joins and loop that must wait for it again."""
     start = run.node_of(target)
-    tasks_of: dict[Node, list[TaskRecord]] = defaultdict(list)
-    joins_on: dict[str, list[Node]] = defaultdict(list)
+    tasks_of: dict[PlanNode, list[TaskRecord]] = defaultdict(list)
+    joins_on: dict[str, list[PlanNode]] = defaultdict(list)
     for task in run.tasks.values():
         node = run.node_of(task)
         if start.loop and node.loop is start.loop and task.iteration != target.iteration:
@@ -130,11 +130,11 @@ def _consequences(
         for ref in run.member_refs(task) if node.task.type in JOINS else ():
             joins_on[ref].append(node)
 
-    redone: set[Node] = set()
-    waiting: set[Node] = set()
-    ahead: list[Node | None] = [start]
+    redone: set[PlanNode] = set()
+    waiting: set[PlanNode] = set()
+    ahead: list[PlanNode | None] = [start]
 
-    def wait(node: Node) -> None:
+    def wait(node: PlanNode) -> None:
         if node not in waiting:
             waiting.add(node)
             ahead.append(node.next)

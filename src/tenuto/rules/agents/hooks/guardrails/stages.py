@@ -1,4 +1,4 @@
-"""The four texts that guardrails check, and how each is corrected or sent back."""
+"""The four texts that guardrails check, and how each is corrected or retried."""
 
 import json
 from abc import ABC, abstractmethod

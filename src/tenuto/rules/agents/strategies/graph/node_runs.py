@@ -3,7 +3,7 @@
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
-from tenuto.model.graphs import START, Node
+from tenuto.model.graphs import START, GraphNode
 from tenuto.model.records import NodeRun, Question, Superstep, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import convert
@@ -70,7 +70,7 @@ class NodeRunner:
         question = paragraphs(objection, prompt)
         pauses.ask(self._run, SUPERSTEP, self._ref("human"), name, Question(), question, shown)
 
-    def _work(self, node: Node) -> None:
+    def _work(self, node: GraphNode) -> None:
         state = {"state": self._given}
         if node.human_node:
             self.ask_person()
@@ -85,7 +85,7 @@ class NodeRunner:
         else:
             self._ask("node", node.workers[1], state | {"subgraph_result": called.get("state")})
 
-    def _call(self, node: Node, prepared: Json) -> None:
+    def _call(self, node: GraphNode, prepared: Json) -> None:
         if not node.llm_node:
             state = convert(prepared.get("subgraph_input"), Json)
             given = {"prompt": f"The subgraph of {node.name}", "state": state}

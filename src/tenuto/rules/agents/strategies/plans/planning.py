@@ -1,6 +1,6 @@
 """`plan_execute`: get a plan, have a child carry it out, and turn to the fallback if that fails.
 
-A plan runs once. An answer that is sent back goes to the fallback, never to the plan again.
+A plan runs once. An answer that is retried goes to the fallback, never to the plan again.
 """
 
 from functools import partial

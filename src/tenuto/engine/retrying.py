@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.model.codec import whole_characters
 from tenuto.model.errors import NotFoundError, UnavailableError
-from tenuto.model.logs import about
-from tenuto.rules.step import abandon
+from tenuto.model.traces import about
+from tenuto.rules.advance import abandon
 from tenuto.rules.tasks.run import Run
 
 T = TypeVar("T")
@@ -26,7 +26,9 @@ def backoff_seconds(attempt: int, longest: float) -> float:
     return min(0.05 * (1 << min(attempt, 20)), longest)
 
 
-async def deliver(mailboxes: Mailboxes, execution_id: str, command: Callable[[Run], T]) -> T | None:
+async def apply_with_retry(
+    mailboxes: Mailboxes, execution_id: str, command: Callable[[Run], T]
+) -> T | None:
     """Apply an idempotent command, and retry for as long as the database is down."""
     return await apply_or_abandon(partial(_outlast_outage, mailboxes), execution_id, command)
 

@@ -5,9 +5,9 @@ from bisect import bisect_left
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
 
-from tenuto.model.logs import about
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES
+from tenuto.model.traces import about
 from tenuto.rules.tasks.run import Run
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Durations:
         self.total_ms += max(ms, 0)
 
 
-class Tally:
+class Counters:
     """No key is a name that a user chose, so the number of series is bounded."""
 
     def __init__(self) -> None:

@@ -12,8 +12,8 @@ from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 
 
-def may_sleep(run: Run, sleeper: Waiter) -> bool:
-    task = run.by_id.get(sleeper.task_id)
+def may_park(run: Run, waiter: Waiter) -> bool:
+    task = run.by_id.get(waiter.task_id)
     return task is not None and _can_be_reclaimed(task)
 
 
@@ -22,7 +22,7 @@ def _can_be_reclaimed(task: TaskRecord) -> bool:
     return not (limits_of(task) or task.at_most_once)
 
 
-def is_asleep(task: TaskRecord) -> bool:
+def is_parked(task: TaskRecord) -> bool:
     return (
         task.executor is Executor.HANDLER
         and task.status is TaskStatus.IN_PROGRESS
@@ -30,25 +30,25 @@ def is_asleep(task: TaskRecord) -> bool:
     )
 
 
-def enlist(watched: Run, sleeper: Waiter) -> bool:
+def subscribe(watched: Run, waiter: Waiter) -> bool:
     """False if a node is working on the run, which will then soon move."""
     if not watched.is_live or any(task.node for task in watched.unfinished.values()):
         return False
     execution = watched.execution
-    others = [each for each in execution.waiters if each.task_id != sleeper.task_id]
-    execution.waiters = [*others, sleeper]
+    others = [each for each in execution.waiters if each.task_id != waiter.task_id]
+    execution.waiters = [*others, waiter]
     watched.changes.execution = True
     return True
 
 
-def fall_asleep(run: Run, claim: Claim, result: TaskResult) -> None:
+def park(run: Run, claim: Claim, result: TaskResult) -> None:
     if task := held(run, claim):
         task.node, task.callback_seconds = "", 0
         task.not_before = run.now + result.idle_seconds * 1000
         run.touch(task)
 
 
-def note_news(watched: Run) -> None:
+def notify_waiters(watched: Run) -> None:
     """Mark the waiters to be woken, if this transaction has anything for them to see."""
     execution = watched.execution
     if execution.waiters and (watched.changes.tasks or not watched.is_live):
@@ -56,17 +56,17 @@ def note_news(watched: Run) -> None:
         watched.changes.execution = True
 
 
-def wake(run: Run, sleeper: Waiter) -> None:
+def wake(run: Run, waiter: Waiter) -> None:
     """Requeue even a claimed task: its last poll may be stale."""
-    task = run.by_id.get(sleeper.task_id)
-    if task and task.poll_count == sleeper.fence and task.status is TaskStatus.IN_PROGRESS:
+    task = run.by_id.get(waiter.task_id)
+    if task and task.poll_count == waiter.fence and task.status is TaskStatus.IN_PROGRESS:
         offer_again(run, task)
 
 
 def wake_all(run: Run) -> None:
     """Wake the tasks that must pass a command on to the run's children, even after a crash."""
     for task in list(run.unfinished.values()):
-        if is_asleep(task) or _may_be_parking(task):
+        if is_parked(task) or _may_be_parking(task):
             offer_again(run, task)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.hints import DRAINING, PAUSES
+from tenuto.engine.notifications import DRAINING, PAUSES
 from tenuto.model.codec import encode, iso_time
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.limits import WEBHOOK_SECONDS
@@ -28,7 +28,7 @@ _LONGEST_DELAY_SECONDS = 600
 _AT_ONCE = 32
 
 
-class Announcer:
+class WebhookSender:
     def __init__(self, engine: Engine, post: Post) -> None:
         self._engine = engine
         self._store = engine.store
@@ -36,36 +36,36 @@ class Announcer:
 
     async def run(self) -> None:
         """Returns when the node drains, once the attempts under way have ended."""
-        await self._engine.run_due_work(self._announce_due, PAUSES, DRAINING)
+        await self._engine.run_due_work(self._send_due, PAUSES, DRAINING)
 
-    async def _announce_due(self, horizon: int) -> int:
+    async def _send_due(self, horizon: int) -> int:
         """Returns when to look again."""
-        owed, now = await announcements.earliest(self._store, _AT_ONCE), self._store.now()
-        attempts = [self._attempt(each) for each in owed if each.due <= now]
+        pending, now = await announcements.earliest(self._store, _AT_ONCE), self._store.now()
+        attempts = [self._attempt(each) for each in pending if each.due <= now]
         for outcome in await asyncio.gather(*attempts, return_exceptions=True):
             if outcome is None:
                 horizon = now
             elif not isinstance(outcome, UnavailableError | NotFoundError):
                 log.error("A pause could not be announced", exc_info=outcome)
-        return min([horizon, *(each.due for each in owed if each.due > now)])
+        return min([horizon, *(each.due for each in pending if each.due > now)])
 
-    async def _attempt(self, owed: Announcement) -> None:
+    async def _attempt(self, pending: Announcement) -> None:
         store = self._store
-        if not await announcements.claim(store, owed, store.now() + _HELD_MS):
+        if not await announcements.claim(store, pending, store.now() + _HELD_MS):
             return
-        body = await self._engine.read(owed.execution_id, partial(_message, owed.pause_id))
+        body = await self._engine.read(pending.execution_id, partial(_message, pending.pause_id))
         if body is None:
             return
-        await note_shown(self._engine, owed.execution_id, [owed.pause_id])
-        if problem := await self._post(owed.pause_id, body):
-            seconds = min(2**owed.attempts, _LONGEST_DELAY_SECONDS)
+        await note_shown(self._engine, pending.execution_id, [pending.pause_id])
+        if problem := await self._post(pending.pause_id, body):
+            seconds = min(2**pending.attempts, _LONGEST_DELAY_SECONDS)
             log.warning(
                 "The webhook did not take pause %s: %s. Trying again in %d s",
-                *(owed.pause_id, problem, seconds),
+                *(pending.pause_id, problem, seconds),
             )
-            await announcements.postpone(store, owed, store.now() + seconds * 1000)
+            await announcements.postpone(store, pending, store.now() + seconds * 1000)
         else:
-            await announcements.settle(store, owed)
+            await announcements.settle(store, pending)
 
 
 def _message(pause_id: str, run: Run) -> bytes | None:

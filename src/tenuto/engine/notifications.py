@@ -10,7 +10,7 @@ SCHEDULES = "schedules"
 TIMERS = "timers"
 
 
-def stepped(execution_id: str) -> str:
+def run_changed(execution_id: str) -> str:
     """Any commit of the execution."""
     return f"step {execution_id}"
 
@@ -20,7 +20,7 @@ def state_changed(execution_id: str) -> str:
     return f"state {execution_id}"
 
 
-def may_be_held_up(execution_id: str) -> str:
+def may_be_blocked(execution_id: str) -> str:
     """It ended, or one of its WAIT tasks or sub-workflows changed."""
     return f"held {execution_id}"
 
@@ -54,7 +54,7 @@ def taken_apart(topic: str) -> tuple[str, str]:
     return kind, subject
 
 
-class Hints:
+class Notifications:
     def __init__(self) -> None:
         self.relay: Callable[[Iterable[str]], None] | None = None  # to the other nodes
         self.watches: dict[str, dict[Watch, None]] = {}  # in order of arrival
@@ -88,23 +88,23 @@ class Hints:
 class Watch:
     """Watch first, then read, then wait: a notification during the read ends the wait at once."""
 
-    __slots__ = ("_hints", "_topics", "_waiter", "_woken")
+    __slots__ = ("_notifications", "_topics", "_waiter", "_woken")
 
-    def __init__(self, hints: Hints, topics: tuple[str, ...]) -> None:
-        self._hints, self._topics = hints, topics
+    def __init__(self, notifications: Notifications, topics: tuple[str, ...]) -> None:
+        self._notifications, self._topics = notifications, topics
         self._waiter: asyncio.Future[None] | None = None
         self._woken = False
 
     def __enter__(self) -> Self:
         for topic in self._topics:
-            self._hints.watches.setdefault(topic, {})[self] = None
+            self._notifications.watches.setdefault(topic, {})[self] = None
         return self
 
     def __exit__(self, *_: object) -> None:
         for topic in self._topics:
-            del self._hints.watches[topic][self]
-            if not self._hints.watches[topic]:
-                del self._hints.watches[topic]
+            del self._notifications.watches[topic][self]
+            if not self._notifications.watches[topic]:
+                del self._notifications.watches[topic]
 
     @property
     def woken(self) -> bool:
@@ -112,7 +112,9 @@ class Watch:
 
     @property
     def _is_over(self) -> bool:
-        return self._hints.closing or (self._hints.draining.is_set() and DRAINING in self._topics)
+        return self._notifications.closing or (
+            self._notifications.draining.is_set() and DRAINING in self._topics
+        )
 
     def wake(self) -> None:
         self._woken = True
@@ -123,11 +125,11 @@ class Watch:
             self._waiter.set_result(None)
 
     async def wait(self, seconds: float) -> bool:
-        """Wait for a hint, for at most `seconds`. False if the server is stopping."""
-        await self.hinted_within(seconds)
+        """Wait for a notification, for at most `seconds`. False if the server is stopping."""
+        await self.notified_within(seconds)
         return not self._is_over
 
-    async def hinted_within(self, seconds: float) -> bool:
+    async def notified_within(self, seconds: float) -> bool:
         """Like `wait`. False if the time ran out."""
         if not self._woken and not self._is_over:
             loop = asyncio.get_running_loop()
@@ -137,5 +139,5 @@ class Watch:
                 await self._waiter
             finally:
                 timer.cancel()
-        hinted, self._woken = self._woken, False
-        return hinted or self._is_over
+        notified, self._woken = self._woken, False
+        return notified or self._is_over

@@ -20,7 +20,7 @@ T = TypeVar("T")
 _LEAST_SECRET_NUMBER = 1000  # inside a JSON secret, a smaller one is a setting, like a count
 
 
-class Disclosure:
+class Redactor:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._given: set[str] = set()
@@ -44,17 +44,17 @@ class Disclosure:
         return replace(result, **{f: self.masked_value(getattr(result, f)) for f in said})
 
 
-def disclosed_to_worker(run: Run, task_id: str, node: Node, catalog: Catalog) -> Disclosure:
+def redactor_for_worker(run: Run, task_id: str, node: Node, catalog: Catalog) -> Redactor:
     """Worked out afresh, since the poll may have been answered by another node or boot."""
-    disclosure = Disclosure(node.secret)
+    redactor = Redactor(node.secret)
     task = run.by_id.get(task_id)
     for name in secrets_of(run, task) if task else ():
         with suppress(InvalidError):  # a secret that cannot be decrypted must not cost the result
-            disclosure.secret(name)
-        for sealed in catalog.former_secrets.get(name, ()):
+            redactor.secret(name)
+        for encrypted in catalog.former_secrets.get(name, ()):
             with suppress(InvalidError):
-                disclosure.add(node.sealer.open(name, sealed))
-    return disclosure
+                redactor.add(node.encryption.decrypt(name, encrypted))
+    return redactor
 
 
 def secrets_of(run: Run, task: TaskRecord) -> set[str]:

@@ -13,7 +13,7 @@ _decode = Decoder(list[RememberedMessage]).decode
 _OF_SESSION = "session_id = $1 AND $2 IN ('', agent)"  # with one agent, or with any
 
 
-class Exchange(NamedTuple):
+class SessionTurn(NamedTuple):
     number: int
     agent: str
     run_id: str
@@ -32,24 +32,24 @@ class Summary(NamedTuple):
     ended: int
 
 
-async def read(store: Store, session_id: str, agent: str) -> list[Exchange]:
+async def read(store: Store, session_id: str, agent: str) -> list[SessionTurn]:
     statement = f"""SELECT number, agent, run_id, status, started, ended, length(body), body
         FROM exchanges WHERE {_OF_SESSION} ORDER BY number"""
     rows = await store.select(statement, session_id, agent)
-    return [Exchange._make((*head, _decode(body))) for *head, body in rows]
+    return [SessionTurn._make((*head, _decode(body))) for *head, body in rows]
 
 
 async def add_past(store: Store, rows: Rows) -> None:
-    """Give a run the exchanges that came before it. For a new run, that is all there are."""
+    """Give a run the session turns that came before it. For a new run, that is all there are."""
     execution = rows.execution
     if (session_history := execution.session_history) is None:
         return
     found = await read(store, execution.session_id, session_history.agent)
     if session_history.through is None:
         session_history.through = found[-1].number if found else 0
-    earlier = [exchange for exchange in found if exchange.number <= session_history.through]
-    rows.past = [message for exchange in earlier for message in exchange.messages]
-    rows.size += sum(exchange.size for exchange in earlier)
+    earlier = [turn for turn in found if turn.number <= session_history.through]
+    rows.past = [message for turn in earlier for message in turn.messages]
+    rows.size += sum(turn.size for turn in earlier)
 
 
 async def summaries(store: Store, agent: str, start: int, size: int) -> tuple[int, list[Summary]]:

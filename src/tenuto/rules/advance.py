@@ -3,11 +3,11 @@
 from tenuto.model.codec import Json
 from tenuto.model.records import Kind, Rows, StoredMessage
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.agents import Agent, AgentRun, decide_agent, owe_reports
+from tenuto.rules.agents import Agent, AgentRun, decide_agent, queue_reports
 from tenuto.rules.tasks.claims import dispatch
 from tenuto.rules.tasks.lifecycle import end
-from tenuto.rules.tasks.run import Run, Surroundings
-from tenuto.rules.tasks.sleep import note_news
+from tenuto.rules.tasks.parking import notify_waiters
+from tenuto.rules.tasks.run import Environment, Run
 from tenuto.rules.tasks.timeouts import ring_alarms
 from tenuto.rules.workflows import interpreter, mocks, relays
 from tenuto.rules.workflows.plan import Plan
@@ -20,23 +20,23 @@ def compile_program(kind: Kind, source: Json) -> Program:
     return Agent(source) if kind is Kind.AGENT else Plan(source)
 
 
-def restore(rows: Rows, program: Program, surroundings: Surroundings) -> Run:
+def restore(rows: Rows, program: Program, environment: Environment) -> Run:
     if isinstance(program, Agent):
-        return AgentRun(rows, program, surroundings)
-    return WorkflowRun(rows, program, surroundings)
+        return AgentRun(rows, program, environment)
+    return WorkflowRun(rows, program, environment)
 
 
 def rebuilt(run: Run) -> Run:
-    """The run as it would be loaded after its history was edited, with this step's changes."""
+    """The run as it would be loaded after its history was edited, with its pending changes."""
     tasks, pauses = list(run.tasks.values()), list(run.pauses.values())
     rows = Rows(run.execution, run.input, revision=1, tasks=tasks, pauses=pauses)
     if isinstance(run, AgentRun):
         rows.messages = [StoredMessage(message) for message in run.messages]
         rows.past = run.past
-        fresh = restore(rows, run.agent, run.surroundings)
+        fresh = restore(rows, run.agent, run.environment)
     else:
         assert isinstance(run, WorkflowRun)
-        fresh = restore(rows, run.plan, run.surroundings)
+        fresh = restore(rows, run.plan, run.environment)
     fresh.now, fresh.changes, fresh.undispatched = run.now, run.changes, run.undispatched
     fresh.changes.rewritten = False
     return fresh
@@ -48,16 +48,16 @@ def advance(run: Run) -> None:
     ring_alarms(run)
     decide(run)
     dispatch(run)
-    note_news(run)
+    notify_waiters(run)
     if isinstance(run, AgentRun):
-        owe_reports(run)
+        queue_reports(run)
 
 
 def abandon(run: Run, reason: str) -> None:
     """Fail a run that cannot be advanced, without asking the rules that broke on it."""
     if run.is_live:
         end(run, WorkflowStatus.FAILED, reason, output={})
-        note_news(run)
+        notify_waiters(run)
 
 
 def decide(run: Run) -> None:

@@ -17,11 +17,11 @@ _NONCE_BYTES = 12
 _SHORTEST_KEY = 32
 
 
-class Sealer:
+class Encryption:
     """AES-256-GCM. The name is authenticated too, so a value moved to another row is refused."""
 
     def __init__(self, given_key: str, key_file: Path | None) -> None:
-        """`key_file` is used if no key is given, and made when the first secret is sealed."""
+        """`key_file` is used if no key is given, and made when the first secret is encrypted."""
         self._key = given_key.strip().encode(errors="surrogateescape")
         if 0 < len(self._key) < _SHORTEST_KEY:
             raise InvalidError(
@@ -30,7 +30,7 @@ class Sealer:
             )
         self._file = None if self._key else key_file
 
-    def seal(self, name: str, value: str) -> bytes:
+    def encrypt(self, name: str, value: str) -> bytes:
         if not (self._key or self._file):
             raise UnsupportedError(
                 "Storing a secret on PostgreSQL needs TENUTO_SECRET_KEY, the same on every node"
@@ -44,10 +44,10 @@ class Sealer:
         nonce = token_bytes(_NONCE_BYTES)
         return nonce + cipher.encrypt(nonce, value.encode(), name.encode())
 
-    def open(self, name: str, sealed: bytes) -> str:
+    def decrypt(self, name: str, encrypted: bytes) -> str:
         from cryptography.exceptions import InvalidTag
 
-        nonce, body = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        nonce, body = encrypted[:_NONCE_BYTES], encrypted[_NONCE_BYTES:]
         try:
             return self._cipher().decrypt(nonce, body, name.encode()).decode()
         except (InvalidTag, OSError) as error:
