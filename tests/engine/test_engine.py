@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from tenuto.clients.scripts import Scripts
-from tenuto.engine import effects
+from tenuto.engine import watching
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import UnavailableError
 from tenuto.model.tasks import TaskResult, TaskStatus
@@ -158,7 +158,5 @@ async def test_the_cache_keeps_to_its_bound_and_evicted_runs_come_back(db):
     [(10, 900, 5), (10_000, 900, 200), (10_000, 8, 8), (10_000, 0, 5)],
 )
 def test_only_a_crowd_of_quiet_watchers_looks_less_often(crowd, idle, rest):
-    running = effects.Effects(None, None, None, None)
-    running._running = dict.fromkeys(range(crowd))
     result = TaskResult("w", "t", callback_after_seconds=5, idle_seconds=idle)
-    assert running._rest_seconds(result) == rest
+    assert watching.poll_delay(result, crowd) == rest

@@ -41,14 +41,16 @@ class Watcher:
         """None if the task was parked or handed back, or the server is stopping."""
         nudge = nudged(self.task.task_id)
         with self.notifications.watch(nudge) as early:
-            result: TaskResult | None = await poll(self.task)
-        while result and result.status is TaskStatus.IN_PROGRESS:
+            result = await poll(self.task)
+        while result.status is TaskStatus.IN_PROGRESS:
             with self.notifications.watch(
                 state_changed(result.sub_workflow_id), nudge, DRAINING
             ) as watch:
                 if result.sub_workflow_id or early.woken:
                     watch.wake()  # the run may have changed before the watch began
-                result = await self._follow(watch, poll, result)
+                if (latest := await self._follow(watch, poll, result)) is None:
+                    return None
+                result = latest
         return result
 
     async def report(self, result: TaskResult) -> None:
@@ -78,9 +80,7 @@ class Watcher:
 
     async def _wait(self, watch: Watch, result: TaskResult) -> bool:
         """Wait for the next poll. True if the task has subscribed to the watched run instead."""
-        # The more tasks there are watching idle runs, the less often each one polls.
-        fair_share = self.effect_count() / IDLE_POLLS_PER_SECOND
-        seconds = max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
+        seconds = poll_delay(result, self.effect_count())
         if result.sub_workflow_id and result.idle_seconds:
             before_parking = min(seconds, PARK_AFTER_SECONDS)
             if await watch.notified_within(before_parking):
@@ -94,6 +94,12 @@ class Watcher:
 
     async def _apply(self, command: Callable[[Run], object]) -> None:
         await apply_with_retry(self.mailboxes, self.task.workflow_instance_id, command)
+
+
+def poll_delay(result: TaskResult, effect_count: int) -> float:
+    """The callback's delay in seconds, stretched when many tasks are watching idle runs."""
+    fair_share = effect_count / IDLE_POLLS_PER_SECOND
+    return max(result.callback_after_seconds, min(fair_share, result.idle_seconds))
 
 
 def _is_watching(result: TaskResult, watched: str) -> bool:
