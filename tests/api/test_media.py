@@ -88,7 +88,7 @@ async def test_a_file_that_the_model_refused_does_not_spoil_the_session(server, 
 
 
 async def test_older_files_make_room_for_newer(server, mock, monkeypatch):
-    monkeypatch.setattr("tenuto.handlers.attachments.MAX_MEDIA_BYTES", len(PNG) + 1)
+    monkeypatch.setattr("tenuto.handlers.model_call.MAX_MEDIA_BYTES", len(PNG) + 1)
     mock.script("One.", "Two.")
     for file in (PDF, PNG):
         await run(server, config(), media=[data_uri(file)], sessionId="s")

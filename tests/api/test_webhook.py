@@ -1,7 +1,7 @@
 import pytest
 
 from tenuto.model.errors import InvalidError
-from tenuto.store import announcements
+from tenuto.store import pauses
 from tests.support.agents import config, http, start
 from tests.support.api import eventually, task
 from tests.support.mock import calls
@@ -11,7 +11,7 @@ from tests.support.servers import Server
 
 async def all_announced(server):
     async def none_is_owed():
-        return not await announcements.earliest(server.app.engine.store, 1)
+        return not await pauses.earliest(server.app.engine.store, 1)
 
     await eventually(none_is_owed)
 

@@ -9,8 +9,7 @@ import pytest
 
 from tenuto import app
 from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.store.sqlite.backup import back_up
-from tenuto.store.sqlite.file import open_for_writing
+from tenuto.store.sqlite.file import back_up, open_for_writing
 from tests.support.faults import opened
 
 

@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from tenuto.api import environment, inbox, monitoring, queues, schedules, tasks
 from tenuto.api.a2a import outbound
 from tenuto.api.agents import admin, media, runs, sessions, skills, worker_reports
-from tenuto.api.docs.routes import docs_routes
+from tenuto.api.docs.page import docs_routes
 from tenuto.api.routing import SERVICES, Call, Routes, json_response, send_warnings
 from tenuto.api.workflows import blocking, commands, executions, metadata, search
 from tenuto.model.codec import Json, whole_characters

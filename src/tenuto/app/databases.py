@@ -8,8 +8,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.services.access.keys import Keys
 from tenuto.store.protocol import Store
 from tenuto.store.sqlite import SqliteStore
-from tenuto.store.sqlite.backup import back_up
-from tenuto.store.sqlite.file import mark_copied, refuse_if_copied
+from tenuto.store.sqlite.file import back_up, mark_copied, refuse_if_copied
 
 
 async def open_store(db: str | Path, *, guest: bool = False) -> Store:

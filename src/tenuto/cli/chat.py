@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from uuid import uuid4
 
-from tenuto.cli import client, ids, terminal
+from tenuto.cli import client, terminal
 from tenuto.cli.following import follow
 from tenuto.model.agent_client import AgentStarted, AgentStartRequest, run_id_for
 from tenuto.model.codec import Json, as_text
@@ -49,7 +49,7 @@ def _exchange(server: str, request: AgentStartRequest, at_terminal: bool) -> boo
         return False
     if run["status"] != WorkflowStatus.COMPLETED:
         terminal.say(f"{run['status']}: {run.get('reasonForIncompletion', '')}", "red")
-        terminal.say(f"See `tenuto show {ids.short(run_id)}`")
+        terminal.say(f"See `tenuto show {client.short(run_id)}`")
         return False
     if not (sys.stdout.isatty() and sys.stderr.isatty()):  # or it was seen as it was written
         answer = run["output"].get("text", run["output"].get("result"))

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from tenuto.cli import ids, inputs, layout, terminal
+from tenuto.cli import client, inputs, layout, terminal
 from tenuto.cli.client import ask
 from tenuto.model.codec import Json, as_text, iso_time, parse, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, located
@@ -16,7 +16,7 @@ _NOT_FOR_APPROVAL = ("question", "choice", "message")
 def inbox(server: str, run: str | None, limit: int, as_json: bool) -> None:
     query: dict[str, str | int] = {"size": limit}
     if run is not None:
-        query["executionId"] = ids.run_id(server, run)
+        query["executionId"] = client.run_id(server, run)
     page = ask(server, Json, "GET", "inbox", query=query)
     pauses = page["pauses"]
     if as_json:
@@ -44,7 +44,7 @@ def answer(
     by_run = not pause["id"].startswith(id.lower())
     may_approve = approved or (text is not None and pause["kind"] in ("approval", "review"))
     if by_run and may_approve and pause["kind"] not in _NOT_FOR_APPROVAL:
-        _refuse_if_moved_on(server, ids.run_id(server, id), pause)
+        _refuse_if_moved_on(server, client.run_id(server, id), pause)
     if "answeredBy" in pause:
         terminal.say(f"{pause['answeredBy']} has answered this already", "yellow")
     if text is not None:
@@ -99,13 +99,13 @@ def present(pause: Json) -> None:
 
 def command_for(pause: Json) -> str:
     how = "--approve (or --reject)" if pause["kind"] in ("approval", "review") else "TEXT"
-    return f"tenuto answer {ids.short(pause['id'])} {how}"
+    return f"tenuto answer {client.short(pause['id'])} {how}"
 
 
 def _find(server: str, typed: str) -> Json:
     """A run's id is accepted too, if the run has just one pause."""
-    found = ids.starting_with(server, typed)
-    id = ids.only(typed, found["pauses"] + found["runs"], "pause or run", "tenuto inbox")
+    found = client.starting_with(server, typed)
+    id = client.only(typed, found["pauses"] + found["runs"], "pause or run", "tenuto inbox")
     if found["pauses"]:
         pause: Json = ask(server, Json, "GET", "inbox", id)
         return pause
@@ -191,7 +191,12 @@ def _typed(prompt: str, required: bool = True) -> str:
 
 def _row(pause: Json) -> list[str]:
     wanted = ", ".join(map(_call, pause["calls"])) if "calls" in pause else pause["question"]
-    named = [ids.short(pause["id"]), ids.short(pause["executionId"]), pause["name"], pause["kind"]]
+    named = [
+        client.short(pause["id"]),
+        client.short(pause["executionId"]),
+        pause["name"],
+        pause["kind"],
+    ]
     return [*named, layout.elapsed(pause["openedAt"]), wanted]
 
 

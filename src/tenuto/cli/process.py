@@ -1,11 +1,17 @@
-"""Setting up a process that makes calls: its stop signals and its limit on open files."""
+"""Setting up a server's or a worker's process: its log, stop signals and limit on open files."""
 
 import asyncio
+import json
+import logging
 import resource
 import signal
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, TypeVar
+
+from tenuto.cli.terminal import log_to_stderr
+from tenuto.model.traces import current_ids
 
 T = TypeVar("T")
 
@@ -38,3 +44,29 @@ def allow_many_connections() -> None:
     wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else hard
     with suppress(ValueError, OSError):  # a system may allow less than it reports
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        execution_id, task_id = current_ids.get()
+        time = datetime.fromtimestamp(record.created, UTC)
+        line = {
+            "time": time.isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            "executionId": getattr(record, "execution_id", execution_id),
+            "taskId": getattr(record, "task_id", task_id),
+            "exception": record.exc_info and self.formatException(record.exc_info),
+        }
+        return json.dumps({name: value for name, value in line.items() if value}, default=str)
+
+
+def start_logging(as_json: bool) -> None:
+    if not as_json:
+        log_to_stderr(logging.INFO, "%(asctime)s %(levelname)s %(message)s")
+        return
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonFormatter())
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)

@@ -8,8 +8,7 @@ import uvloop
 
 from tenuto import app
 from tenuto.cli import documents
-from tenuto.cli.client import ask
-from tenuto.cli.ids import run_id
+from tenuto.cli.client import ask, run_id
 from tenuto.cli.terminal import harmless, say, write_json
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located

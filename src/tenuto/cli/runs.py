@@ -3,7 +3,7 @@
 import sys
 from datetime import datetime
 
-from tenuto.cli import client, ids, layout, terminal, why
+from tenuto.cli import client, layout, terminal, why
 from tenuto.cli.following import follow, read_run
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json, as_text, iso_time
@@ -33,7 +33,7 @@ def runs(
 
 def show(server: str, id: str, to_the_end: bool, as_json: bool) -> bool:
     """False if the run was followed and did not complete."""
-    run_id = ids.run_id(server, id)
+    run_id = client.run_id(server, id)
     run = follow(server, run_id) if to_the_end else read_run(server, run_id)
     if as_json:
         terminal.write_json(run, sys.stdout)
@@ -43,13 +43,13 @@ def show(server: str, id: str, to_the_end: bool, as_json: bool) -> bool:
 
 
 def cancel(server: str, id: str, reason: str, as_json: bool) -> None:
-    run_id = ids.run_id(server, id)
+    run_id = client.run_id(server, id)
     client.tell(server, "DELETE", "workflow", run_id, query={"reason": reason})
     _report(server, run_id, as_json)
 
 
 def retry(server: str, id: str, as_json: bool) -> None:
-    run_id = ids.run_id(server, id)
+    run_id = client.run_id(server, id)
     client.tell(server, "POST", "workflow", run_id, "retry")
     _report(server, run_id, as_json)
 
@@ -78,7 +78,7 @@ def _query(statuses: list[str], name: str | None) -> str:
 def _run_row(run: Json) -> list[str]:
     started = datetime.fromisoformat(run["startTime"]).timestamp() * 1000
     took = layout.duration(run["executionTime"]) if "endTime" in run else "-"
-    named = [ids.short(run["workflowId"]), run["workflowType"], run["classifier"], run["status"]]
+    named = [client.short(run["workflowId"]), run["workflowType"], run["classifier"], run["status"]]
     return [*named, f"{layout.elapsed(started)} ago", took, run.get("reasonForIncompletion", "")]
 
 
@@ -122,6 +122,6 @@ def _task_row(task: Json) -> list[str]:
     took = (
         layout.elapsed(task["startTime"], task.get("endTime", 0)) if task.get("startTime") else "-"
     )
-    below = f"run {ids.short(task['subWorkflowId'])}" if task.get("subWorkflowId") else ""
+    below = f"run {client.short(task['subWorkflowId'])}" if task.get("subWorkflowId") else ""
     note = ": ".join(filter(None, [below, task.get("reasonForIncompletion")]))
     return [task["referenceTaskName"], task["taskType"], task["status"], took, note]

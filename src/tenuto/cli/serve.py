@@ -7,8 +7,7 @@ from dataclasses import replace
 import uvloop
 
 from tenuto import app
-from tenuto.cli.logs import start_logging
-from tenuto.cli.process import allow_many_connections, on_stop_signals
+from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
 from tenuto.loader import Workers, load_workers
 from tenuto.model.addresses import without_password
 from tenuto.model.interruption import until

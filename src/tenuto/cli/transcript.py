@@ -3,7 +3,7 @@
 import sys
 from contextlib import aclosing
 
-from tenuto.cli import ids
+from tenuto.cli import client
 from tenuto.cli.client import connected
 from tenuto.cli.layout import brief
 from tenuto.cli.terminal import say
@@ -73,7 +73,7 @@ class Transcript:
             return
         if self._speaker != run_id:
             self._end_line()
-            say(f"{self._names.get(run_id, ids.short(run_id))}: ", "green", end="")
+            say(f"{self._names.get(run_id, client.short(run_id))}: ", "green", end="")
         say(text.removeprefix(shown), end="")
         self._speaker, self._shown[run_id] = run_id, text
 

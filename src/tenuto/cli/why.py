@@ -4,13 +4,13 @@ import sys
 
 import msgspec
 
-from tenuto.cli import client, ids, terminal
+from tenuto.cli import client, terminal
 from tenuto.model.causes import Cause, Explanation
 from tenuto.model.codec import iso_time
 
 
 def why(server: str, id: str, as_json: bool) -> None:
-    execution_id = ids.run_id(server, id)
+    execution_id = client.run_id(server, id)
     explanation = client.ask(server, Explanation, "GET", "workflow", execution_id, "why")
     if as_json:
         terminal.write_json(msgspec.to_builtins(explanation), sys.stdout)

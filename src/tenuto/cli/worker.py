@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import uvloop
 
-from tenuto.cli.logs import start_logging
-from tenuto.cli.process import allow_many_connections, on_stop_signals
+from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
 from tenuto.remote.worker import WorkerSettings, work
 
 log = logging.getLogger(__name__)

@@ -1,16 +1,17 @@
 """One call to a model, for an agent's turn or a workflow's task."""
 
 import msgspec
+from msgspec.structs import replace
 
 from tenuto.clients.models import ContextTooLongError, ModelError, Models
 from tenuto.handlers import chat_task
-from tenuto.handlers.attachments import attach
 from tenuto.handlers.deadline import MODEL_CALL_SECONDS, within_deadline
 from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context
-from tenuto.model.media import ReadFile
+from tenuto.model.limits import MAX_MEDIA_BYTES
+from tenuto.model.media import TEXT, File, ReadFile, read_all, size_of
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.usage import unanswered
 
@@ -65,3 +66,37 @@ def _is_agent_turn(task: Task) -> bool:
         case {"messages": [*_, Message()]}:
             return True
     return False
+
+
+_LEFT_OUT = "(The files of this message were left out, to make room for newer ones.)"
+
+
+async def attach(request: ChatRequest, read: ReadFile) -> ChatRequest:
+    """Adapters get images and PDFs as data: URIs, so no provider or library fetches anything.
+
+    A conversation may gather more than one request can carry. The newest are then kept.
+    """
+    places = [at for at, message in enumerate(request.messages) if message.media]
+    if not places:
+        return request
+    messages, room = list(request.messages), MAX_MEDIA_BYTES
+    for at in reversed(places):
+        files = await read_all(messages[at].media or [], read) if room > 0 else []
+        room -= size_of(files)
+        fits = files and room >= 0
+        messages[at] = _with(messages[at], files if fits else [], "" if fits else _LEFT_OUT)
+    return replace(request, messages=messages)
+
+
+def _with(message: Message, files: list[File], note: str) -> Message:
+    """Text goes in as text, which every model takes."""
+    documents = [
+        f"<document>\n{file.body.decode('utf-8-sig')}\n</document>"
+        for file in files
+        if file.type == TEXT
+    ]
+    return replace(
+        message,
+        message="\n\n".join(filter(None, [*documents, note, message.message])),
+        media=[file.data_uri for file in files if file.type != TEXT] or None,
+    )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import InvalidError, UnavailableError, located
 from tenuto.rules.workflows.waiting import duration_seconds
-from tenuto.store import expiry, unused_definitions
+from tenuto.store import expiry
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +45,8 @@ class Retention:
     async def _remove_leftovers(self, now: int) -> None:
         before = now - max(self._runs_ms, _GRACE_MS)
         await expiry.delete_firings(self._store, before)
-        await unused_definitions.delete(self._store, before)
-        await unused_definitions.mark(self._store, now)
+        await expiry.delete(self._store, before)
+        await expiry.mark(self._store, now)
         if self._store.peers:
             await self._engine.forget_removed()  # so no cached copy needs the rows below
             await expiry.delete_removals(self._store, before)

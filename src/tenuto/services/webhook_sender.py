@@ -16,8 +16,8 @@ from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.limits import WEBHOOK_SECONDS
 from tenuto.rules.tasks.run import Run
 from tenuto.services.inbox import note_shown, pause_view
-from tenuto.store import announcements
-from tenuto.store.announcements import Announcement
+from tenuto.store import pauses
+from tenuto.store.pauses import Announcement
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class WebhookSender:
 
     async def _send_due(self, horizon: int) -> int:
         """Returns when to look again."""
-        pending, now = await announcements.earliest(self._store, _AT_ONCE), self._store.now()
+        pending, now = await pauses.earliest(self._store, _AT_ONCE), self._store.now()
         attempts = [self._attempt(each) for each in pending if each.due <= now]
         for outcome in await asyncio.gather(*attempts, return_exceptions=True):
             if outcome is None:
@@ -51,7 +51,7 @@ class WebhookSender:
 
     async def _attempt(self, pending: Announcement) -> None:
         store = self._store
-        if not await announcements.claim(store, pending, store.now() + _HELD_MS):
+        if not await pauses.claim(store, pending, store.now() + _HELD_MS):
             return
         body = await self._engine.read(pending.execution_id, partial(_message, pending.pause_id))
         if body is None:
@@ -63,9 +63,9 @@ class WebhookSender:
                 "The webhook did not take pause %s: %s. Trying again in %d s",
                 *(pending.pause_id, problem, seconds),
             )
-            await announcements.postpone(store, pending, store.now() + seconds * 1000)
+            await pauses.postpone(store, pending, store.now() + seconds * 1000)
         else:
-            await announcements.settle(store, pending)
+            await pauses.settle(store, pending)
 
 
 def _message(pause_id: str, run: Run) -> bytes | None:

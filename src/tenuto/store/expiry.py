@@ -102,3 +102,23 @@ async def _drain(store: Store, find: str, delete: str, before: int) -> None:
 def about(statement: str, keys: Sequence[str]) -> str:
     """Make room for `keys`, which follow the time in `$1`."""
     return statement.format(placeholders(len(keys), after=1))
+
+
+_UNUSED = """hash NOT IN (SELECT hash FROM catalog)
+    AND NOT EXISTS (SELECT 1 FROM executions WHERE definition = definitions.hash)"""
+_UNMARKED = f"SELECT hash FROM definitions WHERE marked = 0 AND {_UNUSED} LIMIT $1"
+_MARK = "UPDATE definitions SET marked = $1 WHERE hash IN ({})"
+_OVERDUE = "SELECT hash FROM definitions WHERE marked > 0 AND marked < $1 LIMIT $2"
+_DELETE = f"""
+    DELETE FROM definitions WHERE hash IN ({{}}) AND marked > 0 AND marked < $1 AND {_UNUSED}"""
+
+
+async def mark(store: Store, now: int) -> None:
+    while hashes := [hash for (hash,) in await store.select(_UNMARKED, BATCH)]:
+        await store.modify(about(_MARK, hashes), now, *hashes)
+
+
+async def delete(store: Store, before: int) -> None:
+    while overdue := [hash for (hash,) in await store.select(_OVERDUE, before, BATCH)]:
+        await store.modify(about(_DELETE, overdue), before, *overdue)
+        await store.modify(about(_MARK, overdue), 0, *overdue)  # those that are in use again

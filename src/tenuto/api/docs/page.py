@@ -1,8 +1,14 @@
-"""The OpenAPI document as one page, with no script and nothing to fetch."""
+"""/api-docs: the document and its page. Both are made when first asked for, not at a start."""
 
+from functools import cache
 from html import escape
 
+from aiohttp import web
+
+from tenuto.api.docs.openapi import describe
+from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json, as_text
+from tenuto.model.roles import Need
 
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
@@ -79,3 +85,18 @@ def _type(schema: Json) -> str:
     if schema.get("items"):
         return f"array of {_type(schema['items'])}"
     return escape(schema.get("type", "any"))
+
+
+def docs_routes(app: web.Application) -> Routes:
+    route = Routes("/api-docs")
+    document = cache(lambda: describe(app))
+
+    @route("GET", needs=Need.READ)
+    async def openapi_document(_: Call) -> Json:
+        return document()
+
+    @route("GET", "/ui", needs=Need.READ)
+    async def readable_page(_: Call) -> web.Response:
+        return web.Response(text=render(document()), content_type="text/html")
+
+    return route

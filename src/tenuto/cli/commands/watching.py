@@ -80,7 +80,7 @@ def answer(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question or an approval. Given only ID, it asks you."""
-    from tenuto.cli import ids, terminal
+    from tenuto.cli import client, terminal
     from tenuto.cli.inbox import answer
 
     if sum([text is not None, approve, reject, verdicts is not None]) > 1:
@@ -93,7 +93,7 @@ def answer(
     if as_json:
         terminal.write_json(pause, sys.stdout)
     else:
-        terminal.show(f"Answered. To watch: tenuto show {ids.short(pause['rootId'])} --follow")
+        terminal.show(f"Answered. To watch: tenuto show {client.short(pause['rootId'])} --follow")
 
 
 @commands.command()

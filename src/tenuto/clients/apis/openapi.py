@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from urllib.parse import urljoin, urlsplit
 
-from tenuto.clients.apis.operation import METHODS, Operation, name_from
-from tenuto.clients.apis.reserved import Reserved
+from tenuto.clients.apis.operation import METHODS, Operation, Reserved, name_from
 from tenuto.clients.apis.schemas import Schemas, resolved
-from tenuto.clients.apis.styles import field_styles, openapi_style, swagger_style
 from tenuto.model.codec import Json, as_text
 from tenuto.model.discovery import ListedTool
 from tenuto.model.errors import located
@@ -124,3 +122,36 @@ def _is_text_form(schema: Json) -> bool:
         and field.get("format") not in ("binary", "base64")
         for field in fields
     )
+
+
+_COLLECTION_FORMATS = {"ssv": "spaceDelimited", "tsv": "tabDelimited", "pipes": "pipeDelimited"}
+
+
+def openapi_style(described: Json, place: str) -> Json:
+    if any("json" in kind for kind in described.get("content", {})):
+        return {"style": "json"}
+    style = described.get("style", "simple" if place in ("path", "header") else "form")
+    return {
+        "style": style,
+        "explode": described.get("explode", style in ("form", "cookie")),
+        "allowReserved": place == "query" and described.get("allowReserved", False),
+    }
+
+
+def swagger_style(described: Json) -> Json:
+    explode = described.get("collectionFormat") == "multi"
+    styles = []
+    while described.get("type") == "array":
+        styles.append(_COLLECTION_FORMATS.get(described.get("collectionFormat", "csv"), "form"))
+        described = described.get("items", {})
+    style, *item_styles = styles or ["form"]
+    return {"style": style, "explode": explode, "itemStyles": item_styles}
+
+
+def field_styles(encoding: Json) -> Json:
+    """A field that names none of these goes by its content type: an object is JSON."""
+    return {
+        name: openapi_style(described, "query")
+        for name, described in encoding.items()
+        if described.keys() & {"style", "explode", "allowReserved"}
+    }

@@ -1,11 +1,13 @@
 """One operation of an API as a tool, whichever format described it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tenuto.clients.apis.schemas import resolved
 from tenuto.model.codec import Json, from_python
 from tenuto.model.discovery import ListedTool
-from tenuto.model.parameters import Parameter, Style
+from tenuto.model.parameters import Parameter, Style, cookie_names, header_key
 
 JSON = "application/json"
 METHODS = ("get", "head", "delete", "options", "post", "put", "patch")
@@ -76,3 +78,28 @@ class Operation:
 def name_from(*words: str) -> str:
     """A name for an operation that has no id."""
     return "_".join(re.findall(r"[a-z0-9]+", " ".join(words).lower()))
+
+
+# These carry a login, frame or route the request, or are set by the HTTP task.
+_HEADERS = re.compile(
+    r"authorization|cookie|proxy-.*|accept|accept-encoding|content-(type|length|encoding)"
+    r"|connection|expect|keep-alive|te|trailer|transfer-encoding|upgrade"
+    r"|host|forwarded|x-forwarded-.*|x-real-ip|x-(original|rewrite)-url"
+    r"|x-http-method|x-(http-)?method-override|idempotency-key|traceparent|tracestate"
+)
+
+
+class Reserved:
+    def __init__(self, document: Json, own_headers: Mapping[str, str | None]) -> None:
+        schemes = document.get("components", {}).get("securitySchemes")
+        schemes = schemes or document.get("securityDefinitions") or {}
+        keys = [resolved(document, scheme) for scheme in schemes.values()]
+        in_headers = [key.get("name", "") for key in keys if key.get("in") == "header"]
+        in_cookies = [key.get("name", "") for key in keys if key.get("in") == "cookie"]
+        self._headers = set(map(header_key, (*own_headers, *in_headers)))
+        self._cookies = {*cookie_names(own_headers), *in_cookies}
+
+    def has(self, place: str, name: str) -> bool:
+        if place == "header":
+            return header_key(name) in self._headers or bool(_HEADERS.fullmatch(header_key(name)))
+        return place == "cookie" and name in self._cookies

@@ -43,7 +43,7 @@ from tenuto.rules.definitions.frameworks.table import translate, translate_neste
 from tenuto.rules.tasks.children import inherit_budgets
 from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.services.agents import search, stream, tree
+from tenuto.services.agents import stream, tree
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import with_past
 from tenuto.services.agents.skills import Skills
@@ -51,6 +51,7 @@ from tenuto.services.agents.tool_specs import ToolSpecs
 from tenuto.services.agents.transcripts import transcript_view
 from tenuto.services.agents.views import as_agent, execution_view
 from tenuto.services.inbox import note_shown
+from tenuto.services.search import searches
 from tenuto.services.spending.usage import require_prices
 from tenuto.services.workflows.metadata import warn
 from tenuto.store.protocol import CatalogEntry
@@ -122,7 +123,7 @@ class Agents:
         return status
 
     async def search(self, query: AgentSearch) -> SearchResult:
-        return await search.search(self._engine.store, query)
+        return await searches.search(self._engine.store, query)
 
     async def respond(
         self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None

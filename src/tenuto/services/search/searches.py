@@ -1,4 +1,4 @@
-"""Searches and listings. They read what is committed, so a result never lags behind a reply."""
+"""Finding runs, agents' runs and tasks."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,10 +8,14 @@ from functools import partial
 from typing import Any
 
 from tenuto.engine.engine import Engine
+from tenuto.model.agent_client import AgentSearch, SearchResult
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.records import Kind
 from tenuto.model.tasks import Task, TaskStatus
+from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.run import Run
+from tenuto.services.agents.views import summary_view
 from tenuto.services.search.grammar import (
     MOST_VALUES,
     TASK_FIELDS,
@@ -23,6 +27,7 @@ from tenuto.services.search.grammar import (
 )
 from tenuto.services.search.summaries import task_summary, workflow_summary
 from tenuto.services.views import task_list, task_view, workflow_view
+from tenuto.store.protocol import Search, Store
 from tenuto.store.queries import Clause, Query
 
 _LIVE = Clause("e.status", "IN", ["RUNNING", "PAUSED"])
@@ -126,3 +131,38 @@ def _task_at(seq: int, run: Run) -> Task | None:
 
 def _page(total: int, results: Sequence[object]) -> Json:
     return {"totalHits": total, "results": results}
+
+
+MOST_RESULTS = 1000
+
+_COLUMNS = {"startTime": "created", "updateTime": "updated", "endTime": "ended"}
+
+
+async def search(store: Store, query: AgentSearch) -> SearchResult:
+    field, _, direction = query.sort.partition(":")
+    if field not in _COLUMNS or direction.upper() not in ("", "ASC", "DESC"):
+        raise InvalidError(f"`sort` must be one of {', '.join(_COLUMNS)}, then :ASC or :DESC")
+    if query.size > MOST_RESULTS:
+        raise InvalidError(f"`size` cannot be more than {MOST_RESULTS}")
+    statuses = [status.strip().upper() for status in query.status.split(",") if status.strip()]
+    if unknown := [status for status in statuses if status not in WorkflowStatus.__members__]:
+        raise InvalidError(f"Unknown `status`: {unknown[0]}")
+    text = "" if query.free_text == "*" else query.free_text
+    total, page = await store.search(
+        Search(
+            kind=Kind.AGENT,
+            start=query.start,
+            size=query.size,
+            order_by=_COLUMNS[field],
+            descending=direction.upper() != "ASC",
+            name=query.agent_name,
+            statuses=statuses,
+            session_id=query.session_id,
+            top_level_only=not (query.agent_name or query.classifier),
+            any_id=text,
+            # The SDK finds a conversation by agent name and free text, and trusts the newest hit.
+            # A partial match there would hand one user another's history.
+            in_prompt="" if query.agent_name else text,
+        )
+    )
+    return SearchResult(total, [summary_view(rows) for rows in page])

@@ -18,7 +18,7 @@ from tenuto.rules.agents import AgentRun, agent_retry
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
-from tenuto.rules.workflows.commands import rerun, retry, skip
+from tenuto.rules.workflows.commands import rerun, retry
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.services.agents.tree import propagate
@@ -47,7 +47,7 @@ class Commands:
         await self._engine.apply(execution_id, commands.reset_callbacks)
 
     async def skip(self, execution_id: str, ref: str, request: SkipRequest) -> None:
-        await self._edit(execution_id, lambda run: skip.skip(run, ref, request))
+        await self._edit(execution_id, lambda run: rerun.skip(run, ref, request))
 
     async def retry(self, execution_id: str, inside_children: bool = True) -> None:
         await self._at_rest(execution_id)

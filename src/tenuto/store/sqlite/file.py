@@ -3,12 +3,14 @@
 import fcntl
 import re
 import sqlite3
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import lru_cache
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.store import migrations
+from tenuto.store.disk import sync
 
 _APPLICATION_ID = int.from_bytes(b"Tnto")
 _GUEST_WAIT_MS = 30_000
@@ -105,3 +107,23 @@ def format_of(connection: sqlite3.Connection, path: Path) -> int:
     if tables and owner != _APPLICATION_ID:
         raise InvalidError(f"{path} is another program's database")
     return int(version)
+
+
+def back_up(source: Path, target: Path) -> None:
+    """The copy gets its name only once it is whole, and only its owner may read it."""
+    if not source.is_file():
+        raise InvalidError(f"There is no SQLite file at {source}")
+    if target.exists():
+        raise ConflictError(f"{target} exists already. Choose a new name for the backup")
+    try:
+        with (
+            closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as db,
+            NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as partial,
+        ):
+            format_of(db, source)  # refuses another program's database
+            db.execute("VACUUM INTO ?", (partial.name,))
+            sync(Path(partial.name))
+            target.hardlink_to(partial.name)
+        sync(target.parent)
+    except (OSError, sqlite3.Error) as error:
+        raise InvalidError(f"Cannot back up {source} to {target}: {error}") from error

@@ -13,9 +13,8 @@ from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
 from tenuto.model.teams import Child, Member, child_from
 from tenuto.model.wire import convert
 from tenuto.rules.agents.config.graph import GraphIndex
-from tenuto.rules.agents.config.plan_agents import plan_agents
 from tenuto.rules.agents.config.prompt import PromptPrefix
-from tenuto.rules.agents.config.teams import expand_swarm, router_agent, router_name
+from tenuto.rules.agents.config.teams import expand_swarm, plan_agents, router_agent, router_name
 from tenuto.rules.agents.tool_types import type_of
 from tenuto.rules.agents.tool_types.agent_tool import AgentTool
 from tenuto.rules.agents.tool_types.base import DiscoveryType, ToolType

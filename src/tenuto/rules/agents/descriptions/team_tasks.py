@@ -8,8 +8,10 @@ from tenuto.model.passthrough import WORKER_REF
 from tenuto.model.tasks import HTTP, HUMAN, LLM_CHAT_COMPLETE, SUB_WORKFLOW
 from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.config.graph import GraphIndex
-from tenuto.rules.agents.config.plan_agents import FALLBACK_CHILD, PLANNER_CHILD, STEPS_CHILD
 from tenuto.rules.agents.config.teams import (
+    FALLBACK_CHILD,
+    PLANNER_CHILD,
+    STEPS_CHILD,
     handoff_check_worker,
     has_conditions,
     router_name,

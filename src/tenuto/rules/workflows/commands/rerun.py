@@ -1,18 +1,28 @@
-"""Restart and rerun: forget a run's tasks, all or from one of them on, and do them again."""
+"""Rerun and skip: an operator's changes to which of a run's tasks are done."""
 
 from collections import defaultdict
 from collections.abc import Container
 from typing import Any
 
 from tenuto.model.codec import Json
-from tenuto.model.errors import ConflictError, InvalidError
-from tenuto.model.records import Redo, TaskRecord
+from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.records import Executor, Redo, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.model.workflows import RerunRequest, WorkflowStatus
+from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.lifecycle import request_cancel
 from tenuto.rules.workflows.commands.retry import take_up, wait_again
-from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, JOINS, Plan, PlanNode
+from tenuto.rules.workflows.inputs import begin
+from tenuto.rules.workflows.plan import (
+    DYNAMIC,
+    FORK_JOIN_DYNAMIC,
+    JOINS,
+    SIMPLE,
+    STRUCTURAL,
+    TERMINATE,
+    Plan,
+    PlanNode,
+)
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
@@ -158,3 +168,21 @@ def _consequences(
         [task for node in redone for task in tasks_of[node]],
         [task for node in waiting - redone for task in tasks_of[node]],
     )
+
+
+def skip(run: WorkflowRun, ref: str, request: SkipRequest) -> None:
+    node = run.plan.nodes.get(ref)
+    if node is None:
+        raise NotFoundError(f"The definition of {run.id} has no task '{ref}'")
+    if not run.is_live:
+        raise ConflictError(f"Cannot skip '{ref}': {run.id} has ended as {run.execution.status}")
+    if ref in run.current:
+        raise ConflictError(f"Cannot skip '{ref}': it is already {run.current[ref].status}")
+    spec = node.task
+    if node.loop or (spec.type in STRUCTURAL and spec.type not in (DYNAMIC, TERMINATE)):
+        raise InvalidError(f"Cannot skip '{ref}': it branches, joins, loops or is inside a loop")
+    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, Executor.RULES)
+    task.status, task.ended = TaskStatus.SKIPPED, run.now
+    task.input, task.output = request.task_input, request.task_output
+    task.ahead = task.handled = True
+    run.touch(task)

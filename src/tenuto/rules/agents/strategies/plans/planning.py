@@ -11,7 +11,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.config.agent import Agent
-from tenuto.rules.agents.config.plan_agents import FALLBACK_CHILD, PLANNER_CHILD, STEPS_CHILD
+from tenuto.rules.agents.config.teams import FALLBACK_CHILD, PLANNER_CHILD, STEPS_CHILD
 from tenuto.rules.agents.core.children import paragraphs
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Fail, Jump, Result, Step, propose
