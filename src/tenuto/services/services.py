@@ -36,7 +36,7 @@ from tenuto.services.workflows.commands import Commands
 from tenuto.services.workflows.failure_workflows import start_failure_workflow
 from tenuto.services.workflows.metadata import Metadata
 from tenuto.services.workflows.workflows import Workflows
-from tenuto.store.queries import ids_with
+from tenuto.store.prefixes import ids_with
 
 ProviderStatuses = Callable[[LookUpSecret], list[Json]]
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tenuto.model.records import Execution, Rows, TaskRecord
-from tenuto.store.protocol import Store
 from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
 
 Read = Callable[[str, Sequence[object]], Awaitable[list[Row]]]
@@ -175,19 +174,3 @@ def _order(columns: Sequence[tuple[str, bool]]) -> str:
 
 def _paged(query: Query, order: str) -> str:
     return f"ORDER BY {order} LIMIT {query.size:d} OFFSET {query.start:d}"
-
-
-_LOWEST = "00000000-0000-0000-0000-000000000000"
-_HIGHEST = _LOWEST.replace("0", "f")
-
-
-async def ids_with(
-    store: Store, table: Literal["executions", "pauses"], prefix: str, limit: int
-) -> list[str]:
-    """A range uses the id's index, and whole UUIDs as bounds suit collations that skip hyphens."""
-    rows = await store.select(
-        f"SELECT id FROM {table} WHERE id BETWEEN $1 AND $2 ORDER BY id LIMIT {limit:d}",
-        prefix + _LOWEST[len(prefix) :],
-        prefix + _HIGHEST[len(prefix) :],
-    )
-    return [found for (found,) in rows if found.startswith(prefix)]
