@@ -37,16 +37,9 @@ from tenuto.rules.agents.core.step import (
     Step,
     conclude,
 )
+from tenuto.rules.agents.hooks import callbacks
 from tenuto.rules.agents.hooks.answer_checks import OUTPUT_TYPE, REQUIRED_TOOLS, SIGNALS
 from tenuto.rules.agents.hooks.budgets import TOP_UP
-from tenuto.rules.agents.hooks.callbacks import (
-    AFTER_AGENT,
-    AFTER_MODEL,
-    AFTER_TOOL,
-    BEFORE_AGENT,
-    BEFORE_MODEL,
-    BEFORE_TOOL,
-)
 from tenuto.rules.agents.hooks.discovery import LIST_TOOLS, OFFER_TOOLS, PICK_TOOLS
 from tenuto.rules.agents.hooks.guardrails import ON_ANSWER, ON_ARGUMENTS, ON_PROMPT, ON_RESULTS
 from tenuto.rules.agents.hooks.handoff import HANDOFF
@@ -122,21 +115,22 @@ _NEXT_TURN = Step("next_turn", _next_turn, runs_when_stopping=True)
 # AFTER_MODEL comes in whichever phase the reply leads to.
 PHASES: dict[type[Phase], tuple[Step, ...]] = {
     Setup: (
-        PROMPT, BEFORE_AGENT, ON_PROMPT, LIST_TOOLS, PICK_TOOLS, OFFER_TOOLS, PLACEHOLDERS,
-        INSTRUCTIONS, PREFILL,
+        PROMPT, callbacks.BEFORE_AGENT, ON_PROMPT, LIST_TOOLS, PICK_TOOLS, OFFER_TOOLS,
+        PLACEHOLDERS, INSTRUCTIONS, PREFILL,
     ),
     BetweenTurns: (_END_TURN, STOP_WHEN, TERMINATION, _NEXT_TURN),
-    Model: (BEFORE_MODEL, MODEL_CALL, AFTER_MODEL),
+    Model: (callbacks.BEFORE_MODEL, MODEL_CALL, callbacks.AFTER_MODEL),
     Tools: (
-        AFTER_MODEL, TRANSFER, BEFORE_TOOL, ON_ARGUMENTS, APPROVAL, TOOL_CALLS, UNKNOWN_OUTCOME,
-        ON_RESULTS, AFTER_TOOL, HANDOFF, CHECK_ROUND,
+        callbacks.AFTER_MODEL, TRANSFER, callbacks.BEFORE_TOOL, ON_ARGUMENTS, APPROVAL,
+        TOOL_CALLS, UNKNOWN_OUTCOME, ON_RESULTS, callbacks.AFTER_TOOL, HANDOFF, CHECK_ROUND,
     ),
     Synthesis: (SYNTHESIS,),
     Review: (
-        AFTER_MODEL, ON_ANSWER, OUTPUT_TYPE, REQUIRED_TOOLS, SIGNALS, TERMINATION_AT_ANSWER, ACCEPT,
+        callbacks.AFTER_MODEL, ON_ANSWER, OUTPUT_TYPE, REQUIRED_TOOLS, SIGNALS,
+        TERMINATION_AT_ANSWER, ACCEPT,
     ),
     Handoff: (ON_ANSWER, ACCEPT),
-    Finish: (AFTER_AGENT, ATTRIBUTION, COMPLETE),
+    Finish: (callbacks.AFTER_AGENT, ATTRIBUTION, COMPLETE),
     Done: (),
 }  # fmt: skip
 

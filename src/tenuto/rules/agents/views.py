@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from tenuto.model.codec import as_text
-from tenuto.model.records import Executor, Finish, Handoff, Review, TaskRecord
-from tenuto.model.tasks import TaskStatus, queue_name
+from tenuto.model.records import Finish, Handoff, Review, TaskRecord
+from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.config.teams import router_name
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.hooks.guardrails import ON_ANSWER
+from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.run import Run
 
 
@@ -50,11 +51,9 @@ def _answer(run: AgentRun) -> str:
 def missing_workers(run: AgentRun) -> list[str]:
     """The queues in which the run has a task waiting, and which nobody has polled lately."""
     queues = {
-        queue_name(task.type, task.domain)
+        queue
         for task in run.unfinished.values()
-        if task.executor is Executor.WORKER
-        and task.status is TaskStatus.SCHEDULED
-        and not task.not_before
+        if (queue := queue_of(task))
         if task.domain or not run.environment.has_handler(task.type)  # or only a limit holds it
     }
     return sorted(queue for queue in queues if not run.environment.polled_lately(queue))

@@ -6,65 +6,39 @@ from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.agents import AgentConfig, Extras, ToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.tasks import (
-    AGENT_TYPES,
-    HTTP,
-    HUMAN,
-    LIST_API_TOOLS,
-    MODEL_AND_MCP_TYPES,
-    PULL_WORKFLOW_MESSAGES,
-    START_WORKFLOW,
-    SUB_WORKFLOW,
-)
+from tenuto.model.tasks import AGENT_TYPES, HUMAN, PULL_WORKFLOW_MESSAGES, SERVER_CALL_TYPES
 from tenuto.model.wire import convert
 from tenuto.rules.agents import Agent, required_workers, type_of
-from tenuto.rules.definitions.agent_settings import (
-    check_base_url,
-    check_guardrails,
-    check_model,
-    check_pause_deadlines,
-    check_prompt,
-    check_termination,
-    check_unknown_outcomes,
-    output_type_warnings,
-)
+from tenuto.rules.definitions import agent_settings, teams
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.graphs import check_graph
-from tenuto.rules.definitions.teams import (
-    check_team,
-    idle_handoffs,
-    needs_model,
-    unused_outside_a_team,
-)
 from tenuto.rules.json_schema import schema_for
 
 # This only describes a tool.
 _HARMLESS = frozenset({"outputSchema"})
 # The server itself would run a worker's task of such a name, on what the model put in it.
-_BUILT_IN = (
-    *AGENT_TYPES, *MODEL_AND_MCP_TYPES, HTTP, HUMAN, LIST_API_TOOLS, PULL_WORKFLOW_MESSAGES,
-    START_WORKFLOW, SUB_WORKFLOW,
-)  # fmt: skip
+_BUILT_IN = (*AGENT_TYPES, *SERVER_CALL_TYPES, HUMAN, PULL_WORKFLOW_MESSAGES)
 
 
 def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]]:
     """An agent that can run, and warnings about it."""
-    unused = [p for p in unused_fields(source, AgentConfig) if _field(p) not in _HARMLESS]
+    unknown = unused_fields(source, AgentConfig)
+    unused = [path for path in unknown if path.rpartition(".")[2] not in _HARMLESS]
     agent = Agent(source)
     config = agent.config
     of_graph = check_graph(agent)
-    unused += check_team(agent)
+    unused += teams.check_team(agent)
     if not in_team:
-        unused += unused_outside_a_team(agent)
-    if needs_model(agent):
-        check_model(config.model)
-    check_base_url(agent)
+        unused += teams.unused_outside_a_team(agent)
+    if teams.needs_model(agent):
+        agent_settings.check_model(config.model)
+    agent_settings.check_base_url(agent)
     if config.termination:
-        check_termination(config.termination)
-    check_prompt(agent)
-    check_pause_deadlines(agent)
-    check_unknown_outcomes(agent)
-    check_guardrails(config)
+        agent_settings.check_termination(config.termination)
+    agent_settings.check_prompt(agent)
+    agent_settings.check_pause_deadlines(agent)
+    agent_settings.check_unknown_outcomes(agent)
+    agent_settings.check_guardrails(config)
     own = (tool for index, tool in enumerate(config.tools) if index not in agent.sources)
     for name, count in Counter(tool.name for tool in own).items():
         if count > 1:
@@ -74,12 +48,12 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
             unused += [f"{tool.name}.config.{path}" for path in _check_tool(tool)]
     extras = unused_fields(config.metadata.get("tenuto") or {}, Extras)
     unused += [f"metadata.tenuto.{path}" for path in extras]
-    unchecked = _unchecked(config.tools) + output_type_warnings(config) + of_graph
+    unchecked = _unchecked(config.tools) + agent_settings.output_type_warnings(config) + of_graph
     of_children = _check_children(agent)
     for worker in required_workers(agent):
         with located(f"The worker '{worker}'"):
             _check_name(worker)
-    return agent, warn_of(unused) + unchecked + of_children + idle_handoffs(agent)
+    return agent, warn_of(unused) + unchecked + of_children + teams.idle_handoffs(agent)
 
 
 def _check_children(agent: Agent) -> list[str]:
@@ -136,7 +110,3 @@ def _unchecked(tools: list[ToolConfig]) -> list[str]:
         if tool.input_schema
         for gap in schema_for(tool.input_schema).gaps
     ]
-
-
-def _field(path: str) -> str:
-    return path.rpartition(".")[2]

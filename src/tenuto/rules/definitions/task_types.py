@@ -3,20 +3,12 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from tenuto.model import tasks
 from tenuto.model.codec import Json, as_text
 from tenuto.model.definitions import WorkflowTask
 from tenuto.model.errors import InvalidError
 from tenuto.model.scripts import JAVASCRIPT_EVALUATORS, VALUE_PARAM
-from tenuto.model.tasks import (
-    AGENT_TYPES,
-    HTTP,
-    HUMAN,
-    INLINE,
-    JSON_JQ_TRANSFORM,
-    LAMBDA,
-    MODEL_AND_MCP_TYPES,
-    WAITING_TYPES,
-)
+from tenuto.model.tasks import HTTP, HUMAN, INLINE, WAITING_TYPES
 from tenuto.rules.json_schema import schema_for
 from tenuto.rules.workflows import state, sub_workflow, waiting
 from tenuto.rules.workflows.interpreter import OPERATORS
@@ -24,9 +16,9 @@ from tenuto.rules.workflows.plan import SIMPLE, SWITCH, TERMINATE, WAIT
 
 _HANDED_OUT = (
     *(SIMPLE, "DYNAMIC", HTTP, "SUB_WORKFLOW", "START_WORKFLOW"),
-    *(INLINE, LAMBDA, JSON_JQ_TRANSFORM),
-    *AGENT_TYPES,
-    *MODEL_AND_MCP_TYPES,
+    *(INLINE, tasks.LAMBDA, tasks.JSON_JQ_TRANSFORM),
+    *tasks.AGENT_TYPES,
+    *tasks.MODEL_AND_MCP_TYPES,
 )
 _BUILT_IN = (*_HANDED_OUT, *WAITING_TYPES, *OPERATORS)
 

@@ -4,7 +4,6 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.graphs import GRAPH
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE, PLAN_STEPS
-from tenuto.model.teams import Member
 from tenuto.rules.agents import STRATEGIES, TEAM_SETTINGS, Agent, unused_in_router
 
 _MODEL_SETTINGS = (
@@ -37,7 +36,8 @@ def check_team(agent: Agent) -> list[str]:
     strategy.check(agent)
     gated = [member for member in agent.members.values() if member.gate]
     for member in gated:
-        _check_gate(member)
+        if member.gate and bool(member.gate.text) == bool(member.gate.task_name):
+            raise InvalidError(f"The `gate` of '{member.name}' needs either `text` or `taskName`")
     idle_gates = [] if agent.strategy == "sequential" else [f"{m.name}.gate" for m in gated]
     for_model = [] if needs_model(agent) else [s for s in _MODEL_SETTINGS if agent.source.get(s)]
     return (
@@ -81,9 +81,3 @@ def _unused(agent: Agent, used: tuple[str, ...]) -> list[str]:
     idle = [name for strategy, name in by_strategy.items() if name and strategy != agent.strategy]
     unused = [name for name in TEAM_SETTINGS if agent.source.get(name) and name not in used]
     return unused + [f"metadata.tenuto.{name}" for name in idle]
-
-
-def _check_gate(member: Member) -> None:
-    assert member.gate is not None
-    if bool(member.gate.text) == bool(member.gate.task_name):
-        raise InvalidError(f"The `gate` of '{member.name}' needs either `text` or `taskName`")

@@ -1,38 +1,25 @@
 """Keeping data from asking for a secret. It may come from any worker, caller or model."""
 
+from tenuto.model import tasks
 from tenuto.model.codec import Json
 from tenuto.model.definitions import WorkflowTask
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import (
-    AGENT,
-    AGENT_TYPES,
-    CALL_MCP_TOOL,
-    CONDITION,
-    HTTP,
-    INLINE,
-    JSON_JQ_TRANSFORM,
-    LAMBDA,
-    LIST_API_TOOLS,
-    LIST_MCP_TOOLS,
-    MODEL_TYPES,
-    START_WORKFLOW,
-    SUB_WORKFLOW,
-)
+from tenuto.model.tasks import AGENT, START_WORKFLOW, SUB_WORKFLOW
 from tenuto.rules.secret_names import ADDRESS_INPUTS, members, named_by_agent, named_by_workflow
 from tenuto.rules.workflows.plan import FORK_JOIN_DYNAMIC, SIMPLE, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
-_CALLS = (HTTP, CALL_MCP_TOOL, LIST_MCP_TOOLS, LIST_API_TOOLS)
+_CALLS = (tasks.HTTP, tasks.CALL_MCP_TOOL, tasks.LIST_MCP_TOOLS, tasks.LIST_API_TOOLS)
 _BUILT_IN = (
     *_CALLS,
-    *AGENT_TYPES,
-    *MODEL_TYPES,
-    CONDITION,
-    INLINE,
-    JSON_JQ_TRANSFORM,
-    LAMBDA,
+    *tasks.AGENT_TYPES,
+    *tasks.MODEL_TYPES,
+    tasks.CONDITION,
+    tasks.INLINE,
+    tasks.JSON_JQ_TRANSFORM,
+    tasks.LAMBDA,
     REGEX_SEARCH,
 )
 

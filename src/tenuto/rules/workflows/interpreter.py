@@ -9,39 +9,34 @@ from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskSt
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.lifecycle import end
 from tenuto.rules.tasks.retries import retry_delay_ms
-from tenuto.rules.workflows import dynamic, dynamic_fork, fork, join, loop, state, switch, work
-from tenuto.rules.workflows.inputs import begin, refuse
-from tenuto.rules.workflows.plan import (
-    DECISION,
-    DO_WHILE,
-    DYNAMIC,
-    EXCLUSIVE_JOIN,
-    FORK_JOIN,
-    FORK_JOIN_DYNAMIC,
-    FORKS,
-    JOIN,
-    NOOP,
-    SET_VARIABLE,
-    SWITCH,
-    SWITCHES,
-    TERMINATE,
-    PlanNode,
+from tenuto.rules.workflows import (
+    dynamic,
+    dynamic_fork,
+    fork,
+    join,
+    loop,
+    plan,
+    state,
+    switch,
+    work,
 )
+from tenuto.rules.workflows.inputs import begin, refuse
+from tenuto.rules.workflows.plan import PlanNode
 from tenuto.rules.workflows.run import WorkflowRun
 
 # Each starts a node's task, and returns the nodes that start along with it.
 OPERATORS: dict[str, Callable[[WorkflowRun, PlanNode], list[PlanNode]]] = {
-    SWITCH: switch.start,
-    DECISION: switch.start,
-    DO_WHILE: loop.start,
-    DYNAMIC: dynamic.start,
-    FORK_JOIN_DYNAMIC: dynamic_fork.start,
-    EXCLUSIVE_JOIN: join.start,
-    SET_VARIABLE: state.set_variable,
-    NOOP: state.noop,
-    FORK_JOIN: fork.start,
-    JOIN: join.start,
-    TERMINATE: state.terminate,
+    plan.SWITCH: switch.start,
+    plan.DECISION: switch.start,
+    plan.DO_WHILE: loop.start,
+    plan.DYNAMIC: dynamic.start,
+    plan.FORK_JOIN_DYNAMIC: dynamic_fork.start,
+    plan.EXCLUSIVE_JOIN: join.start,
+    plan.SET_VARIABLE: state.set_variable,
+    plan.NOOP: state.noop,
+    plan.FORK_JOIN: fork.start,
+    plan.JOIN: join.start,
+    plan.TERMINATE: state.terminate,
 }
 
 # After this many moves a run commits and lets others have a turn. Its timer brings it back.
@@ -67,7 +62,7 @@ def decide(run: WorkflowRun) -> None:
 def script_task(run: WorkflowRun, task: TaskRecord) -> Task:
     """The task that runs an operator's script. It sees no secret's value."""
     node = run.node_of(task)
-    question = loop.question if node.task.type == DO_WHILE else switch.question
+    question = loop.question if node.task.type == plan.DO_WHILE else switch.question
     return Task(task.id, CONDITION, run.id, task.ref, input_data=question(run, node, task))
 
 
@@ -78,7 +73,7 @@ def _move(run: WorkflowRun) -> bool:
     elif run.unhandled:
         _handle(run, run.unhandled.popleft())
     elif task := next(iter(run.answered.values()), None):
-        _continue(run, task, loop.answered if task.type == DO_WHILE else switch.answered)
+        _continue(run, task, loop.answered if task.type == plan.DO_WHILE else switch.answered)
     elif task := run.loop_with_ended_pass():
         _continue(run, task, loop.pass_ended)
     elif not run.unfinished:
@@ -133,7 +128,7 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
         return
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
         return
-    if node.task.type == TERMINATE and task.status is TaskStatus.COMPLETED:
+    if node.task.type == plan.TERMINATE and task.status is TaskStatus.COMPLETED:
         state.end_workflow(run, task)
         return
     join.member_settled(run, task)
@@ -159,9 +154,9 @@ def _redo(run: WorkflowRun, node: PlanNode, task: TaskRecord, redo: Redo) -> Non
 
 
 def _leads_on(node: PlanNode, task: TaskRecord) -> bool:
-    if node.task.type in SWITCHES:
+    if node.task.type in plan.SWITCHES:
         return not switch.took_branch(task)
-    forked = node.task.type in FORKS and task.status is TaskStatus.COMPLETED
+    forked = node.task.type in plan.FORKS and task.status is TaskStatus.COMPLETED
     return not forked  # or its JOIN started with it
 
 

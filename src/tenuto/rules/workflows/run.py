@@ -37,7 +37,8 @@ class WorkflowRun(Run):
         self._handled_in: dict[tuple[str, int], set[int]] = defaultdict(set)  # by loop and pass
         self._loop_outputs: dict[str, Json] = defaultdict(dict)
         for task in self.tasks.values():
-            if self.node_of(task).task.type == FORK_JOIN_DYNAMIC and _has_generated(task):
+            is_dynamic_fork = self.node_of(task).task.type == FORK_JOIN_DYNAMIC
+            if is_dynamic_fork and task.status is TaskStatus.COMPLETED:
                 self.generate(task)
             self._note(task)
         for task in self.unfinished.values():
@@ -197,10 +198,6 @@ class WorkflowRun(Run):
             for task in self.tasks.values():
                 if left_waiting(task):
                     request_cancel(self, task)
-
-
-def _has_generated(fork: TaskRecord) -> bool:
-    return fork.status is TaskStatus.COMPLETED
 
 
 def _still_matters(task: TaskRecord) -> bool:

@@ -2,22 +2,10 @@
 
 from msgspec.structs import replace
 
+from tenuto.model import tasks
 from tenuto.model.definitions import TaskDef, WorkflowTask
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.tasks import (
-    AGENT,
-    AGENT_TYPES,
-    CALL_MCP_TOOL,
-    HUMAN,
-    LIST_MCP_TOOLS,
-    LLM_CHAT_COMPLETE,
-    MODEL_AND_MCP_TYPES,
-    MODEL_TYPES,
-    START_WORKFLOW,
-    SUB_WORKFLOW,
-    WAITING_TYPES,
-    queue_name,
-)
+from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, WAITING_TYPES, queue_name
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import next_attempt
 from tenuto.rules.workflows import repeats, waiting
@@ -30,14 +18,19 @@ from tenuto.rules.workflows.sub_workflow import refuse_secrets
 DEFAULT_POLICIES = {
     SIMPLE: TaskDef(),
     **dict.fromkeys(
-        (AGENT, *MODEL_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
+        (AGENT, *tasks.MODEL_TYPES), TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2)
     ),
     **dict.fromkeys(
-        (LIST_MCP_TOOLS, CALL_MCP_TOOL),
+        (tasks.LIST_MCP_TOOLS, tasks.CALL_MCP_TOOL),
         TaskDef(retry_logic="LINEAR_BACKOFF", retry_delay_seconds=2, response_timeout_seconds=600),
     ),
 }
-_SERVER_TYPES = (SUB_WORKFLOW, START_WORKFLOW, *AGENT_TYPES, *MODEL_AND_MCP_TYPES)
+_SERVER_TYPES = (
+    tasks.SUB_WORKFLOW,
+    tasks.START_WORKFLOW,
+    *tasks.AGENT_TYPES,
+    *tasks.MODEL_AND_MCP_TYPES,
+)
 _EXECUTORS = {HUMAN: Executor.PERSON, WAIT: Executor.RULES}
 _NO_POLICY = TaskDef(retry_count=0, response_timeout_seconds=0)
 

@@ -4,21 +4,13 @@ from hashlib import sha256
 
 import msgspec
 
+from tenuto.model import records
 from tenuto.model.agent_client import Owner
 from tenuto.model.codec import Json, encode, iso_time
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
 from tenuto.model.limits import LIMITS
 from tenuto.model.pause_wording import plain_yes_or_no
-from tenuto.model.records import (
-    Approval,
-    AwaitedMessage,
-    BudgetTopUp,
-    Choice,
-    HumanTask,
-    Pause,
-    TaskRecord,
-    UnknownOutcome,
-)
+from tenuto.model.records import Pause, TaskRecord
 from tenuto.model.tasks import TaskResult, TaskStatus
 from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.pauses import VERDICTS
@@ -51,13 +43,13 @@ def respond(run: AgentRun, answer: Json, key: str, owner: Owner | None, actor: s
     if decides and plain_yes_or_no(answer["approved"]) is None:
         raise InvalidError("`approved` must be true or false")
     request = pause.request
-    if isinstance(request, Choice) and pauses.choice_in(answer, request.members) is None:
+    if isinstance(request, records.Choice) and pauses.choice_in(answer, request.members) is None:
         raise InvalidError(f"`selected` must be one of: {', '.join(request.members)}")
 
     pause.answer_key, pause.answered_by = key, actor
     run.state.owner = owner or run.state.owner
     task = run.tasks[pause.task]
-    if isinstance(request, AwaitedMessage):
+    if isinstance(request, records.AwaitedMessage):
         answer = posted_messages.hand_over(run, answer)
     finish(run, task, TaskStatus.COMPLETED, answer)
     return pause.closed
@@ -77,9 +69,9 @@ def _check_fit(run: AgentRun, pause: Pause, answer: Json) -> None:
     if deadline and deadline.at <= run.now:  # after a restart, an overdue timer may come second
         raise ConflictError(f"The deadline of pause {pause.id} passed at {iso_time(deadline.at)}")
     match pause.request:
-        case Approval(calls) if VERDICTS in answer:
+        case records.Approval(calls) if VERDICTS in answer:
             check_verdicts(run, calls, answer)
-        case BudgetTopUp() | UnknownOutcome():
+        case records.BudgetTopUp() | records.UnknownOutcome():
             if problem := schema_for(pauses.form_of(pause) or {}).problem(answer):
                 raise InvalidError(f"The answer does not fit the pause's schema: {problem}")
 
@@ -101,7 +93,7 @@ def _addressed(run: AgentRun, pause_id: object) -> Pause:
 
 
 def response_schema(pause: Pause, task: TaskRecord) -> Json:
-    if isinstance(pause.request, HumanTask):
+    if isinstance(pause.request, records.HumanTask):
         declared = task.input.get("responseSchema")
         return declared if isinstance(declared, dict) else {}
     return pauses.form_of(pause) or _WORDS_OR_FIELDS
@@ -146,7 +138,7 @@ def _output(pause: Pause, task: TaskRecord, given: Json) -> Json:
     if len(given) > 1:
         raise ConflictError("The answer is ambiguous: it has both `response` and `verdicts`")
     if VERDICTS in given:
-        if not isinstance(pause.request, Approval):
+        if not isinstance(pause.request, records.Approval):
             raise InvalidError(f"Pause {pause.id} has no calls to judge: send `response`")
         return given
     response = given["response"]

@@ -1,16 +1,10 @@
 """What a passthrough worker tells of its progress. It is displayed, and nothing is run for it."""
 
+from tenuto.model import passthrough
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json, as_text, from_python
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
-from tenuto.model.passthrough import (
-    PASSTHROUGH,
-    PASSTHROUGH_FLAG,
-    WORKER_REF,
-    PushedEvent,
-    ShownTask,
-    Subagent,
-)
+from tenuto.model.passthrough import PASSTHROUGH, PASSTHROUGH_FLAG, WORKER_REF
 from tenuto.model.records import Executor, Rows
 from tenuto.model.tasks import UNFINISHED, TaskStatus
 from tenuto.rules.agents.commands.start import first_rows
@@ -26,7 +20,7 @@ _RELAYED = (
 _RECORD_SECONDS = 24 * 3600  # so that a record ends even if its worker dies
 
 
-def relay(run: AgentRun, event: PushedEvent) -> None:
+def relay(run: AgentRun, event: passthrough.PushedEvent) -> None:
     """Workers push without waiting, so an event may come too late for the stream."""
     require_passthrough(run)
     if run.is_live and event.type in _RELAYED:
@@ -35,7 +29,7 @@ def relay(run: AgentRun, event: PushedEvent) -> None:
         run.changes.execution = True
 
 
-def show(run: AgentRun, shown: ShownTask) -> str:
+def show(run: AgentRun, shown: passthrough.ShownTask) -> str:
     require_passthrough(run)
     if shown.reference_task_name == WORKER_REF:
         raise InvalidError(f"The reference '{WORKER_REF}' belongs to the worker's own task")
@@ -63,13 +57,15 @@ def end_shown(run: AgentRun, ref: str, status: TaskStatus, output: Json, worker_
         run.touch(task)
 
 
-def recorder(subagent: Subagent) -> Agent:
+def recorder(subagent: passthrough.Subagent) -> Agent:
     """A passthrough agent with no worker, whose run only waits to be completed."""
     settings = {"timeoutSeconds": _RECORD_SECONDS, "metadata": {PASSTHROUGH_FLAG: True}}
     return Agent({"name": subagent.workflow_name} | settings)
 
 
-def record_rows(id: str, subagent: Subagent, definition_hash: str, root_id: str, now: int) -> Rows:
+def record_rows(
+    id: str, subagent: passthrough.Subagent, definition_hash: str, root_id: str, now: int
+) -> Rows:
     request = AgentStartRequest(prompt=as_text(subagent.input))
     rows = first_rows(id, recorder(subagent), definition_hash, request, None, now)
     rows.execution.parent_id, rows.execution.root_id = subagent.parent_workflow_id, root_id

@@ -41,7 +41,7 @@ def retry(run: AgentRun, reopened: Mapping[str, int]) -> None:
         unanswered = task.type == LLM_CHAT_COMPLETE and task.status is not TaskStatus.COMPLETED
         if _was_cut_short(run, task) and task.executor is Executor.PERSON:
             commands.reopen_in_place(run, task)
-        elif is_tried_again(run, task) or (unanswered and task is last and _goes_on(run)):
+        elif is_tried_again(run, task) or (unanswered and task is last and not run.stopping):
             attempt = next_attempt(run, task, 0)
             attempt.first_scheduled = 0
             attempt.sub_workflow_id = task.sub_workflow_id  # a child goes on from where it stopped
@@ -57,16 +57,12 @@ def retry(run: AgentRun, reopened: Mapping[str, int]) -> None:
 def is_tried_again(run: AgentRun, task: TaskRecord) -> bool:
     """A child that failed beside the one that ended the run would only end it again."""
     also_failed = task.interrupted and task.type == SUB_WORKFLOW and task.status not in SUCCESSFUL
-    return _was_cut_short(run, task) or (_goes_on(run) and (task.failed_run or also_failed))
+    return _was_cut_short(run, task) or (not run.stopping and (task.failed_run or also_failed))
 
 
 def _was_cut_short(run: AgentRun, task: TaskRecord) -> bool:
     cancelled = task.interrupted and task.status is TaskStatus.CANCELED
-    return cancelled and not task.in_doubt and _goes_on(run)
-
-
-def _goes_on(run: AgentRun) -> bool:
-    return not run.stopping
+    return cancelled and not task.in_doubt and not run.stopping
 
 
 def _has_ended_badly(run: AgentRun) -> bool:

@@ -86,10 +86,7 @@ def _offered(source: Source, tasks: Mapping[str, TaskRecord]) -> list[ListedTool
 def _names_in(answer: str) -> list[str]:
     """The JSON list in an answer, whatever the model wrapped it in."""
     with suppress(InvalidError):
-        names: list[str] = convert(
-            parse(answer[answer.find("[") : answer.rfind("]") + 1]), list[str]
-        )
-        return names
+        return convert(parse(answer[answer.find("[") : answer.rfind("]") + 1]), list[str])
     return []
 
 

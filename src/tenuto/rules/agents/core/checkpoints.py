@@ -4,17 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from tenuto.model import records
 from tenuto.model.codec import Json, encode
 from tenuto.model.errors import ConflictError
-from tenuto.model.records import (
-    AgentState,
-    BetweenTurns,
-    Carryover,
-    Checkpoint,
-    Rows,
-    StoredMessage,
-    TaskRecord,
-)
+from tenuto.model.records import AgentState, Checkpoint, Rows, TaskRecord
 from tenuto.model.usage import Tokens, tokens_in
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.core.run import AgentRun
@@ -39,7 +32,9 @@ def rows_at_turn(run: AgentRun, turn: int) -> Rows:
         raise ConflictError(f"Run {run.id} has no record of its state at turn {turn}")
     checkpoint, earlier = _in_full(run, tasks[: first + 1]), tasks[:first]
     assert checkpoint.carryover is not None and checkpoint.variables is not None
-    state = AgentState(BetweenTurns(), "next_turn", turn - 1, turn - 1)  # which checkpoints again
+    state = AgentState(
+        records.BetweenTurns(), "next_turn", turn - 1, turn - 1
+    )  # which checkpoints again
     state.carryover = replace(checkpoint.carryover)
     state.start_model, state.owner = run.state.start_model, run.state.owner
     for task in earlier:
@@ -52,7 +47,9 @@ def rows_at_turn(run: AgentRun, turn: int) -> Rows:
         execution,
         run.input,
         tasks=[replace(task) for task in earlier],
-        messages=[StoredMessage(message) for message in run.messages[: checkpoint.messages]],
+        messages=[
+            records.StoredMessage(message) for message in run.messages[: checkpoint.messages]
+        ],
         pauses=[replace(p) for p in run.pauses.values() if p.task < tasks[first].seq],
         past=run.past,
     )
@@ -69,7 +66,7 @@ def add_usage(state: AgentState, tokens: Tokens) -> None:
 
 
 def _in_full(run: AgentRun, tasks: Iterable[TaskRecord]) -> Checkpoint:
-    full = Checkpoint(0, Carryover(), run.input["context"])
+    full = Checkpoint(0, records.Carryover(), run.input["context"])
     for checkpoint in filter(None, (task.checkpoint for task in tasks)):
         full.messages = checkpoint.messages
         full.carryover = checkpoint.carryover or full.carryover

@@ -2,23 +2,10 @@
 
 from typing import NamedTuple
 
+from tenuto.model import records
 from tenuto.model.codec import Json, as_text
 from tenuto.model.pause_wording import plain_yes_or_no
-from tenuto.model.records import (
-    TOOLS_STEP,
-    Approval,
-    AwaitedMessage,
-    BudgetTopUp,
-    Choice,
-    Executor,
-    GatedCall,
-    GuardrailReview,
-    Pause,
-    PauseRequest,
-    Question,
-    TaskRecord,
-    UnknownOutcome,
-)
+from tenuto.model.records import TOOLS_STEP, Executor, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents.core.run import AgentRun, timed
 from tenuto.rules.tasks.lifecycle import open_pause, schedule
@@ -66,11 +53,11 @@ def ask(
     step: str,
     ref: str,
     name: str,
-    request: PauseRequest,
+    request: records.PauseRequest,
     question: str,
     details: Json,
 ) -> None:
-    task_type = PULL_WORKFLOW_MESSAGES if isinstance(request, AwaitedMessage) else HUMAN
+    task_type = PULL_WORKFLOW_MESSAGES if isinstance(request, records.AwaitedMessage) else HUMAN
     task = run.new_task(step, ref, task_type, name, Executor.PERSON)
     task.input = details
     schedule(run, task)
@@ -136,11 +123,11 @@ def announce(run: AgentRun) -> None:
 
 
 def gated_calls(pause: Pause) -> list[GatedCall]:
-    return pause.request.calls if isinstance(pause.request, Approval) else []
+    return pause.request.calls if isinstance(pause.request, records.Approval) else []
 
 
 def is_yes_or_no(pause: Pause) -> bool:
-    return isinstance(pause.request, Approval | GuardrailReview)
+    return isinstance(pause.request, records.Approval | records.GuardrailReview)
 
 
 def pending_tool(run: AgentRun, pause: Pause) -> Json:
@@ -149,18 +136,18 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
     pending = {"pauseId": pause.id, "taskRefName": task.ref, "parameters": task.input}
     form = {"response_schema": form_of(pause) or _QUESTION_SCHEMA}
     match pause.request:
-        case AwaitedMessage():
+        case records.AwaitedMessage():
             return pending | {"tool_name": task.name}
-        case Approval(calls):
+        case records.Approval(calls):
             first = {"tool_name": calls[0].name, "parameters": calls[0].args}
             form |= _widgets(approved="radio", reason="textarea")
             return pending | first | {"toolCalls": [shown(call) for call in calls]} | form
-        case GuardrailReview():
+        case records.GuardrailReview():
             form |= _widgets(approved="radio", edited_output="textarea", reason="textarea")
             return pending | form
-        case Choice():
+        case records.Choice():
             return pending | {"question": question} | form | _widgets(selected="select")
-        case Question():
+        case records.Question():
             form |= _widgets(response="textarea")
             return pending | {"tool_name": task.name, "question": question} | form
     return pending | {"kind": pause.kind, "question": question} | form
@@ -169,16 +156,16 @@ def pending_tool(run: AgentRun, pause: Pause) -> Json:
 def form_of(pause: Pause) -> Json | None:
     """The schema of the answer, unless any words will do."""
     match pause.request:
-        case Approval():
+        case records.Approval():
             return _APPROVAL_SCHEMA
-        case GuardrailReview():
+        case records.GuardrailReview():
             return _REVIEW_SCHEMA
-        case UnknownOutcome():
+        case records.UnknownOutcome():
             return _OUTCOME_SCHEMA
-        case Choice(members):
+        case records.Choice(members):
             selected = {"selected": {"type": "string", "enum": members}}
             return {"type": "object", "properties": selected, "required": ["selected"]}
-        case BudgetTopUp(limits):
+        case records.BudgetTopUp(limits):
             bounds = {"minimum": 0, "maximum": 1e15}
             amounts = {
                 n: {"type": "number" if n == "maxCost" else "integer"} | bounds for n in limits

@@ -7,25 +7,12 @@ from typing import Any
 from msgspec import convert
 from msgspec.structs import replace
 
+from tenuto.model import records
 from tenuto.model.chat import Message
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.prompts import Memory
-from tenuto.model.records import (
-    MODEL_STEP,
-    TOOLS_STEP,
-    AgentState,
-    Checkpoint,
-    Draft,
-    Event,
-    Executor,
-    Finish,
-    Handoff,
-    Review,
-    Rows,
-    StoredMessage,
-    TaskRecord,
-)
+from tenuto.model.records import MODEL_STEP, TOOLS_STEP, Executor, Rows, TaskRecord
 from tenuto.model.tasks import (
     HTTP,
     LIST_API_TOOLS,
@@ -54,15 +41,17 @@ class AgentRun(Run):
     def __init__(self, rows: Rows, agent: Agent, environment: Environment) -> None:
         super().__init__(rows, environment)
         assert rows.execution.agent is not None
-        self.state: AgentState = rows.execution.agent
+        self.state: records.AgentState = rows.execution.agent
         self.carryover, self.control = self.state.carryover, self.state.control
         self.agent = agent.declared
         if self.carryover.has_discovered_tools:
             self.agent = with_discovered_tools(self.agent, self.latest)
         self.messages = [self._whole(stored) for stored in rows.messages]
         self.past = rows.past
-        self.new_checkpoint: Checkpoint | None = None  # until the turn's first task takes it
-        self.last_checkpoint: Checkpoint | None = None  # in full, once a turn has needed it
+        self.new_checkpoint: records.Checkpoint | None = (
+            None  # until the turn's first task takes it
+        )
+        self.last_checkpoint: records.Checkpoint | None = None  # in full, once a turn has needed it
         if not rows.revision and not self.is_live:
             self.now = rows.execution.ended
             self.on_end()  # a tombstone's stream needs its final event too
@@ -78,8 +67,8 @@ class AgentRun(Run):
         return str(self.input["prompt"]) if fixed is None else fixed
 
     @property
-    def draft(self) -> Draft:
-        assert isinstance(self.state.phase, Review | Handoff | Finish)
+    def draft(self) -> records.Draft:
+        assert isinstance(self.state.phase, records.Review | records.Handoff | records.Finish)
         return self.state.phase.draft
 
     def new_task(
@@ -92,7 +81,7 @@ class AgentRun(Run):
     def say(self, message: Message, result_of: int = 0) -> int:
         """Add to the conversation, and return the message's index."""
         index = len(self.messages)
-        stored = self.changes.messages[index] = StoredMessage(message, result_of)
+        stored = self.changes.messages[index] = records.StoredMessage(message, result_of)
         self.messages.append(self._whole(stored))
         return index
 
@@ -110,7 +99,7 @@ class AgentRun(Run):
     def forget_messages(self) -> None:
         self.messages, self.changes.messages, self.changes.forgot_messages = [], {}, True
 
-    def _whole(self, stored: StoredMessage) -> Message:
+    def _whole(self, stored: records.StoredMessage) -> Message:
         if not stored.result_of:
             return stored.message
         return replace(stored.message, message=as_text(tool_result(self.tasks[stored.result_of])))
@@ -153,7 +142,7 @@ class AgentRun(Run):
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:
         source = "" if self.id == self.execution.root_id else self.id
-        self.changes.events.append(Event(event_type, self.now, fields, task, source))
+        self.changes.events.append(records.Event(event_type, self.now, fields, task, source))
 
     def helper_policy(self, task_name: str) -> TaskDef:
         policy = self.environment.task_def(task_name) or _WORKER_POLICY

@@ -7,19 +7,10 @@ from typing import Any
 
 from msgspec.structs import astuple
 
+from tenuto.model import records
 from tenuto.model.agents import ToolConfig
 from tenuto.model.codec import Json, from_python, without_nulls
-from tenuto.model.records import (
-    MODEL_STEP,
-    TOOLS_STEP,
-    BetweenTurns,
-    Finish,
-    Model,
-    Phase,
-    Review,
-    Setup,
-    Tools,
-)
+from tenuto.model.records import MODEL_STEP, TOOLS_STEP
 from tenuto.model.tasks import SUB_WORKFLOW
 from tenuto.model.teams import Child
 from tenuto.rules.agents.config.agent import Agent
@@ -69,29 +60,29 @@ def _outline(agent: Agent) -> list[Json]:
     name = agent.config.name
     shown: set[str] = set()
 
-    def phase(which: type[Phase]) -> list[Json]:
+    def phase(which: type[records.Phase]) -> list[Json]:
         """A step of several phases, such as `after_model`, is shown where it first comes."""
         steps = [s for s in steps_of(which, agent) if s not in shown and STEPS[s].wanted(agent)]
         shown.update(steps)
         return [each for step in steps for each in _tasks(step, agent)]
 
-    opening, turn = phase(Setup), phase(Model)
+    opening, turn = phase(records.Setup), phase(records.Model)
     if agent.config.tools and MODEL_STEP in shown:
         branches = {
             "evaluatorType": "javascript",
             "expression": "$.toolCalls ? 'tool_call' : 'answer'",
-            "decisionCases": {"tool_call": phase(Tools)},
-            "defaultCase": phase(Review),
+            "decisionCases": {"tool_call": phase(records.Tools)},
+            "defaultCase": phase(records.Review),
         }
         given = {"toolCalls": f"${{{name}_llm.output.toolCalls}}"}
         turn.append(task(f"{name}_reply", "SWITCH", given) | branches)
     else:
-        turn += phase(Review)
+        turn += phase(records.Review)
     loop = task(f"{name}_loop", "DO_WHILE") | {
         "description": f"Until an answer is accepted, for at most {agent.max_turns} turns",
-        "loopOver": turn + phase(BetweenTurns),
+        "loopOver": turn + phase(records.BetweenTurns),
     }
-    return [*opening, loop, *phase(Finish)]
+    return [*opening, loop, *phase(records.Finish)]
 
 
 def _tasks(step: str, agent: Agent) -> list[Json]:

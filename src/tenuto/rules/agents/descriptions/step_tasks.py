@@ -79,7 +79,7 @@ def _approval(agent: Agent) -> list[Json]:
     return [task(f"{agent.config.name}_approval_human", HUMAN, {"tools": gated})]
 
 
-def _noop(step: str, agent: Agent) -> list[Json]:
+def _server_check(step: str, agent: Agent) -> list[Json]:
     """For a check that the server makes with no task."""
     return [task(f"{agent.config.name}_{step}", "NOOP")]
 
@@ -142,7 +142,7 @@ STEP_TASKS: dict[str, Callable[[Agent], list[Json]]] = {
     TERMINATION.name: _termination,
     **{position: partial(_callbacks, position) for position in get_args(Position)},
     **{
-        step.name: partial(_noop, step.name)
+        step.name: partial(_server_check, step.name)
         for step in (PLACEHOLDERS, OUTPUT_TYPE, REQUIRED_TOOLS, HANDOFF, ROUND)
     },
 }

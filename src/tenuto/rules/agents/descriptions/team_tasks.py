@@ -6,17 +6,9 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.graphs import START, GraphNode
 from tenuto.model.passthrough import WORKER_REF
 from tenuto.model.tasks import HTTP, HUMAN, LLM_CHAT_COMPLETE, SUB_WORKFLOW
+from tenuto.rules.agents.config import teams
 from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.config.graph import GraphIndex
-from tenuto.rules.agents.config.teams import (
-    FALLBACK_CHILD,
-    PLANNER_CHILD,
-    STEPS_CHILD,
-    handoff_check_worker,
-    has_conditions,
-    router_name,
-    router_worker,
-)
 from tenuto.rules.agents.descriptions.step_tasks import SIMPLE, task
 from tenuto.rules.agents.strategies.graph import BEGIN_GRAPH, graph_of
 from tenuto.rules.agents.strategies.group_chat import PICK_SPEAKER
@@ -67,7 +59,9 @@ def _speaker(agent: Agent) -> list[Json]:
 
 def _swarm(agent: Agent) -> list[Json]:
     config = agent.config
-    check = [task(handoff_check_worker(config), SIMPLE)] if has_conditions(config) else []
+    check = (
+        [task(teams.handoff_check_worker(config), SIMPLE)] if teams.has_conditions(config) else []
+    )
     last = {"description": "Only after the last turn"}
     return [*_speaker(agent), *check, *(each | last for each in _synthesis(agent))]
 
@@ -80,10 +74,10 @@ def _planning(agent: Agent) -> list[Json]:
         if entry.url
     ]
     parts = (
-        ("planner", PLANNER_CHILD, True),
-        ("plan_source", STEPS_CHILD, config.plan_source),
-        ("plan_exec", STEPS_CHILD, True),
-        ("fallback", FALLBACK_CHILD, config.fallback),
+        ("planner", teams.PLANNER_CHILD, True),
+        ("plan_source", teams.STEPS_CHILD, config.plan_source),
+        ("plan_exec", teams.STEPS_CHILD, True),
+        ("fallback", teams.FALLBACK_CHILD, config.fallback),
     )
     return documents + [
         task(ref_of(agent, part), SUB_WORKFLOW, name=child)
@@ -94,8 +88,8 @@ def _planning(agent: Agent) -> list[Json]:
 
 def _routing(agent: Agent) -> list[Json]:
     members = _member_tasks(agent, "handoff")
-    worker = router_worker(agent.config)
-    ref = worker or router_name(agent.config)
+    worker = teams.router_worker(agent.config)
+    ref = worker or teams.router_name(agent.config)
     chosen = f"${{{ref}.output.{'selected_agent' if worker else 'result'}}}"
     switch = _switch(f"{agent.config.name}_switch", chosen, {m["name"]: [m] for m in members})
     router = task(ref, SIMPLE if worker else SUB_WORKFLOW)

@@ -4,25 +4,12 @@ import re
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from tenuto.model import parameters
 from tenuto.model.addresses import is_web_address
 from tenuto.model.agents import HttpToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
-from tenuto.model.parameters import (
-    FORM,
-    MULTIPART,
-    Pair,
-    Parameter,
-    Place,
-    as_pairs,
-    as_segment,
-    cookie_names,
-    form_pairs,
-    form_text,
-    header_key,
-    in_url,
-    joined,
-)
+from tenuto.model.parameters import FORM, MULTIPART, Pair, Parameter, Place, in_url, joined
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import HTTP
 from tenuto.rules.agents.tool_types.base import ServerTask, TaskSpec, ToolType
@@ -93,7 +80,7 @@ def http_request(
 
 
 def _segment(config: HttpToolConfig, arguments: Json, name: str) -> str:
-    return as_segment(arguments[name], config.argument_styles.get(name), in_url)
+    return parameters.as_segment(arguments[name], config.argument_styles.get(name), in_url)
 
 
 def _given(config: HttpToolConfig, arguments: Json, place: Place) -> list[tuple[Parameter, Any]]:
@@ -107,7 +94,9 @@ def _given(config: HttpToolConfig, arguments: Json, place: Place) -> list[tuple[
 def _pairs(config: HttpToolConfig, arguments: Json, place: Place, own: set[str]) -> list[Pair]:
     """An exploded object's keys are the model's choice, so they may not repeat the tool's own."""
     given = _given(config, arguments, place)
-    pairs = [pair for how, value in given for pair in as_pairs(how.name, value, how, in_url)]
+    pairs = [
+        pair for how, value in given for pair in parameters.as_pairs(how.name, value, how, in_url)
+    ]
     return [(name, text) for name, text in pairs if unquote(name) not in own]
 
 
@@ -121,20 +110,20 @@ def _uri(config: HttpToolConfig, arguments: Json, query: Json) -> str:
     tail, _, tail_query = tail.partition("?")
     path = url.path.removesuffix("/") if tail.startswith("/") else url.path
     own = {name for name, _ in parse_qsl(f"{url.query}&{tail_query}")}
-    pairs = form_pairs(query, {}, in_url) + _pairs(config, arguments, "query", own)
+    pairs = parameters.form_pairs(query, {}, in_url) + _pairs(config, arguments, "query", own)
     parts = (url.query, tail_query, joined(pairs))
     return url._replace(path=path + tail, query="&".join(filter(None, parts))).geturl()
 
 
 def _headers(config: HttpToolConfig, arguments: Json, own: dict[str, str]) -> dict[str, str]:
     """The tool's own headers and cookies win. The model's text is never searched for secrets."""
-    taken = set(map(header_key, own))
+    taken = set(map(parameters.header_key, own))
     headers = own | {
-        how.name: as_segment(value, how, str)
+        how.name: parameters.as_segment(value, how, str)
         for how, value in _given(config, arguments, "header")
-        if header_key(how.name) not in taken
+        if parameters.header_key(how.name) not in taken
     }
-    if cookies := joined(_pairs(config, arguments, "cookie", cookie_names(own)), "; "):
+    if cookies := joined(_pairs(config, arguments, "cookie", parameters.cookie_names(own)), "; "):
         name = next((name for name in headers if name.lower() == "cookie"), "Cookie")
         headers[name] = "; ".join(filter(None, [headers.get(name), cookies]))
     return headers
@@ -146,9 +135,9 @@ def _body(config: HttpToolConfig, body: Any) -> Any:
     if not (config.field_styles and isinstance(body, dict) and kind.startswith((FORM, MULTIPART))):
         return body
     if kind.startswith(FORM):
-        return form_text(body, config.field_styles)
+        return parameters.form_text(body, config.field_styles)
     fields: dict[str, list[str]] = {}
-    for name, text in form_pairs(body, config.field_styles, str):
+    for name, text in parameters.form_pairs(body, config.field_styles, str):
         fields.setdefault(name, []).append(text)
     return fields
 

@@ -17,13 +17,8 @@ from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.pauses import VERDICTS
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import REJECTED, Jump, Result, Step, conclude
-from tenuto.rules.agents.turn.tool_calls import (
-    Call,
-    decline,
-    schema_problem,
-    state_of,
-    waiting_calls,
-)
+from tenuto.rules.agents.turn import tool_calls
+from tenuto.rules.agents.turn.tool_calls import Call, decline, waiting_calls
 from tenuto.rules.agents.turn.tool_results import report_results
 from tenuto.rules.json_schema import schema_for
 
@@ -52,7 +47,7 @@ class Decision(NamedTuple):
 def _ask(run: AgentRun) -> None:
     gated = []
     for call in waiting_calls(run):
-        state = state_of(run, call.id)
+        state = tool_calls.state_of(run, call.id)
         if state.status is CallStatus.PROPOSED and run.agent.tools[call.name].approval_required:
             state.status = CallStatus.AWAITING_APPROVAL
             gated.append(GatedCall(call.id, call.name, call.arguments))
@@ -101,7 +96,7 @@ def _apply(run: AgentRun, call: Call, decision: Decision, tell: bool) -> None:
         unclear = "The reviewer did not approve it, and replied."
         decline(run, call, unclear if decision.approved is None else _REJECTED, decision.reason)
         return
-    state = state_of(run, call.id)
+    state = tool_calls.state_of(run, call.id)
     state.status, state.edited = CallStatus.APPROVED, decision.args
     reviewer = f"The reviewer of {call.id} ({call.name})"
     if decision.args is not None:
@@ -140,7 +135,7 @@ def _edit_problem(run: AgentRun, call: GatedCall, verdict: Json) -> str | None:
     if not verdict["approved"]:
         return "the call is rejected"
     schema = run.agent.tools[call.name].input_schema
-    problem = schema_problem(schema, args) if schema else None
+    problem = tool_calls.schema_problem(schema, args) if schema else None
     return problem or run.agent.tool_types[call.name].argument_problem(args)
 
 

@@ -7,38 +7,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tenuto.model import records
 from tenuto.model.agents import TOOL_NAME
 from tenuto.model.chat import ChatReply, ToolCall
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import InvalidError
-from tenuto.model.records import (
-    TOOLS_STEP,
-    AwaitedMessage,
-    CallState,
-    CallStatus,
-    Executor,
-    Question,
-    TaskRecord,
-    Tools,
-)
+from tenuto.model.records import TOOLS_STEP, CallState, CallStatus, Executor, TaskRecord
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.children import start_child
 from tenuto.rules.agents.core.run import AgentRun, timed
 from tenuto.rules.agents.core.step import Goto, Result, Step
+from tenuto.rules.agents.tool_types import base
 from tenuto.rules.agents.tool_types.agent_tool import CHILD_ARGUMENTS
-from tenuto.rules.agents.tool_types.base import (
-    STATE_IN,
-    AskPerson,
-    ChildRun,
-    InstantResult,
-    ServerTask,
-    TakeMessages,
-    TaskSpec,
-    WorkerTask,
-)
+from tenuto.rules.agents.tool_types.base import STATE_IN, TaskSpec
 from tenuto.rules.agents.turn import unknown_outcomes
 from tenuto.rules.agents.turn.tool_results import record_declined, take_result, unreported_calls
 from tenuto.rules.json_schema import schema_for
@@ -79,7 +63,9 @@ def _read(agent: Agent, call_id: str, asked: ToolCall, maybe_cut: bool) -> Call:
     text = asked.arguments.strip() or ("" if maybe_cut else "{}")
     arguments: Json = {}
     try:
-        arguments = _object(text)
+        if not isinstance(value := parse(text), dict):
+            raise InvalidError("The arguments must be a JSON object")
+        arguments = value
         problem = (
             agent.tool_types[name].argument_problem(arguments) if name in agent.tools else None
         )
@@ -92,15 +78,8 @@ def _read(agent: Agent, call_id: str, asked: ToolCall, maybe_cut: bool) -> Call:
     return Call(ToolCall(call_id, name, as_text(arguments), asked.extra), arguments, problem)
 
 
-def _object(text: str) -> Json:
-    value = parse(text)
-    if not isinstance(value, dict):
-        raise InvalidError("The arguments must be a JSON object")
-    return value
-
-
 def begin_round(run: AgentRun, calls: list[Call]) -> Goto:
-    phase, admitted = Tools({}), Counter[str]()
+    phase, admitted = records.Tools({}), Counter[str]()
     for call in calls:
         if problem := call.problem or _objection(run, call, admitted[call.name]):
             record_declined(run, call.id, call.name, problem)
@@ -132,7 +111,7 @@ def schema_problem(schema: Json, arguments: Json) -> str | None:
 
 
 def state_of(run: AgentRun, call_id: str) -> CallState:
-    assert isinstance(run.state.phase, Tools)
+    assert isinstance(run.state.phase, records.Tools)
     return run.state.phase.calls[call_id]
 
 
@@ -177,27 +156,27 @@ def _make_task(run: AgentRun, call: Call, spec: TaskSpec) -> None:
 
     ask = partial(pauses.ask, run, TOOLS_STEP, call.id, call.name)
     match spec:
-        case ServerTask(task_type):
+        case base.ServerTask(task_type):
             schedule(run, new(task_type, call.arguments))
-        case WorkerTask(given):
+        case base.WorkerTask(given):
             task = new(call.name, given | {STATE_IN: run.execution.variables})
             task.policy = run.worker_policy(call.name)
             task.domain = run.execution.task_to_domain.get(call.name, "")
             schedule(run, task)
-        case InstantResult(output, error):
+        case base.InstantResult(output, error):
             task = new("INLINE", call.arguments, Executor.RULES)
             task.started = run.now
             status = TaskStatus.FAILED_WITH_TERMINAL_ERROR if error else TaskStatus.COMPLETED
             finish(run, task, status, output, error)
-        case AskPerson(question):
-            ask(Question(), question, call.arguments)
-        case TakeMessages(size, blocking) if blocking and not run.execution.posted:
-            ask(AwaitedMessage(), "Waiting for a message", {"batchSize": size})
-        case TakeMessages(size):
+        case base.AskPerson(question):
+            ask(records.Question(), question, call.arguments)
+        case base.TakeMessages(size, blocking) if blocking and not run.execution.posted:
+            ask(records.AwaitedMessage(), "Waiting for a message", {"batchSize": size})
+        case base.TakeMessages(size):
             task = new(PULL_WORKFLOW_MESSAGES, {"batchSize": size}, Executor.PERSON)
             task.started = run.now
             finish(run, task, TaskStatus.COMPLETED, posted_messages.take(run, size))
-        case ChildRun(prompt, retries, delay):
+        case base.ChildRun(prompt, retries, delay):
             policy = run.environment.task_def(call.name) or TaskDef()
             policy = replace(policy, retry_count=retries, retry_delay_seconds=delay)
             given = {"prompt": prompt or run.prompt}

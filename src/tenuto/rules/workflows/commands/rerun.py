@@ -11,18 +11,10 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import RerunRequest, SkipRequest, WorkflowStatus
 from tenuto.rules.tasks import commands
 from tenuto.rules.tasks.lifecycle import request_cancel
+from tenuto.rules.workflows import plan
 from tenuto.rules.workflows.commands.retry import take_up, wait_again
 from tenuto.rules.workflows.inputs import begin
-from tenuto.rules.workflows.plan import (
-    DYNAMIC,
-    FORK_JOIN_DYNAMIC,
-    JOINS,
-    SIMPLE,
-    STRUCTURAL,
-    TERMINATE,
-    Plan,
-    PlanNode,
-)
+from tenuto.rules.workflows.plan import Plan, PlanNode
 from tenuto.rules.workflows.run import WorkflowRun, left_waiting
 from tenuto.rules.workflows.scope import RunScope
 
@@ -137,7 +129,7 @@ def _consequences(
         if start.loop and node.loop is start.loop and task.iteration != target.iteration:
             continue
         tasks_of[node].append(task)
-        for ref in run.member_refs(task) if node.task.type in JOINS else ():
+        for ref in run.member_refs(task) if node.task.type in plan.JOINS else ():
             joins_on[ref].append(node)
 
     redone: set[PlanNode] = set()
@@ -159,7 +151,7 @@ def _consequences(
         redone.add(reached)
         ahead += [reached.next, reached.default, reached.body]
         ahead += [*reached.cases.values(), *reached.branches]
-        for fork in tasks_of[reached] if reached.task.type == FORK_JOIN_DYNAMIC else ():
+        for fork in tasks_of[reached] if reached.task.type == plan.FORK_JOIN_DYNAMIC else ():
             suffix = fork.ref.removeprefix(fork.plain_ref)
             ahead += [run.generated.get(ref + suffix) for ref in fork.input.get("forkedTasks", ())]
         for join in joins_on[reached.ref]:
@@ -179,9 +171,11 @@ def skip(run: WorkflowRun, ref: str, request: SkipRequest) -> None:
     if ref in run.current:
         raise ConflictError(f"Cannot skip '{ref}': it is already {run.current[ref].status}")
     spec = node.task
-    if node.loop or (spec.type in STRUCTURAL and spec.type not in (DYNAMIC, TERMINATE)):
+    if node.loop or (
+        spec.type in plan.STRUCTURAL and spec.type not in (plan.DYNAMIC, plan.TERMINATE)
+    ):
         raise InvalidError(f"Cannot skip '{ref}': it branches, joins, loops or is inside a loop")
-    task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, Executor.RULES)
+    task = begin(run, node, spec.name if spec.type == plan.SIMPLE else spec.type, Executor.RULES)
     task.status, task.ended = TaskStatus.SKIPPED, run.now
     task.input, task.output = request.task_input, request.task_output
     task.ahead = task.handled = True

@@ -8,15 +8,9 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Fail, Goto, Result, Step
+from tenuto.rules.agents.hooks.guardrails import stages
 from tenuto.rules.agents.hooks.guardrails.judges import ask_judge, objection_in
-from tenuto.rules.agents.hooks.guardrails.stages import (
-    AnswerStage,
-    ArgumentStage,
-    PromptStage,
-    ResultStage,
-    Stage,
-    guardrail_of,
-)
+from tenuto.rules.agents.hooks.guardrails.stages import Stage, guardrail_of
 from tenuto.rules.agents.turn.helper_tasks import when_answered
 from tenuto.rules.agents.turn.tool_calls import decline, waiting_calls
 from tenuto.rules.agents.turn.tool_results import replace_result
@@ -145,5 +139,5 @@ def _step(stage: Stage) -> Step:
     return Step(stage.step, partial(_begin, stage), partial(_ended, stage), stage.wanted, True)
 
 
-ON_PROMPT, ON_ANSWER = _step(PromptStage()), _step(AnswerStage())
-ON_ARGUMENTS, ON_RESULTS = _step(ArgumentStage()), _step(ResultStage())
+ON_PROMPT, ON_ANSWER = _step(stages.PromptStage()), _step(stages.AnswerStage())
+ON_ARGUMENTS, ON_RESULTS = _step(stages.ArgumentStage()), _step(stages.ResultStage())

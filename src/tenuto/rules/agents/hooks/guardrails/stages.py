@@ -13,15 +13,9 @@ from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Fail, Goto, Result
 from tenuto.rules.agents.tool_types import tool_result
+from tenuto.rules.agents.turn import tool_results
 from tenuto.rules.agents.turn.tool_calls import Call, decline, state_of, waiting_calls
-from tenuto.rules.agents.turn.tool_results import (
-    announce_result,
-    blocked_output,
-    guardrails_of,
-    replace_result,
-    unreported_calls,
-    worker_objection,
-)
+from tenuto.rules.agents.turn.tool_results import guardrails_of
 
 
 class Stage(ABC):
@@ -134,7 +128,11 @@ class ResultStage(Stage):
         checks: list[GuardrailCheck] = []
         for call, task in _guarded_calls(run):
             guardrails = guardrails_of(run, call.name)
-            blocked = [i for i, g in enumerate(guardrails) if worker_objection(task, g) is not None]
+            blocked = [
+                i
+                for i, g in enumerate(guardrails)
+                if tool_results.worker_objection(task, g) is not None
+            ]
             if blocked:
                 checks.append(GuardrailCheck(blocked[0], call.name, call.task_reference_name))
             elif task.status is TaskStatus.COMPLETED:
@@ -142,23 +140,23 @@ class ResultStage(Stage):
         return checks
 
     def known_objection(self, run: AgentRun, check: GuardrailCheck) -> str | None:
-        return worker_objection(run.latest[check.call], guardrail_of(run, check))
+        return tool_results.worker_objection(run.latest[check.call], guardrail_of(run, check))
 
     def text(self, run: AgentRun, check: GuardrailCheck) -> str:
         result = tool_result(run.latest[check.call])
         return _as_the_sdk_writes(result["result"] if list(result) == ["result"] else result)
 
     def fix(self, run: AgentRun, check: GuardrailCheck, text: str) -> None:
-        replace_result(run, run.latest[check.call], {"result": text})
+        tool_results.replace_result(run, run.latest[check.call], {"result": text})
 
     def send_back(self, run: AgentRun, check: GuardrailCheck, message: str) -> Result:
-        blocked = blocked_output(guardrail_of(run, check), message)
-        replace_result(run, run.latest[check.call], blocked)
+        blocked = tool_results.blocked_output(guardrail_of(run, check), message)
+        tool_results.replace_result(run, run.latest[check.call], blocked)
         return None
 
     def passed(self, run: AgentRun) -> None:
         for _, task in _guarded_calls(run):
-            announce_result(run, task)
+            tool_results.announce_result(run, task)
 
 
 def guardrail_of(run: AgentRun, check: GuardrailCheck) -> Guardrail:
@@ -183,7 +181,7 @@ def _guarded_calls(run: AgentRun) -> list[tuple[ToolCall, TaskRecord]]:
     """The calls of this round that were made, to tools that have guardrails."""
     return [
         (call, task)
-        for call in unreported_calls(run)
+        for call in tool_results.unreported_calls(run)
         if (task := run.latest.get(call.task_reference_name))
         and task.status is not TaskStatus.CANCELED
         and guardrails_of(run, call.name)
