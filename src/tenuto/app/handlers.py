@@ -16,29 +16,13 @@ from tenuto.handlers.list_api_tools import ListApiTools
 from tenuto.handlers.mcp_tasks import McpTask
 from tenuto.handlers.model_call import ModelCall
 from tenuto.handlers.scripts import Condition, Inline, JqTransform, Lambda, RegexSearch
+from tenuto.model import tasks
 from tenuto.model.agent_client import AgentClient
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
 from tenuto.model.recordings import Recording
-from tenuto.model.tasks import (
-    AGENT,
-    CALL_MCP_TOOL,
-    CANCEL_AGENT,
-    CONDITION,
-    GET_AGENT_CARD,
-    HTTP,
-    INLINE,
-    JSON_JQ_TRANSFORM,
-    LAMBDA,
-    LIST_API_TOOLS,
-    LIST_MCP_TOOLS,
-    LLM_CHAT_COMPLETE,
-    LLM_TEXT_COMPLETE,
-    START_WORKFLOW,
-    SUB_WORKFLOW,
-)
 from tenuto.services.replay import Replayed, play_again
 from tenuto.services.services import Services
 from tenuto.services.spending.metering import Metered
@@ -66,27 +50,30 @@ def task_handlers(
     callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
     model_call = ModelCall(outside.models, services.media.read)
     built_in: dict[str, Handler] = {
-        AGENT: AgentTask(
+        tasks.AGENT: AgentTask(
             agents, session, engine.store.now, callback_url, engine.notifications.draining
         ),
-        GET_AGENT_CARD: GetAgentCard(session),
-        CANCEL_AGENT: CancelAgent(agents, session),
-        HTTP: HttpCall(session),
-        INLINE: Inline(scripts),
-        JSON_JQ_TRANSFORM: JqTransform(scripts),
-        LAMBDA: Lambda(scripts),
-        LLM_CHAT_COMPLETE: Metered(engine, model_call),
-        LLM_TEXT_COMPLETE: Metered(engine, model_call),
-        LIST_API_TOOLS: ListApiTools(HttpCall(session)),
-        LIST_MCP_TOOLS: McpTask(outside.mcp),
-        CALL_MCP_TOOL: McpTask(outside.mcp),
+        tasks.GET_AGENT_CARD: GetAgentCard(session),
+        tasks.CANCEL_AGENT: CancelAgent(agents, session),
+        tasks.HTTP: HttpCall(session),
+        tasks.INLINE: Inline(scripts),
+        tasks.JSON_JQ_TRANSFORM: JqTransform(scripts),
+        tasks.LAMBDA: Lambda(scripts),
+        tasks.LLM_CHAT_COMPLETE: Metered(engine, model_call),
+        tasks.LLM_TEXT_COMPLETE: Metered(engine, model_call),
+        tasks.LIST_API_TOOLS: ListApiTools(HttpCall(session)),
+        tasks.LIST_MCP_TOOLS: McpTask(outside.mcp),
+        tasks.CALL_MCP_TOOL: McpTask(outside.mcp),
     }
-    if taken := {*built_in, SUB_WORKFLOW, START_WORKFLOW} & settings.functions.keys():
+    if taken := {*built_in, tasks.SUB_WORKFLOW, tasks.START_WORKFLOW} & settings.functions.keys():
         raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
     handlers = _except_remote({**built_in, **settings.functions}, settings.remote_tasks)
-    handlers[CONDITION] = Condition(scripts)  # never left to workers
+    handlers[tasks.CONDITION] = Condition(scripts)  # never left to workers
     handlers[REGEX_SEARCH] = RegexSearch(scripts)
-    handlers |= {SUB_WORKFLOW: SubWorkflow(engine), START_WORKFLOW: StartWorkflow(engine)}
+    handlers |= {
+        tasks.SUB_WORKFLOW: SubWorkflow(engine),
+        tasks.START_WORKFLOW: StartWorkflow(engine),
+    }
     return handlers
 
 

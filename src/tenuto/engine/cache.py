@@ -23,18 +23,6 @@ _MOST_IDLE = 1000
 
 
 class Cached:
-    __slots__ = (
-        "_bytes",
-        "_due",
-        "_hash",
-        "_holders",
-        "_queued",
-        "definition",
-        "nodes",
-        "revision",
-        "run",
-    )
-
     def __init__(self, run: Run, rows: Rows, definition: bytes | None = None) -> None:
         self.run = run
         self.revision = rows.revision

@@ -8,6 +8,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from tenuto.engine.background import Background
@@ -30,24 +31,17 @@ _AUDIT_SECONDS = 5.0
 _JOINED = "joined"
 
 
+@dataclass(eq=False)
 class Cluster:
-    def __init__(
-        self,
-        store: Store,
-        node: Node,
-        catalog: Catalog,
-        mailboxes: Mailboxes,
-        effects: Effects,
-        notifications: Notifications,
-        live_text: LiveText,
-    ) -> None:
-        self._store = store
-        self._node = node
-        self._catalog = catalog
-        self._mailboxes = mailboxes
-        self._effects = effects
-        self._notifications = notifications
-        self._live_text = live_text
+    _store: Store
+    _node: Node
+    _catalog: Catalog
+    _mailboxes: Mailboxes
+    _effects: Effects
+    _notifications: Notifications
+    _live_text: LiveText
+
+    def __post_init__(self) -> None:
         self._periodic = Background()
         self._jobs = Background()
         self._releasing: set[tuple[str, str]] = set()

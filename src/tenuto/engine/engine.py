@@ -58,12 +58,9 @@ class Engine:
         self.live_text = LiveText(self.notifications, self._background)
         self._mailboxes = Mailboxes(store, self, cache_bytes, revisions)
         self._effects = Effects(self.node, self._mailboxes, self.notifications, self.live_text)
-        self._timers = Timers(
-            store, self.node, self._mailboxes, self.notifications, self._background
-        )
-        self.queues = Queues(
-            store, self.node, self._mailboxes, self.notifications, self._background
-        )
+        parts = store, self.node, self._mailboxes, self.notifications, self._background
+        self._timers = Timers(*parts)
+        self.queues = Queues(*parts)
         self._cluster = Cluster(
             store,
             self.node,

@@ -11,7 +11,7 @@ must do nothing else. It refuses by raising a `TenutoError` before it has change
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from tenuto.engine.background import Background
@@ -43,7 +43,7 @@ class Listener(Protocol):
 
 @dataclass(slots=True)
 class _Envelope:
-    reply: asyncio.Future[Any]
+    reply: asyncio.Future[Any] = field(default_factory=asyncio.Future)
     command: Callable[[Run], Any] | None = None
     build: Callable[[], Cached] | None = None  # creates the execution, unless it exists
     reloads: bool = False  # the cached copy is not to be trusted
@@ -79,19 +79,16 @@ class Mailboxes:
         return len(self._boxes)
 
     def apply(self, execution_id: str, command: Callable[[Run], T]) -> asyncio.Future[T]:
-        envelope = _Envelope(asyncio.get_running_loop().create_future(), command=command)
-        return self._post(execution_id, envelope)
+        return self._post(execution_id, _Envelope(command=command))
 
     def create(self, execution_id: str, build: Callable[[], Cached]) -> asyncio.Future[bool]:
         """Resolves to False if the execution exists already."""
-        envelope = _Envelope(asyncio.get_running_loop().create_future(), build=build)
-        return self._post(execution_id, envelope)
+        return self._post(execution_id, _Envelope(build=build))
 
     async def forget(self, execution_id: str) -> None:
         """Drop the cached copy, behind any transaction that is using it."""
-        envelope = _Envelope(asyncio.get_running_loop().create_future(), reloads=True)
         with suppress(NotFoundError):
-            await self._post(execution_id, envelope)
+            await self._post(execution_id, _Envelope(reloads=True))
 
     async def forget_removed(self) -> None:
         """Drop the cached copies of runs that other nodes have removed."""

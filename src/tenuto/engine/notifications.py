@@ -88,12 +88,12 @@ class Notifications:
 class Watch:
     """Watch first, then read, then wait: a notification during the read ends the wait at once."""
 
-    __slots__ = ("_notifications", "_topics", "_waiter", "_woken")
+    __slots__ = ("_notifications", "_topics", "_waiter", "woken")
 
     def __init__(self, notifications: Notifications, topics: tuple[str, ...]) -> None:
         self._notifications, self._topics = notifications, topics
         self._waiter: asyncio.Future[None] | None = None
-        self._woken = False
+        self.woken = False
 
     def __enter__(self) -> Self:
         for topic in self._topics:
@@ -107,17 +107,13 @@ class Watch:
                 del self._notifications.watches[topic]
 
     @property
-    def woken(self) -> bool:
-        return self._woken
-
-    @property
     def _is_over(self) -> bool:
         return self._notifications.closing or (
             self._notifications.draining.is_set() and DRAINING in self._topics
         )
 
     def wake(self) -> None:
-        self._woken = True
+        self.woken = True
         self._end_wait()
 
     def _end_wait(self) -> None:
@@ -131,7 +127,7 @@ class Watch:
 
     async def notified_within(self, seconds: float) -> bool:
         """Like `wait`. False if the time ran out."""
-        if not self._woken and not self._is_over:
+        if not self.woken and not self._is_over:
             loop = asyncio.get_running_loop()
             self._waiter = loop.create_future()
             timer = loop.call_later(seconds, self._end_wait)
@@ -139,5 +135,5 @@ class Watch:
                 await self._waiter
             finally:
                 timer.cancel()
-        notified, self._woken = self._woken, False
+        notified, self.woken = self.woken, False
         return notified or self._is_over

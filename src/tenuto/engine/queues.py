@@ -8,6 +8,7 @@ back into its queue under the same id, and does not sit out a response timeout.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 
 from tenuto.engine.admission import Admission, Held, Take
 from tenuto.engine.background import Background
@@ -37,21 +38,16 @@ _HELD_BATCH = 8
 _MOST_DECLINED = 100  # so that a poll that accepts none does not load the whole queue
 
 
+@dataclass(eq=False)
 class Queues:
-    def __init__(
-        self,
-        store: Store,
-        node: Node,
-        mailboxes: Mailboxes,
-        notifications: Notifications,
-        background: Background,
-    ) -> None:
-        self._store = store
-        self._node = node
-        self._mailboxes = mailboxes
-        self._notifications = notifications
-        self._background = background
-        self._admission = Admission(store, mailboxes)
+    _store: Store
+    _node: Node
+    _mailboxes: Mailboxes
+    _notifications: Notifications
+    _background: Background
+
+    def __post_init__(self) -> None:
+        self._admission = Admission(self._store, self._mailboxes)
         self._being_claimed: dict[str, set[QueuedTask]] = {}
         # Of unsettled claims that compare equal, the newest. The key includes the fence: a later
         # claim's commit may fail, and the earlier claim must then still be settled.

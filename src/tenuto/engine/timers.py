@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 from tenuto.engine import watching
@@ -26,20 +27,15 @@ _GIVE_WAY_SECONDS = 5.0
 _Closed = list[tuple[str, int, Settlement]]  # each with its id and its time
 
 
+@dataclass(eq=False)
 class Timers:
-    def __init__(
-        self,
-        store: Store,
-        node: Node,
-        mailboxes: Mailboxes,
-        notifications: Notifications,
-        background: Background,
-    ) -> None:
-        self._store = store
-        self._node = node
-        self._mailboxes = mailboxes
-        self._notifications = notifications
-        self._background = background
+    _store: Store
+    _node: Node
+    _mailboxes: Mailboxes
+    _notifications: Notifications
+    _background: Background
+
+    def __post_init__(self) -> None:
         self._ringing: set[str] = set()
         self._asleep_until: float = math.inf
 

@@ -45,8 +45,8 @@ class Retention:
     async def _remove_leftovers(self, now: int) -> None:
         before = now - max(self._runs_ms, _GRACE_MS)
         await expiry.delete_firings(self._store, before)
-        await expiry.delete(self._store, before)
-        await expiry.mark(self._store, now)
+        await expiry.delete_definitions(self._store, before)
+        await expiry.mark_unused_definitions(self._store, now)
         if self._store.peers:
             await self._engine.forget_removed()  # so no cached copy needs the rows below
             await expiry.delete_removals(self._store, before)

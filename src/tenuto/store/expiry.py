@@ -55,7 +55,7 @@ async def finished_trees(store: Store, before: int) -> AsyncIterator[list[Execut
         after = page[-1][:2]
         tops = [decode_execution(body) for *_, body in page]
         ids = [top.id for top in tops]
-        recent = await store.select(about(_WITH_RECENT_MEMBERS, ids), before, *ids)
+        recent = await store.select(_for_keys(_WITH_RECENT_MEMBERS, ids), before, *ids)
         yield [top for top in tops if (top.id,) not in recent]
 
 
@@ -73,7 +73,7 @@ async def delete_conversations(store: Store, before: int) -> None:
         page = await store.select(_EXCHANGES, after, BATCH)
         if not (sessions := [session for _, session, ended in page if ended < before]):
             return
-        await store.modify(about(_DELETE_CONVERSATIONS, sessions), before, *sessions)
+        await store.modify(_for_keys(_DELETE_CONVERSATIONS, sessions), before, *sessions)
         after = page[-1][0]
 
 
@@ -81,25 +81,22 @@ async def delete_files(store: Store, before: int) -> None:
     after = ""
     while hashes := [hash for (hash,) in await store.select(_FILES, after, before, BATCH)]:
         for statement in (_DELETE_USES, _DELETE_FILES):
-            await store.modify(about(statement, hashes), before, *hashes)
+            await store.modify(_for_keys(statement, hashes), before, *hashes)
         after = hashes[-1]
 
 
 async def delete_firings(store: Store, before: int) -> None:
-    await _drain(store, _OLD_FIRINGS, _DELETE_FIRINGS, before)
+    while ids := [id for (id,) in await store.select(_OLD_FIRINGS, before, BATCH)]:
+        await store.modify(_for_keys(_DELETE_FIRINGS, ids), before, *ids)
 
 
 async def delete_removals(store: Store, before: int) -> None:
     """PostgreSQL's notes of the revisions at which runs were removed."""
-    await _drain(store, _OLD_REMOVALS, _DELETE_REMOVALS, before)
+    while ids := [id for (id,) in await store.select(_OLD_REMOVALS, before, BATCH)]:
+        await store.modify(_for_keys(_DELETE_REMOVALS, ids), before, *ids)
 
 
-async def _drain(store: Store, find: str, delete: str, before: int) -> None:
-    while ids := [id for (id,) in await store.select(find, before, BATCH)]:
-        await store.modify(about(delete, ids), before, *ids)
-
-
-def about(statement: str, keys: Sequence[str]) -> str:
+def _for_keys(statement: str, keys: Sequence[str]) -> str:
     """Make room for `keys`, which follow the time in `$1`."""
     return statement.format(placeholders(len(keys), after=1))
 
@@ -113,12 +110,12 @@ _DELETE = f"""
     DELETE FROM definitions WHERE hash IN ({{}}) AND marked > 0 AND marked < $1 AND {_UNUSED}"""
 
 
-async def mark(store: Store, now: int) -> None:
+async def mark_unused_definitions(store: Store, now: int) -> None:
     while hashes := [hash for (hash,) in await store.select(_UNMARKED, BATCH)]:
-        await store.modify(about(_MARK, hashes), now, *hashes)
+        await store.modify(_for_keys(_MARK, hashes), now, *hashes)
 
 
-async def delete(store: Store, before: int) -> None:
+async def delete_definitions(store: Store, before: int) -> None:
     while overdue := [hash for (hash,) in await store.select(_OVERDUE, before, BATCH)]:
-        await store.modify(about(_DELETE, overdue), before, *overdue)
-        await store.modify(about(_MARK, overdue), 0, *overdue)  # those that are in use again
+        await store.modify(_for_keys(_DELETE, overdue), before, *overdue)
+        await store.modify(_for_keys(_MARK, overdue), 0, *overdue)  # those that are in use again

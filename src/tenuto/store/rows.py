@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec.json import Decoder
 
-from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Event, Execution, Pause, Rows, StoredMessage, TaskRecord
 
 Row = tuple[Any, ...]
@@ -36,9 +35,3 @@ def decode_rows(
         due=due or 0,
         size=sum(map(len, (body, given, *tasks, *messages, *pauses))),
     )
-
-
-def decode_definition(found: list[Row]) -> bytes:
-    if not found:  # it went with its last run, since the caller looked it up
-        raise NotFoundError("The definition has just been removed")
-    return bytes(found[0][0])

@@ -27,17 +27,8 @@ from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind, Rows
 from tenuto.model.skills import SKILL
 from tenuto.model.transcripts import Transcript
-from tenuto.rules.agents import (
-    Agent,
-    answers,
-    control,
-    describe,
-    inspect_plan,
-    pauses,
-    required_workers,
-    start,
-    without_resent_history,
-)
+from tenuto.rules import agents as rules
+from tenuto.rules.agents import Agent, answers, children, control, pauses, start
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
 from tenuto.rules.tasks.children import inherit_budgets
@@ -67,7 +58,7 @@ class Agents:
 
     async def compile(self, request: AgentStartRequest) -> AgentCompiled:
         agent = _agent_of((await self._resolve(request))[0])
-        return AgentCompiled(describe(agent), required_workers(agent))
+        return AgentCompiled(rules.describe(agent), rules.required_workers(agent))
 
     async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
         request = await self._checked(request)
@@ -76,14 +67,14 @@ class Agents:
         if request.budget:
             raise InvalidError("A deploy takes no `budget`: put it in the agent's config")
         agent, warnings = _compile(request)
-        name, source = agent.config.name, agent.source
+        name, source, workers = agent.config.name, agent.source, rules.required_workers(agent)
         while True:
             latest = await self._catalog.find(Kind.AGENT, name)
             if latest and latest.hash == content_hash(source):
-                return AgentDeployed(name, required_workers(agent), latest.version, warnings)
+                return AgentDeployed(name, workers, latest.version, warnings)
             version = latest.version + 1 if latest else 1
             if await self._catalog.register(Kind.AGENT, name, version, source, overwrite=False):
-                return AgentDeployed(name, required_workers(agent), version, warnings)
+                return AgentDeployed(name, workers, version, warnings)
 
     async def start(
         self, request: AgentStartRequest, *, owner: Owner | None = None
@@ -113,7 +104,7 @@ class Agents:
             now = await self._engine.read(
                 execution_id, lambda run: run.execution.reopened or run.execution.created
             )
-        return AgentStarted(execution_id, name, required_workers(agent), now)
+        return AgentStarted(execution_id, name, rules.required_workers(agent), now)
 
     async def status(self, execution_id: str) -> AgentStatus:
         status = await self.peek(execution_id)
@@ -139,7 +130,7 @@ class Agents:
 
         answered = await self._engine.apply(addressee, command)
         if owner and addressee != execution_id:
-            await tree.hand_over(self._engine, execution_id, owner)
+            await self._engine.apply(execution_id, lambda r: children.hand_over(as_agent(r), owner))
         return answered
 
     async def stop(self, execution_id: str) -> None:
@@ -179,7 +170,7 @@ class Agents:
         return await tree.status(self._engine, execution_id)
 
     async def inspect_plan(self, request: AgentStartRequest, plan: Json) -> Json:
-        return inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
+        return rules.inspect_plan(_agent_of((await self._resolve(request))[0]), plan)
 
     async def prepare(
         self, request: AgentStartRequest, is_child: bool = False
@@ -188,7 +179,7 @@ class Agents:
         if request.session_id == "*":
             raise InvalidError("`sessionId` cannot be '*': the SDK would look up every session")
         if request.agent_config:
-            config = without_resent_history(request.agent_config, request.session_id)
+            config = rules.without_resent_history(request.agent_config, request.session_id)
             request = replace(request, agent_config=config)
         pinned, version = await self._resolve(request, is_child)
         media = [source.strip() for source in request.media if source.strip()]
@@ -249,10 +240,9 @@ class AgentsForTasks(Agents):
 
 
 async def find_agent(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
-    entry = await catalog.find(Kind.AGENT, name, version)
-    if entry is None:
-        raise NotFoundError(f"Agent not found: {name}{'' if version is None else f' v{version}'}")
-    return entry
+    if entry := await catalog.find(Kind.AGENT, name, version):
+        return entry
+    raise NotFoundError(f"Agent not found: {name}{'' if version is None else f' v{version}'}")
 
 
 def _compile(request: AgentStartRequest, is_child: bool = False) -> tuple[Agent, list[str]]:

@@ -7,15 +7,8 @@ from tenuto.model.codec import parse
 from tenuto.model.records import MODEL_STEP, Executor, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, SUB_WORKFLOW, TaskStatus
 from tenuto.model.transcripts import Activity, Decision, Entry, Note, Said, Transcript, Writing
-from tenuto.rules.agents import (
-    AgentRun,
-    current_text,
-    decision_on,
-    pauses,
-    reply_of,
-    task_of,
-    tool_result,
-)
+from tenuto.rules import agents
+from tenuto.rules.agents import AgentRun, pauses
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import as_agent
@@ -24,7 +17,7 @@ from tenuto.services.agents.views import as_agent
 def transcript_view(any_run: Run) -> Transcript:
     run = as_agent(any_run)
     execution = run.execution
-    answer = "" if run.is_live else current_text(run, lambda _: "")
+    answer = "" if run.is_live else agents.current_text(run, lambda _: "")
     entries = list(_Reading(run).entries())
     if entries and entries[-1] == Said(answer):
         entries.pop()
@@ -98,13 +91,13 @@ class _Reading:
         activity = Activity(call.task_reference_name, call.name, status, parse(call.arguments))
         if gate := self._gates.get(activity.id):
             activity.decision = _approval(run, *gate)
-        task = task_of(run, activity.id)
+        task = agents.task_of(run, activity.id)
         return _with_outcome(run, activity, task) if task else activity
 
 
 def _helper(run: AgentRun, task: TaskRecord) -> Iterator[Activity]:
     if task.type == SUB_WORKFLOW:
-        reply = reply_of(task) if task.status is TaskStatus.COMPLETED else None
+        reply = agents.reply_of(task) if task.status is TaskStatus.COMPLETED else None
         yield _timed(Activity(task.id, task.name, task.status, {}, "member", reply), task)
     elif task.executor in (Executor.WORKER, Executor.PERSON) or task.step == "shown":
         yield _with_outcome(
@@ -122,7 +115,7 @@ def _with_outcome(run: AgentRun, activity: Activity, task: TaskRecord) -> Activi
 
 
 def _gist(task: TaskRecord) -> object:
-    result = tool_result(task)
+    result = agents.tool_result(task)
     if task.type == HTTP and not task.replaced and "response" in result:
         return {key: result["response"].get(key) for key in ("statusCode", "body")}
     return result["result"] if result.keys() == {"result"} else result
@@ -145,7 +138,7 @@ def _approval(run: AgentRun, pause: Pause, call: GatedCall) -> Decision:
     approved = "approved" if call.edited is None else "edited"
     decision = _decision(pause, approved if call.approved else "rejected")
     decision.edited = call.edited
-    decision.comment = decision_on(call, task).reason
+    decision.comment = agents.decision_on(call, task).reason
     return decision
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
-from tenuto.model.agent_client import AgentStatus, Owner
+from tenuto.model.agent_client import AgentStatus
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.records import Execution
@@ -79,10 +79,6 @@ async def addressee(engine: Engine, execution_id: str, answer: Json, key: str) -
 
 async def has_settled_a_pause(engine: Engine, execution_id: str) -> bool:
     return any(await survey(engine, execution_id, pauses.has_settled_one, ended_too=True))
-
-
-async def hand_over(engine: Engine, execution_id: str, owner: Owner) -> None:
-    await engine.apply(execution_id, lambda run: children.hand_over(as_agent(run), owner))
 
 
 async def stop(engine: Engine, execution_id: str, actor: str) -> None:

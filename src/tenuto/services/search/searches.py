@@ -16,15 +16,7 @@ from tenuto.model.tasks import Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import summary_view
-from tenuto.services.search.grammar import (
-    MOST_VALUES,
-    TASK_FIELDS,
-    WORKFLOW_FIELDS,
-    Fields,
-    clause,
-    parse_query,
-    parse_sort,
-)
+from tenuto.services.search import grammar
 from tenuto.services.search.summaries import task_summary, workflow_summary
 from tenuto.services.views import task_list, task_view, workflow_view
 from tenuto.store.protocol import Search, Store
@@ -49,20 +41,22 @@ class Searches:
         self._finder = engine.store.finder
 
     async def workflows(self, request: SearchRequest, classifier: str, top_level: bool) -> Json:
-        query = _query(request, WORKFLOW_FIELDS, WORKFLOW_FIELDS)
+        query = _query(request, grammar.WORKFLOW_FIELDS, grammar.WORKFLOW_FIELDS)
         clauses = list(query.clauses)
         if classifier:
-            clauses.append(clause(WORKFLOW_FIELDS["classifier"], None, classifier.split(",")))
+            kinds = classifier.split(",")
+            clauses.append(grammar.clause(grammar.WORKFLOW_FIELDS["classifier"], None, kinds))
         if top_level:
             clauses.append(Clause("e.parent_id", "IS NULL"))
         return await self._workflows(replace(query, clauses=clauses), request.whole)
 
     async def workflows_by_tasks(self, request: SearchRequest) -> Json:
-        query = _query(request, TASK_FIELDS, WORKFLOW_FIELDS)
+        query = _query(request, grammar.TASK_FIELDS, grammar.WORKFLOW_FIELDS)
         return await self._workflows(replace(query, by_tasks=True), request.whole)
 
     async def tasks(self, request: SearchRequest) -> Json:
-        total, page = await self._finder.tasks(_query(request, TASK_FIELDS, TASK_FIELDS))
+        query = _query(request, grammar.TASK_FIELDS, grammar.TASK_FIELDS)
+        total, page = await self._finder.tasks(query)
         if not request.whole:
             return _page(total, [task_summary(*hit) for hit in page])
         views = [await self._view(run.id, partial(_task_at, task.seq)) for run, task in page]
@@ -71,20 +65,18 @@ class Searches:
     async def running(
         self, name: str, version: int, since: int | None, to: int | None
     ) -> list[str]:
-        clauses = [Clause("e.name", "IN", [name]), _LIVE]
+        clauses = [Clause("e.name", "IN", [name]), Clause("e.version", "IN", [version]), _LIVE]
         if since is not None:
             clauses.append(Clause("e.created", ">=", [since]))
         if to is not None:
             clauses.append(Clause("e.created", "<=", [to]))
-        return await self._finder.execution_ids(
-            Query([*clauses, Clause("e.version", "IN", [version])])
-        )
+        return await self._finder.execution_ids(Query(clauses))
 
     async def correlated(
         self, name: str, correlation_ids: Sequence[str], closed_too: bool, with_tasks: bool
     ) -> dict[str, list[Json]]:
-        if len(correlation_ids) > MOST_VALUES:
-            raise InvalidError(f"Expected at most {MOST_VALUES} correlation ids")
+        if len(correlation_ids) > grammar.MOST_VALUES:
+            raise InvalidError(f"Expected at most {grammar.MOST_VALUES} correlation ids")
         clauses = [Clause("e.name", "IN", [name]), *([] if closed_too else [_LIVE])]
         found = {}
         for wanted in correlation_ids:
@@ -115,11 +107,11 @@ class Searches:
             return await self._engine.read(execution_id, view)
 
 
-def _query(request: SearchRequest, fields: Fields, sortable: Fields) -> Query:
+def _query(request: SearchRequest, fields: grammar.Fields, sortable: grammar.Fields) -> Query:
     return Query(
-        clauses=parse_query(request.query, fields),
+        clauses=grammar.parse_query(request.query, fields),
         text="" if request.free_text == "*" else request.free_text,
-        order=parse_sort(request.sort, sortable),
+        order=grammar.parse_sort(request.sort, sortable),
         start=request.start,
         size=request.size,
     )

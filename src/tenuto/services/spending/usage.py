@@ -25,9 +25,8 @@ class _Call(NamedTuple):
     model: str
     tokens: Tokens
     ended: int
-    cut_off: bool = (
-        False  # its task was ended from outside, perhaps before a budget had let it through
-    )
+    # Its task was ended from outside, perhaps before a budget had let it through.
+    cut_off: bool = False
 
 
 class _Account(NamedTuple):

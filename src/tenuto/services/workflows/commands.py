@@ -115,7 +115,9 @@ class Commands:
         """`link` names a child that this command has reopened already."""
         engine, reopened = self._engine, {}
         if link:
-            reopened[link.task_id] = await engine.read(link.child_id, _last_reopened)
+            reopened[link.task_id] = await engine.read(
+                link.child_id, lambda r: r.execution.reopened
+            )
         await self._at_rest(execution_id)
         if await self._is_agent(execution_id):
             await engine.apply(execution_id, lambda run: agent_retry.retry(as_agent(run), reopened))
@@ -128,6 +130,10 @@ class Commands:
         self, execution_id: str, inside_children: bool, but: Collection[str] = ()
     ) -> set[str]:
         """Returns the ids of the tasks that have a run to follow again."""
+
+        def retry_agent(run: Run) -> bool:
+            return agent_retry.retry_for(as_agent(run), execution_id)
+
         going_on = set()
         for task, child_id in await self._engine.read(execution_id, _children):
             if task.id in but:
@@ -137,8 +143,7 @@ class Commands:
                     if task.input.get("executionId"):  # a new key would answer a second question
                         going_on.add(task.id)
                     await self._at_rest(child_id)
-                    reopen = partial(_retry_agent, workflow_id=execution_id)
-                    if await self._engine.apply(child_id, reopen):
+                    if await self._engine.apply(child_id, retry_agent):
                         going_on.add(task.id)
                 elif inside_children and await self.resume_child(child_id):
                     going_on.add(task.id)
@@ -216,10 +221,6 @@ def _as_workflow(run: Run) -> WorkflowRun:
     return run
 
 
-def _retry_agent(run: Run, workflow_id: str) -> bool:
-    return agent_retry.retry_for(as_agent(run), workflow_id)
-
-
 def _check_retry(run: Run) -> None:
     if isinstance(run, AgentRun):
         agent_retry.check_retry(run)
@@ -230,10 +231,6 @@ def _check_retry(run: Run) -> None:
 def _refuse_stopped_root(run: Run) -> None:
     if isinstance(run, AgentRun) and run.execution.root_id == run.id:
         agent_retry.refuse_if_stopped(run)
-
-
-def _last_reopened(run: Run) -> int:
-    return run.execution.reopened
 
 
 def _reopened_at(run: Run) -> int:

@@ -64,12 +64,9 @@ def _input(run: Run) -> Json:
         facts["failureTaskId"] = min(failed, key=lambda t: t.status is TaskStatus.CANCELED).id
     given = run.input | from_python(facts)
     # A chain of failures would otherwise double in size at each link.
-    view = workflow_view(run) | {"input": _without_history(run.input)}
+    own_input = {key: value for key, value in run.input.items() if key != "failedWorkflow"}
+    view = workflow_view(run) | {"input": own_input}
     try:
         return within_limits(given | {"failedWorkflow": from_python(view)})
     except InvalidError:
         return within_limits(given | {"failedWorkflow": {"workflowId": run.id}})
-
-
-def _without_history(given: Json) -> Json:
-    return {key: value for key, value in given.items() if key != "failedWorkflow"}

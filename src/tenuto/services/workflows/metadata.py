@@ -69,15 +69,16 @@ class Metadata:
         return {"bulkSuccessfulResults": names, "bulkErrorResults": {}}, warnings
 
     async def workflow(self, name: str, version: int | None) -> Json:
-        return await self._workflow_view(await find_workflow(self._catalog, name, version))
+        entry = await find_workflow(self._catalog, name, version)
+        return await self._stored(entry, _WORKFLOW_DEFAULTS)
 
     async def workflows(self) -> list[Json]:
         entries = await self._catalog.entries(Kind.WORKFLOW)
-        return [await self._workflow_view(entry) for entry in entries]
+        return [await self._stored(entry, _WORKFLOW_DEFAULTS) for entry in entries]
 
     async def latest_workflows(self) -> list[Json]:
         latest = {entry.name: entry for entry in await self._catalog.entries(Kind.WORKFLOW)}
-        return [await self._workflow_view(entry) for entry in latest.values()]
+        return [await self._stored(entry, _WORKFLOW_DEFAULTS) for entry in latest.values()]
 
     async def workflow_versions(self) -> dict[str, list[Json]]:
         by_name: dict[str, list[Json]] = {}
@@ -118,13 +119,9 @@ class Metadata:
         return [await self._stored(entry, task_def_view(known[entry.name])) for entry in entries]
 
     async def _task_entry(self, name: str) -> CatalogEntry:
-        entry = await self._catalog.find(TASK, name)
-        if entry is None:
-            raise NotFoundError(f"No such task definition: {name}")
-        return entry
-
-    async def _workflow_view(self, entry: CatalogEntry) -> Json:
-        return await self._stored(entry, _WORKFLOW_DEFAULTS)
+        if entry := await self._catalog.find(TASK, name):
+            return entry
+        raise NotFoundError(f"No such task definition: {name}")
 
     async def _stored(self, entry: CatalogEntry, defaults: Json) -> Json:
         source = without_nulls(await self._catalog.source(entry.hash))
@@ -136,8 +133,7 @@ def _times(entry: CatalogEntry) -> Json:
 
 
 async def find_workflow(catalog: Catalog, name: str, version: int | None) -> CatalogEntry:
-    entry = await catalog.find(Kind.WORKFLOW, name, version)
-    if entry is None:
-        which = "" if version is None else f", version {version}"
-        raise NotFoundError(f"No such workflow: {name}{which}")
-    return entry
+    if entry := await catalog.find(Kind.WORKFLOW, name, version):
+        return entry
+    which = "" if version is None else f", version {version}"
+    raise NotFoundError(f"No such workflow: {name}{which}")

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Self
 
-from tenuto.model.records import Event, Rows
+from tenuto.model.records import Rows
 from tenuto.store import sql
 from tenuto.store.postgres.commit import commit_batch, prepare
 from tenuto.store.postgres.peers import PostgresPeers
 from tenuto.store.postgres.pool import Connection, Pool
 from tenuto.store.postgres.removal import remove_conversation, remove_runs
 from tenuto.store.postgres.schema import migrate
-from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, Search
 from tenuto.store.queries import POSTGRES, Finder
-from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
+from tenuto.store.rows import Row, decode_rows
 
 _READERS = 4
 
@@ -42,7 +42,7 @@ async def _plan_each_time(connection: Connection) -> None:
     await connection.execute("SET plan_cache_mode = force_custom_plan")
 
 
-class PostgresStore:
+class PostgresStore(sql.SqlStore):
     key_file = None
 
     def __init__(self, url: str) -> None:
@@ -76,39 +76,13 @@ class PostgresStore:
             return decode_rows(row[:4], *row[4:])
         return None
 
-    async def execution_of_task(self, task_id: str) -> str | None:
-        found: str | None = await self._reads.value(sql.EXECUTION_OF_TASK, task_id)
-        return found
-
-    async def count_started_with(self, name: str, start_key: str) -> int:
-        return int(await self._reads.value(sql.COUNT_STARTED_WITH, name, start_key))
-
     async def search(self, query: Search) -> tuple[int, list[Rows]]:
         count, page, values = sql.search(query, _PROMPT_CONTAINS)
         total = await self._searches.value(count, *values)
         return total, [decode_rows(row[1:]) for row in await self._searches.rows(page, *values)]
 
-    async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]:
-        rows = await self._reads.rows(sql.EVENTS, root_id, after, limit)
-        return [(event_id, decode_event(body)) for event_id, body in rows]
-
-    async def last_event(self, root_id: str) -> int:
-        return int(await self._reads.value(sql.LAST_EVENT, root_id))
-
-    async def timers(self, until: int, limit: int) -> list[tuple[str, int]]:
-        return [tuple(row) for row in await self._reads.rows(sql.TIMERS, until, limit)]
-
-    async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
-        return [QueuedTask(*row) for row in await self._reads.rows(sql.QUEUED, queue, limit)]
-
     async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
         return [tuple(row) for row in await self._reads.rows(_ORPHANED_CLAIMS, node)]
-
-    async def catalog(self) -> list[CatalogEntry]:
-        return [CatalogEntry(*row) for row in await self._reads.rows(sql.CATALOG)]
-
-    async def definition(self, content_hash: str) -> bytes:
-        return decode_definition(await self.select(sql.DEFINITION, content_hash))
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
@@ -116,9 +90,6 @@ class PostgresStore:
             await db.execute(_KEEP_DEFINITION, entry.hash)
             await db.execute(sql.INSERT_DEFINITION, entry.hash, body)
             return bool(await db.fetch(f"{statement} RETURNING 1", *entry))
-
-    async def unregister(self, kind: str, name: str, version: int) -> bool:
-        return bool(await self._commits.rows(f"{sql.UNREGISTER} RETURNING 1", kind, name, version))
 
     async def select(self, statement: str, *values: object) -> list[Row]:
         return [tuple(row) for row in await self._reads.rows(statement, *values)]

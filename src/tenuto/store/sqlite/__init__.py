@@ -15,11 +15,11 @@ from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
 from tenuto.model.errors import UnavailableError
-from tenuto.model.records import Event, Rows
+from tenuto.model.records import Rows
 from tenuto.store import sql
-from tenuto.store.protocol import CatalogEntry, Change, QueuedTask, Search
+from tenuto.store.protocol import CatalogEntry, Change, Search
 from tenuto.store.queries import SQLITE, Finder
-from tenuto.store.rows import Row, decode_definition, decode_event, decode_rows
+from tenuto.store.rows import Row, decode_rows
 from tenuto.store.sqlite.commit import Batches
 from tenuto.store.sqlite.file import connect, for_sqlite, open_for_writing
 from tenuto.store.sqlite.removal import remove_conversation, remove_runs
@@ -32,7 +32,7 @@ _PROMPT_CONTAINS = """instr(lower((
 )), lower({}))"""
 
 
-class SqliteStore:
+class SqliteStore(sql.SqlStore):
     peers = None
 
     def __init__(self, path: Path, guest: bool = False) -> None:
@@ -68,54 +68,20 @@ class SqliteStore:
             return decode_rows(tuple(head), *parts)
         return None
 
-    async def execution_of_task(self, task_id: str) -> str | None:
-        return next((row[0] for row in self._read(sql.EXECUTION_OF_TASK, task_id)), None)
-
-    async def count_started_with(self, name: str, start_key: str) -> int:
-        return int(self._read(sql.COUNT_STARTED_WITH, name, start_key)[0][0])
-
     async def search(self, query: Search) -> tuple[int, list[Rows]]:
         count, page, values = sql.search(query, _PROMPT_CONTAINS)
-
-        def scan() -> tuple[int, list[Rows]]:
-            with _unavailable_on_failure(), closing(connect(self._path)) as db:
-                (total,) = db.execute(for_sqlite(count), values).fetchone()
-                return total, [decode_rows(row[1:]) for row in db.execute(for_sqlite(page), values)]
-
-        return await asyncio.to_thread(scan)
-
-    async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]:
-        rows = self._read(sql.EVENTS, root_id, after, limit)
-        return [(event_id, decode_event(body)) for event_id, body in rows]
-
-    async def last_event(self, root_id: str) -> int:
-        return int(self._read(sql.LAST_EVENT, root_id)[0][0])
-
-    async def timers(self, until: int, limit: int) -> list[tuple[str, int]]:
-        return self._read(sql.TIMERS, until, limit)
-
-    async def queued(self, queue: str, limit: int) -> list[QueuedTask]:
-        return [QueuedTask(*row) for row in self._read(sql.QUEUED, queue, limit)]
+        [(total,)] = await self._read_on_a_thread(count, values)
+        return total, [decode_rows(row[1:]) for row in await self._read_on_a_thread(page, values)]
 
     async def orphaned_claims(self, node: str) -> list[tuple[str, str]]:
         # The lock on the file proves that every other node is dead.
         return self._read(_ORPHANED_CLAIMS, node)
-
-    async def catalog(self) -> list[CatalogEntry]:
-        return [CatalogEntry(*row) for row in self._read(sql.CATALOG)]
-
-    async def definition(self, content_hash: str) -> bytes:
-        return decode_definition(self._read(sql.DEFINITION, content_hash))
 
     async def register(self, entry: CatalogEntry, body: bytes, *, overwrite: bool) -> bool:
         async with self._transaction() as db:
             db.execute(for_sqlite(sql.INSERT_DEFINITION), (entry.hash, body))
             statement = sql.REGISTER if overwrite else sql.REGISTER_IF_NEW
             return db.execute(for_sqlite(statement), entry).rowcount == 1
-
-    async def unregister(self, kind: str, name: str, version: int) -> bool:
-        async with self._transaction() as db:
-            return db.execute(for_sqlite(sql.UNREGISTER), (kind, name, version)).rowcount == 1
 
     async def select(self, statement: str, *values: object) -> list[Row]:
         return self._read(statement, *values)

@@ -4,19 +4,9 @@ import sqlite3
 from collections.abc import Sequence
 
 from tenuto.model.codec import as_text
+from tenuto.store import writes
 from tenuto.store.protocol import Change, SlotTakenError
 from tenuto.store.sql import INSERT_DEFINITION
-from tenuto.store.writes import (
-    IDENTITY,
-    INDEXED_STATE,
-    PLAIN_STATE,
-    STATE,
-    WRITES,
-    Write,
-    Writes,
-    identity_of,
-    state_of,
-)
 
 _REVISIONS = """
     SELECT e.id, e.number, e.revision, t.last_event
@@ -24,7 +14,7 @@ _REVISIONS = """
     LEFT JOIN trees t ON t.root = e.number"""
 
 
-def _statement(write: Write) -> str:
+def _statement(write: writes.Write) -> str:
     if write.deletes:
         return f"DELETE FROM {write.table} WHERE {' AND '.join(f'{n} = ?' for n in write.names)}"
     return f"{_insert(write.table, write.names)} {write.on_conflict}"
@@ -34,15 +24,16 @@ def _insert(table: str, names: list[str]) -> str:
     return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
 
 
+_SET_PLAIN_STATE = ", ".join(f"{column} = ?" for column in writes.PLAIN_STATE)
 _STATEMENTS = {
     "insert_definition": INSERT_DEFINITION.replace("$", "?"),
-    "insert_execution": _insert("executions", ["number", *IDENTITY, *STATE]),
-    "update_execution": f"UPDATE executions SET {' = ?, '.join(PLAIN_STATE)} = ? WHERE number = ?",
+    "insert_execution": _insert("executions", ["number", *writes.IDENTITY, *writes.STATE]),
+    "update_execution": f"UPDATE executions SET {_SET_PLAIN_STATE} WHERE number = ?",
     # Apart, because SQLite rewrites a column's indexes even when it is set to what it was.
     "update_indexed": f"""
-        UPDATE executions SET ({", ".join(INDEXED_STATE)}) = (?1, ?2, ?3, ?4)
-        WHERE number = ?5 AND ({", ".join(INDEXED_STATE)}) IS NOT (?1, ?2, ?3, ?4)""",
-    **{name: _statement(write) for name, write in WRITES.items()},
+        UPDATE executions SET ({", ".join(writes.INDEXED_STATE)}) = (?1, ?2, ?3, ?4)
+        WHERE number = ?5 AND ({", ".join(writes.INDEXED_STATE)}) IS NOT (?1, ?2, ?3, ?4)""",
+    **{name: _statement(write) for name, write in writes.WRITES.items()},
     "insert_tree": "INSERT INTO trees VALUES (?, 0, 0, 0)",
     "insert_event": "INSERT INTO events VALUES (?, ?, ?)",
     "update_tree": """
@@ -67,7 +58,7 @@ class Batches:
         revisions = {row[0]: row[2] for row in found}
         last_events = {row[1]: row[3] for row in found}
 
-        writes, conflicts = Writes(), set()
+        rows, conflicts = writes.Writes(), set()
         for change in batch:
             run = change.execution
             if revisions.get(run.id, 0) != change.revision:
@@ -77,12 +68,12 @@ class Batches:
                 self._last_number += 1
                 numbers[run.id] = self._last_number
             root = numbers[run.root_id]
-            _add_execution(writes, change, numbers[run.id])
-            last_events[root] = _add_events(writes, change, root, last_events.get(root, 0))
+            _add_execution(rows, change, numbers[run.id])
+            last_events[root] = _add_events(rows, change, root, last_events.get(root, 0))
         for name, statement in _STATEMENTS.items():
-            if name in writes:
+            if name in rows:
                 try:
-                    self._db.executemany(statement, writes[name])
+                    self._db.executemany(statement, rows[name])
                 except sqlite3.IntegrityError as error:
                     if name == "occupy":
                         raise SlotTakenError(str(error)) from error
@@ -90,27 +81,29 @@ class Batches:
         return conflicts
 
 
-def _add_execution(writes: Writes, change: Change, number: int) -> None:
+def _add_execution(rows: writes.Writes, change: Change, number: int) -> None:
     run = change.execution
     if change.revision:
-        state, split = state_of(change), len(INDEXED_STATE)
-        writes["update_indexed"].append((*state[:split], number))
-        writes["update_execution"].append((*state[split:], number))
+        state, split = writes.state_of(change), len(writes.INDEXED_STATE)
+        rows["update_indexed"].append((*state[:split], number))
+        rows["update_execution"].append((*state[split:], number))
     else:
-        writes["insert_execution"].append((number, *identity_of(change), *state_of(change)))
+        rows["insert_execution"].append(
+            (number, *writes.identity_of(change), *writes.state_of(change))
+        )
         if run.id == run.root_id:
-            writes["insert_tree"].append((number,))
+            rows["insert_tree"].append((number,))
     if change.definition:
-        writes["insert_definition"].append((run.definition, change.definition))
-    writes.add(change, number)
+        rows["insert_definition"].append((run.definition, change.definition))
+    rows.add(change, number)
 
 
-def _add_events(writes: Writes, change: Change, root: int, last_event: int) -> int:
+def _add_events(rows: writes.Writes, change: Change, root: int, last_event: int) -> int:
     """Number a change's events on from `last_event`, and return the last number used."""
     for body in change.events:
         last_event += 1
-        writes["insert_event"].append((root, last_event, body))
+        rows["insert_event"].append((root, last_event, body))
     usage = (change.prompt_tokens, change.completion_tokens)
     if change.events or any(usage):
-        writes["update_tree"].append((root, last_event, *usage))
+        rows["update_tree"].append((root, last_event, *usage))
     return last_event
