@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 
@@ -18,25 +18,33 @@ _HEADERS = {
 }
 
 
-async def send_events(request: web.Request, events: AsyncIterator[Json]) -> web.StreamResponse:
+@asynccontextmanager
+async def event_stream(request: web.Request) -> AsyncIterator[web.StreamResponse]:
+    """Aborted unless the block finishes: clients take a clean close for the end of the run."""
     response = web.StreamResponse(headers=_HEADERS)
     await response.prepare(request)
-    await response.write(b":connected\n\n")
-    heartbeat = asyncio.create_task(_beat(response))
     finished = False
     try:
         with suppress(UnavailableError, ConnectionError):
+            yield response
+            finished = True
+    finally:
+        if not finished and request.transport:
+            request.transport.abort()
+
+
+async def send_events(request: web.Request, events: AsyncIterator[Json]) -> web.StreamResponse:
+    async with event_stream(request) as response:
+        await response.write(b":connected\n\n")
+        heartbeat = asyncio.create_task(_beat(response))
+        try:
             async for event in events:
                 # Live text has no id, so `Last-Event-ID` stays that of the last stored event.
                 head = f"id:{event['id']}\n" if "id" in event else ""
                 head += f"event:{event['type']}\ndata:"
                 await response.write(head.encode() + encode_line(event) + b"\n\n")
-            finished = True
-    finally:
-        heartbeat.cancel()
-        # The SDK reconnects after a broken connection, but takes a clean close for success.
-        if not finished and request.transport:
-            request.transport.abort()
+        finally:
+            heartbeat.cancel()
     return response
 
 

@@ -1,6 +1,5 @@
 """`tenuto deploy`: store agents and workflows on a server."""
 
-import sys
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -59,7 +58,7 @@ async def _deploy(server: str, definitions: list[Definition], as_json: bool) -> 
             if not as_json:
                 _show(results[-1])
     if as_json:
-        terminal.write_json(msgspec.to_builtins(results), sys.stdout)
+        terminal.write_json(msgspec.to_builtins(results))
 
 
 async def _check(api: Rest, definition: Definition) -> None:

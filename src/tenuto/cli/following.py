@@ -28,8 +28,7 @@ def follow(server: str, run_id: str, *, interview: bool = False) -> Json:
 
 
 def read_run(server: str, run_id: str) -> Json:
-    run: Json = ask(server, Json, "GET", "workflow", run_id)
-    return run
+    return ask(server, Json, "GET", "workflow", run_id)
 
 
 def _until(ended: Callable[[], Json | None]) -> Json:
@@ -65,7 +64,7 @@ class _Follower:
                 self._statuses[task["taskId"]] = status
                 line = f"{task['referenceTaskName']} ({task['taskType']}) {status}"
                 reason = task.get("reasonForIncompletion")
-                say(f"{line}: {reason}" if reason else line, layout.colour_of(status))
+                say(f"{line}: {reason}" if reason else line, layout.COLOURS.get(status))
         if run["status"] not in LIVE:
             return run
         self._handle_pauses()

@@ -20,7 +20,7 @@ def inbox(server: str, run: str | None, limit: int, as_json: bool) -> None:
     page = ask(server, Json, "GET", "inbox", query=query)
     pauses = page["pauses"]
     if as_json:
-        terminal.write_json(pauses, sys.stdout)
+        terminal.write_json(pauses)
     elif pauses:
         layout.table(("ID", "RUN", "NAME", "KIND", "WAITING", "FOR"), [_row(p) for p in pauses])
         terminal.say("Read one in full and answer it: tenuto answer ID")
@@ -107,8 +107,7 @@ def _find(server: str, typed: str) -> Json:
     found = client.starting_with(server, typed)
     id = client.only(typed, found["pauses"] + found["runs"], "pause or run", "tenuto inbox")
     if found["pauses"]:
-        pause: Json = ask(server, Json, "GET", "inbox", id)
-        return pause
+        return ask(server, Json, "GET", "inbox", id)
     pauses = open_pauses(server, id)
     # A workflow that asks on its agent's behalf passes the answer on itself.
     pauses = [each for each in pauses if each["executionId"] == id] or pauses
@@ -137,8 +136,7 @@ def _has_had_an_answer(server: str, run_id: str) -> bool:
 
 
 def _send(server: str, pause: Json, body: Json) -> Json:
-    answered: Json = ask(server, Json, "POST", "inbox", pause["id"], "answer", body=body)
-    return answered
+    return ask(server, Json, "POST", "inbox", pause["id"], "answer", body=body)
 
 
 def _decision(pause: Json, approved: bool, reason: str) -> Json:
@@ -191,13 +189,8 @@ def _typed(prompt: str, required: bool = True) -> str:
 
 def _row(pause: Json) -> list[str]:
     wanted = ", ".join(map(_call, pause["calls"])) if "calls" in pause else pause["question"]
-    named = [
-        client.short(pause["id"]),
-        client.short(pause["executionId"]),
-        pause["name"],
-        pause["kind"],
-    ]
-    return [*named, layout.elapsed(pause["openedAt"]), wanted]
+    ids = client.short(pause["id"]), client.short(pause["executionId"])
+    return [*ids, pause["name"], pause["kind"], layout.elapsed(pause["openedAt"]), wanted]
 
 
 def _call(call: Json) -> str:

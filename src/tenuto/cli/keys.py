@@ -1,6 +1,5 @@
 """`tenuto keys`: access keys, changed in the database itself, so that the first needs no key."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,7 +17,7 @@ async def create(db: str, name: str, role: Role, secrets: list[str], as_json: bo
     place = without_password(db) if "://" in db else Path(db).expanduser().resolve()
     terminal.say(f"Made the {role} key {name} in {place}. Its secret is shown only now.")
     if as_json:
-        terminal.write_json(asdict(key) | {"secret": secret}, sys.stdout)
+        terminal.write_json(asdict(key) | {"secret": secret})
     else:
         terminal.show(f"CONDUCTOR_AUTH_KEY={key.id}")
         terminal.show(f"CONDUCTOR_AUTH_SECRET={secret}")
@@ -28,7 +27,7 @@ async def show(db: str, as_json: bool) -> None:
     async with app.keys_in(_existing(db)) as keys:
         found = await keys.list()
     if as_json:
-        terminal.write_json([asdict(key) for key in found], sys.stdout)
+        terminal.write_json([asdict(key) for key in found])
     elif found:
         heads = ("ID", "NAME", "ROLE", "CREATED", "REVOKED", "SECRETS")
         layout.table(heads, [_row(key) for key in found])

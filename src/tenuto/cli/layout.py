@@ -11,7 +11,7 @@ from tenuto.cli.terminal import harmless, say
 from tenuto.model.codec import Json, as_text
 from tenuto.model.workflows import WorkflowStatus
 
-_COLOURS = {
+COLOURS = {
     "COMPLETED": "green",
     **dict.fromkeys(("RUNNING", "IN_PROGRESS", "SCHEDULED"), "cyan"),
     **dict.fromkeys(("PAUSED", "COMPLETED_WITH_ERRORS", "CANCELED", "TERMINATED"), "yellow"),
@@ -20,10 +20,6 @@ _COLOURS = {
 _GAP = "  "
 _NARROWEST = 20
 _LONGEST_VALUE = 200
-
-
-def colour_of(status: str) -> str | None:
-    return _COLOURS.get(status)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -36,7 +32,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for line in lines:
         cells = [*map(str.ljust, line[:-1], widths), _cut(line[-1], widths[-1])]
         styled = [
-            typer.style(cell, fg=colour_of(cell.strip()) if heading == "STATUS" else None)
+            typer.style(cell, fg=COLOURS.get(cell.strip()) if heading == "STATUS" else None)
             for heading, cell in zip(headings, cells, strict=True)
         ]
         typer.secho(_GAP.join(styled if line is not headings else cells), bold=line is headings)

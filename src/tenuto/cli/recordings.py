@@ -1,6 +1,5 @@
 """`tenuto export` and `tenuto replay`: a run as a file, and that file as a test."""
 
-import sys
 from pathlib import Path
 
 import typer
@@ -20,7 +19,7 @@ _COLOURS = {"-": "red", "+": "green", "@": "cyan"}
 def export(server: str, execution_id: str, output: Path | None) -> None:
     recording = ask(server, Json, "GET", "workflow", run_id(server, execution_id), "export")
     if output is None:
-        write_json(recording, sys.stdout)
+        write_json(recording)
         return
     try:
         with output.open("w", encoding="utf-8") as file:

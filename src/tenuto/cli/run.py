@@ -78,10 +78,8 @@ class _Attended(Tenuto):
 
     async def _attend_until_ended(self) -> Json:
         """A workflow may end while a question is open, so neither waits for the other."""
-        ended, attending = (
-            asyncio.create_task(self.wait(self._id)),
-            asyncio.create_task(self._attend()),
-        )
+        ended = asyncio.create_task(self.wait(self._id))
+        attending = asyncio.create_task(self._attend())
         try:
             await asyncio.wait([ended, attending], return_when=asyncio.FIRST_COMPLETED)
             if not ended.done():

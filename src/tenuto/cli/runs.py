@@ -1,6 +1,5 @@
 """`tenuto runs`, `show`, `cancel` and `retry`: a server's runs."""
 
-import sys
 from datetime import datetime
 
 from tenuto.cli import client, layout, terminal, why
@@ -21,7 +20,7 @@ def runs(
     page = client.ask(server, Json, "GET", "workflow", "search", query=asked)
     found = page["results"]
     if as_json:
-        terminal.write_json(found, sys.stdout)
+        terminal.write_json(found)
     elif found:
         headings = "ID", "NAME", "KIND", "STATUS", "STARTED", "TOOK", "NOTE"
         layout.table(headings, [_run_row(run) for run in found])
@@ -36,7 +35,7 @@ def show(server: str, id: str, to_the_end: bool, as_json: bool) -> bool:
     run_id = client.run_id(server, id)
     run = follow(server, run_id) if to_the_end else read_run(server, run_id)
     if as_json:
-        terminal.write_json(run, sys.stdout)
+        terminal.write_json(run)
     else:
         _describe(server, run)
     return not to_the_end or run["status"] == WorkflowStatus.COMPLETED
@@ -57,9 +56,9 @@ def retry(server: str, id: str, as_json: bool) -> None:
 def _report(server: str, run_id: str, as_json: bool) -> None:
     standing = client.ask(server, Json, "GET", "workflow", run_id, "status")
     if as_json:
-        terminal.write_json(standing, sys.stdout)
+        terminal.write_json(standing)
     else:
-        terminal.show(f"{run_id} is {standing['status']}", layout.colour_of(standing["status"]))
+        terminal.show(f"{run_id} is {standing['status']}", layout.COLOURS.get(standing["status"]))
 
 
 def _query(statuses: list[str], name: str | None) -> str:
@@ -84,7 +83,7 @@ def _run_row(run: Json) -> list[str]:
 
 def _describe(server: str, run: Json) -> None:
     run_id, status = run["workflowId"], run["status"]
-    terminal.show(f"{run['workflowName']} {run_id} is {status}", layout.colour_of(status))
+    terminal.show(f"{run['workflowName']} {run_id} is {status}", layout.COLOURS.get(status))
     facts = {
         "Reason": run.get("reasonForIncompletion"),
         "Started": iso_time(run["startTime"]),

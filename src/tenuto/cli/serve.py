@@ -33,16 +33,8 @@ async def _until_signalled(host: str, port: int, db: str, settings: app.Settings
         app.running(await app.open_store(db), settings) as running,
         app.listening(running, host, port) as port,
     ):
-        _announce(host, port, db)
+        url_host = f"[{host}]" if ":" in host else host
+        log.info("Listening on http://%s:%d, with %s", url_host, port, without_password(db))
         await first.wait()
         async with until(second):
             await running.drain()
-
-
-def _announce(host: str, port: int, db: str) -> None:
-    log.info(
-        "Listening on http://%s:%d, with %s",
-        f"[{host}]" if ":" in host else host,
-        port,
-        without_password(db),
-    )

@@ -1,6 +1,5 @@
 """`tenuto start`: start a deployed workflow or agent on a server."""
 
-import sys
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,9 +31,12 @@ def start(server: str, order: Order, wait: bool, as_json: bool) -> bool:
     run_id = uvloop.run(_start(server, order))
     if wait:
         terminal.say(f"Started {run_id}. It carries on if you press Ctrl-C")
-        return _report(follow(server, run_id), as_json)
+        run = follow(server, run_id)
+        completed = show_outcome(run)
+        terminal.write_json(run if as_json else run["output"])
+        return completed
     if as_json:
-        terminal.write_json({"id": run_id}, sys.stdout)
+        terminal.write_json({"id": run_id})
     else:
         terminal.show(run_id)
     return True
@@ -83,9 +85,3 @@ async def _advice(api: Rest, order: Order, error: TenutoError) -> str:
         await api.call("GET", "metadata", "workflow", name)
         return "A workflow has that name, so give --input KEY=TEXT in place of a prompt"
     return "Deploy it first: tenuto deploy FILE" if isinstance(error, NotFoundError) else ""
-
-
-def _report(run: Json, as_json: bool) -> bool:
-    completed = show_outcome(run)
-    terminal.write_json(run if as_json else run["output"], sys.stdout)
-    return completed

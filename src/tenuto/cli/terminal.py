@@ -70,7 +70,7 @@ def reserve_stdout() -> TextIO:
     return reserved
 
 
-def write_json(value: object, to: TextIO) -> None:
+def write_json(value: object, to: TextIO | None = None) -> None:
     print(harmless(json.dumps(value, indent=2, ensure_ascii=False)), file=to, flush=True)
 
 

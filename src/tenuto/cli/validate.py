@@ -1,7 +1,6 @@
 """`tenuto validate`: the checks that a server would make, with no server."""
 
 import logging
-import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -28,7 +27,7 @@ def validate(paths: list[Path], strict: bool, as_json: bool) -> bool:
     terminal.log_to_stderr(logging.ERROR, "%(message)s")  # the verdicts have the warnings
     verdicts = uvloop.run(_Checker().check(paths))
     if as_json:
-        terminal.write_json([asdict(verdict) for verdict in verdicts], sys.stdout)
+        terminal.write_json([asdict(verdict) for verdict in verdicts])
     else:
         for verdict in verdicts:
             _show(verdict)

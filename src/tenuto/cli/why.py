@@ -1,7 +1,5 @@
 """`tenuto why`: what blocks a run, and what to do about it."""
 
-import sys
-
 import msgspec
 
 from tenuto.cli import client, terminal
@@ -13,7 +11,7 @@ def why(server: str, id: str, as_json: bool) -> None:
     execution_id = client.run_id(server, id)
     explanation = client.ask(server, Explanation, "GET", "workflow", execution_id, "why")
     if as_json:
-        terminal.write_json(msgspec.to_builtins(explanation), sys.stdout)
+        terminal.write_json(msgspec.to_builtins(explanation))
         return
     terminal.show(f"{explanation.name} {explanation.execution_id} is {explanation.status}")
     show_causes(explanation)

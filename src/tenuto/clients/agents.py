@@ -9,19 +9,8 @@ import msgspec
 
 from tenuto.clients.http import header_safe
 from tenuto.clients.rest import Rest
-from tenuto.model.agent_client import (
-    ANSWERED_AT_HEADER,
-    KEY_HEADER,
-    OWNER_HEADER,
-    AgentCompiled,
-    AgentDeployed,
-    AgentSearch,
-    AgentStarted,
-    AgentStartRequest,
-    AgentStatus,
-    Owner,
-    SearchResult,
-)
+from tenuto.model import agent_client
+from tenuto.model.agent_client import AgentStarted, AgentStartRequest, AgentStatus, Owner
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, UnavailableError
 from tenuto.model.limits import MAX_REASON_CHARS
@@ -31,13 +20,13 @@ class HttpAgentClient:
     def __init__(self, rest: Rest) -> None:
         self._rest = rest
 
-    async def compile(self, request: AgentStartRequest) -> AgentCompiled:
+    async def compile(self, request: AgentStartRequest) -> agent_client.AgentCompiled:
         reply = await self._rest.call("POST", "agent", "compile", body=_body(request))
-        return self._rest.decode(reply, AgentCompiled)
+        return self._rest.decode(reply, agent_client.AgentCompiled)
 
-    async def deploy(self, request: AgentStartRequest) -> AgentDeployed:
+    async def deploy(self, request: AgentStartRequest) -> agent_client.AgentDeployed:
         reply = await self._rest.call("POST", "agent", "deploy", body=_body(request))
-        return self._rest.decode(reply, AgentDeployed)
+        return self._rest.decode(reply, agent_client.AgentDeployed)
 
     async def start(
         self, request: AgentStartRequest, *, owner: Owner | None = None
@@ -52,10 +41,10 @@ class HttpAgentClient:
         reply = await self._rest.call("GET", "agent", execution_id, "status", query=query)
         return self._rest.decode(reply, AgentStatus)
 
-    async def search(self, query: AgentSearch) -> SearchResult:
+    async def search(self, query: agent_client.AgentSearch) -> agent_client.SearchResult:
         filters = msgspec.to_builtins(query)
         reply = await self._rest.call("GET", "agent", "executions", query=filters)
-        return self._rest.decode(reply, SearchResult)
+        return self._rest.decode(reply, agent_client.SearchResult)
 
     async def respond(
         self, execution_id: str, answer: Json, *, key: str = "", owner: Owner | None = None
@@ -63,7 +52,7 @@ class HttpAgentClient:
         async with self._rest.request(
             "POST", "agent", execution_id, "respond", body=answer, headers=_headers(owner, key)
         ) as response:
-            answered = response.headers.get(ANSWERED_AT_HEADER, "")
+            answered = response.headers.get(agent_client.ANSWERED_AT_HEADER, "")
         return int(answered) if answered.isdecimal() else None
 
     async def stop(self, execution_id: str) -> None:
@@ -110,7 +99,7 @@ def _body(request: AgentStartRequest) -> AgentStartRequest:
 
 def _headers(owner: Owner | None, key: str = "") -> dict[str, str]:
     values = {
-        KEY_HEADER: key,
-        OWNER_HEADER: f"{owner.workflow_id}/{owner.task_id}" if owner else "",
+        agent_client.KEY_HEADER: key,
+        agent_client.OWNER_HEADER: f"{owner.workflow_id}/{owner.task_id}" if owner else "",
     }
     return {name: header_safe(value) for name, value in values.items() if value}

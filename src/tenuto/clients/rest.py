@@ -13,16 +13,9 @@ from yarl import URL
 
 from tenuto.clients.guard import EgressRefusedError
 from tenuto.clients.http import describe_failure, excerpt, header_safe, read_capped
+from tenuto.model import errors
 from tenuto.model.codec import encode, storable, whole_characters
-from tenuto.model.errors import (
-    ConflictError,
-    ForbiddenError,
-    InvalidError,
-    NotFoundError,
-    TenutoError,
-    UnauthorizedError,
-    UnavailableError,
-)
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError
 from tenuto.model.limits import LIMITS, MAX_BODY_BYTES, NESTING_CEILING
 from tenuto.model.traces import trace_carrier
 from tenuto.model.wire import Wire, convert
@@ -51,10 +44,10 @@ _TOKEN_HEADER = "X-Authorization"
 _ENVELOPE_LEVELS = 10  # what a reply may wrap around a payload that is at the nesting limit
 _REFUSALS: dict[int, type[TenutoError]] = {
     400: InvalidError,
-    401: UnauthorizedError,
-    403: ForbiddenError,
+    401: errors.UnauthorizedError,
+    403: errors.ForbiddenError,
     404: NotFoundError,
-    409: ConflictError,
+    409: errors.ConflictError,
     413: InvalidError,
     422: InvalidError,
 }
@@ -127,7 +120,7 @@ class Rest:
             return await self._send(method, url, body, headers)
         token = await self._token_other_than(None, self._login)
         response = await self._send(method, url, body, {**headers, _TOKEN_HEADER: token})
-        if response.status != UnauthorizedError.status:
+        if response.status != errors.UnauthorizedError.status:
             return response
         response.release()
         token = await self._token_other_than(token, self._login)
@@ -171,9 +164,8 @@ class Rest:
 
 
 def typed(value: Any, kind: type[T]) -> T:
-    spare = (
-        NESTING_CEILING - LIMITS.nesting + _ENVELOPE_LEVELS
-    )  # the server's limits may be higher than ours
+    # The server's limits may be higher than ours.
+    spare = NESTING_CEILING - LIMITS.nesting + _ENVELOPE_LEVELS
     return convert(storable(value, -spare), kind)
 
 

@@ -3,15 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tenuto.console.schema_forms import (
-    Field,
-    Typed,
-    field_of,
-    fields_of,
-    filled,
-    further,
-    schema_like,
-)
+from tenuto.console import schema_forms
+from tenuto.console.schema_forms import Field, Typed, field_of, filled
 from tenuto.model.codec import Json, encode
 from tenuto.model.errors import InvalidError, located
 
@@ -91,7 +84,10 @@ def _approval(pause: Json) -> PauseForm:
 
 
 def _call(call: Json, name: str) -> CallForm:
-    arguments = [*fields_of(schema_like(call["args"]), name), further("Other arguments", name)]
+    arguments = [
+        *schema_forms.fields_of(schema_forms.schema_like(call["args"]), name),
+        schema_forms.further("Other arguments", name),
+    ]
     reason = Field(f"{name}.reason", ("reason",), "Note for the agent", "text")
     return CallForm(call, f"{name}.decision", arguments, reason)
 
@@ -135,12 +131,12 @@ def _words(title: str, label: str) -> PauseForm:
 
 def _from_schema(pause: Json) -> PauseForm:
     schema, title = pause["responseSchema"], pause["kind"].replace("_", " ").capitalize()
-    fields = fields_of(schema or _ANY_ANSWER)
+    fields = schema_forms.fields_of(schema or _ANY_ANSWER)
     if not fields:
         whole = field_of("response", {"title": "Answer"} | schema, required=True)
         return PauseForm(title, [Button("send", "Send", "primary", [whole])], is_bare=True)
     if pause["kind"] == "task":  # its author's schema can ask for more than fields can say
-        fields.append(further("Other output"))
+        fields.append(schema_forms.further("Other output"))
     return PauseForm(title, [Button("send", "Send", "primary", fields)])
 
 

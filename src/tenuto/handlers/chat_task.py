@@ -140,9 +140,8 @@ def _append(messages: list[Message], given: _Message, text: str) -> None:
             raise InvalidError("a `tool` message needs `toolCalls`, to say what it answers")
         asking = next((m for m in reversed(messages) if m.role != "tool"), Message("user"))
         asked = {call.task_reference_name for call in asking.tool_calls or ()}
-        if (
-            calls[0].task_reference_name not in asked
-        ):  # providers refuse a result with no matching call
+        # Providers refuse a result with no matching call.
+        if calls[0].task_reference_name not in asked:
             messages.append(Message("assistant", tool_calls=calls))
         for call in given.tool_calls:
             result = text if call.output is None else as_text(call.output)

@@ -10,15 +10,8 @@ from msgspec import Meta
 from multidict import CIMultiDict
 from yarl import URL
 
+from tenuto.clients import http
 from tenuto.clients.guard import EgressRefusedError
-from tenuto.clients.http import (
-    TooLargeError,
-    describe_failure,
-    excerpt,
-    header_safe,
-    never_connected,
-    read_capped,
-)
 from tenuto.handlers.deadline import CALL_SECONDS, within_deadline
 from tenuto.model.codec import Json, as_text, parse, whole_characters
 from tenuto.model.errors import InvalidError
@@ -63,7 +56,7 @@ class HttpCall:
         except InvalidError as error:
             reason = f"Invalid HTTP request: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
-        except TooLargeError as error:
+        except http.TooLargeError as error:
             reason = f"{task.task_def_name}: {error}"
             return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
 
@@ -71,9 +64,9 @@ class HttpCall:
         try:
             response, body = await self.send(request, idempotency_key, LIMITS.tool_result_bytes)
         except (aiohttp.ClientError, TimeoutError) as error:
-            reason = f"The HTTP request failed: {describe_failure(error)}"
+            reason = f"The HTTP request failed: {http.describe_failure(error)}"
             result = task.result(TaskStatus.FAILED, reason=reason)
-            result.outcome_unknown = not never_connected(error)
+            result.outcome_unknown = not http.never_connected(error)
             return result
         text = _text(body, response.charset)
         output = {"response": _described(response, text)}
@@ -81,7 +74,7 @@ class HttpCall:
             result = task.result(TaskStatus.COMPLETED, output)
             result.async_complete = _completes_later(task)
             return result
-        said = excerpt(text or response.reason or "", _secrets(request))
+        said = http.excerpt(text or response.reason or "", _secrets(request))
         result = task.result(TaskStatus.FAILED, output, f"HTTP {response.status}: {said}")
         result.outcome_unknown = response.status in _GATEWAY_HAD_NO_REPLY
         return result
@@ -108,7 +101,7 @@ class HttpCall:
                 sock_read=request.read_time_out / 1000 or None,
             ),
         ) as response:
-            return response, await read_capped(response, limit)
+            return response, await http.read_capped(response, limit)
 
 
 def _completes_later(task: Task) -> bool:
@@ -140,7 +133,7 @@ async def _send_once(
     try:
         return await onward(request)
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        if never_connected(error):
+        if http.never_connected(error):
             raise
         raise aiohttp.ClientConnectionError from error
 
@@ -161,7 +154,7 @@ def _url(uri: str) -> URL:
 
 def _headers(request: HttpRequest, idempotency_key: str) -> CIMultiDict[str]:
     accept = request.accept if isinstance(request.accept, str) else ", ".join(request.accept)
-    headers = {"Accept": accept, "Idempotency-Key": header_safe(idempotency_key)}
+    headers = {"Accept": accept, "Idempotency-Key": http.header_safe(idempotency_key)}
     if request.body is not None:
         headers["Content-Type"] = request.content_type
     given = {name: value for name, value in request.headers.items() if value is not None}

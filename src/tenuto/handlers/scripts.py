@@ -11,10 +11,12 @@ from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import convert
 
 
-class Inline:
+class _ScriptTask:
     def __init__(self, scripts: Scripts) -> None:
         self._scripts = scripts
 
+
+class Inline(_ScriptTask):
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
             return task.result(TaskStatus.COMPLETED, {"result": await self._evaluate(task)})
@@ -33,11 +35,8 @@ class Inline:
         return await self._scripts.javascript(source, task.input_data, task.workflow_instance_id)
 
 
-class Lambda:
+class Lambda(_ScriptTask):
     """The forerunner of INLINE. Its script is the body of a function."""
-
-    def __init__(self, scripts: Scripts) -> None:
-        self._scripts = scripts
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
@@ -50,10 +49,7 @@ class Lambda:
         return task.result(TaskStatus.COMPLETED, {"result": value})
 
 
-class JqTransform:
-    def __init__(self, scripts: Scripts) -> None:
-        self._scripts = scripts
-
+class JqTransform(_ScriptTask):
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:
             query = _source(task, "queryExpression")
@@ -75,11 +71,8 @@ def _failure(task: Task, status: TaskStatus, error: InvalidError) -> TaskResult:
     return task.result(status, {"error": str(error)}, str(error))
 
 
-class Condition:
+class Condition(_ScriptTask):
     """The script of a SWITCH, a DECISION or a DO_WHILE."""
-
-    def __init__(self, scripts: Scripts) -> None:
-        self._scripts = scripts
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         source, bindings = task.input_data["source"], task.input_data["bindings"]
@@ -90,11 +83,8 @@ class Condition:
         return task.result(TaskStatus.COMPLETED, {"result": value})
 
 
-class RegexSearch:
+class RegexSearch(_ScriptTask):
     """A guardrail's patterns. A match can take very long, so it runs in a child process."""
-
-    def __init__(self, scripts: Scripts) -> None:
-        self._scripts = scripts
 
     async def run(self, task: Task, context: Context) -> TaskResult:
         try:

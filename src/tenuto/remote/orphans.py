@@ -84,11 +84,10 @@ class Orphans:
 
     async def _check(self, execution_id: str) -> None:
         run = await self._runtime.status(execution_id)
+        owner = run.owner or self._followed.get(execution_id)
         if run.is_complete:
             self._followed.pop(execution_id, None)
-        elif (owner := run.owner or self._followed.get(execution_id)) and await self._has_abandoned(
-            owner
-        ):
+        elif owner and await self._has_abandoned(owner):
             reason = f"Workflow {owner.workflow_id} no longer waits for this run"
             await self._runtime.cancel(execution_id, reason, owner=owner)
             log.info("Cancelled run %s: %s", execution_id, reason)

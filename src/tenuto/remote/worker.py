@@ -13,24 +13,10 @@ from tenuto.clients.http import open_operator_session, open_session
 from tenuto.clients.rest import Login, Rest, login_from
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.functions import tool_specs
+from tenuto.model import errors, tasks
 from tenuto.model.chat import ToolSpec
-from tenuto.model.errors import (
-    ForbiddenError,
-    InvalidError,
-    TenutoError,
-    UnauthorizedError,
-    UnavailableError,
-    located,
-)
+from tenuto.model.errors import InvalidError, TenutoError, located
 from tenuto.model.handlers import Handler
-from tenuto.model.tasks import (
-    AGENT,
-    AGENT_TYPES,
-    CANCEL_AGENT,
-    GET_AGENT_CARD,
-    HTTP,
-    LLM_CHAT_COMPLETE,
-)
 from tenuto.remote.orphans import Orphans
 from tenuto.remote.outage import Outage
 from tenuto.remote.poller import Poller
@@ -54,7 +40,11 @@ class WorkerSettings:
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
 
     def __post_init__(self) -> None:
-        if taken := self.functions.keys() & {*AGENT_TYPES, HTTP, LLM_CHAT_COMPLETE}:
+        if taken := self.functions.keys() & {
+            *tasks.AGENT_TYPES,
+            tasks.HTTP,
+            tasks.LLM_CHAT_COMPLETE,
+        }:
             raise InvalidError(f"A function cannot be named {min(taken)}: that is a built-in task")
         if not self.agents and not self.functions:
             raise InvalidError("With --no-agents and no module, there is nothing to do")
@@ -79,9 +69,9 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
         orphans = Orphans(AimedResumes(agent, server), server, runtime)
         remote_tasks = RemoteTasks(agent, orphans, server)
         built_in: dict[str, Handler] = {
-            AGENT: remote_tasks,
-            GET_AGENT_CARD: GetAgentCard(session),
-            CANCEL_AGENT: CancelAgent(runtime, session),
+            tasks.AGENT: remote_tasks,
+            tasks.GET_AGENT_CARD: GetAgentCard(session),
+            tasks.CANCEL_AGENT: CancelAgent(runtime, session),
         }
         handlers = {**(built_in if settings.agents else {}), **settings.functions}
 
@@ -115,7 +105,7 @@ async def _announce(server: ConductorClient, tools: list[ToolSpec]) -> None:
     while True:
         try:
             await server.announce(tools)
-        except (UnavailableError, UnauthorizedError, ForbiddenError) as error:
+        except (errors.UnavailableError, errors.UnauthorizedError, errors.ForbiddenError) as error:
             await asyncio.sleep(outage.failed(error))
             continue
         except TenutoError as error:

@@ -76,9 +76,8 @@ class Methods:
             return self._stream(task, _is_working(task))
         if (state := task["status"]["state"]) in ENDED:
             raise RpcError(Code.UNSUPPORTED_OPERATION, f"Task {given.id} is {state}: use GetTask")
-        return self._stream(
-            task, follow=True
-        )  # if it needs input, wait for the result of the answer
+        # If it needs input, wait for the result of the answer.
+        return self._stream(task, follow=True)
 
     async def _stream(self, task: Json, follow: bool) -> Stream:
         """The task as it is, then its changes until it ends or asks for input."""

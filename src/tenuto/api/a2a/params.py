@@ -8,15 +8,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tenuto.api.a2a.versions import V0_3, Version, state_in_v1
-from tenuto.model.a2a import (
-    MEDIA_TYPES,
-    Code,
-    Incoming,
-    RpcError,
-    State,
-    TaskQuery,
-    standard_base64,
-)
+from tenuto.model import a2a
+from tenuto.model.a2a import MEDIA_TYPES, Code, RpcError, State
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 from tenuto.model.media import may_be_readable
@@ -114,7 +107,7 @@ def checked(configuration: Configuration | None) -> Configuration:
     return wanted
 
 
-def incoming(message: Message, version: Version) -> Incoming:
+def incoming(message: Message, version: Version) -> a2a.Incoming:
     roles = ("user",) if version is V0_3 else _V1_USER
     if message.role not in roles:
         raise InvalidError(f"`message.role` must be '{roles[0]}' in A2A {version.number}")
@@ -130,18 +123,18 @@ def incoming(message: Message, version: Version) -> Incoming:
             files.append(_source_of(file, where))
         data |= part.data or {}
     text = "\n".join(part.text for part in message.parts if part.text is not None)
-    return Incoming(
+    return a2a.Incoming(
         message.message_id, text, data, message.context_id, message.task_id, tuple(files)
     )
 
 
-def task_query(params: ListParams) -> TaskQuery:
+def task_query(params: ListParams) -> a2a.TaskQuery:
     if params.status not in _STATES:
         raise InvalidError(f"Unknown `status`: {params.status}")
     after = params.status_timestamp_after
     since = round(after.timestamp() * 1000) if after else 0
     state = _STATES[params.status]
-    return TaskQuery(params.page_size, params.page_token, params.context_id, state, since)
+    return a2a.TaskQuery(params.page_size, params.page_token, params.context_id, state, since)
 
 
 def _check_part(part: Part, where: str) -> None:
@@ -164,7 +157,7 @@ def _source_of(file: FileContent, where: str) -> str:
         )
     if bool(file.bytes) == bool(file.uri):
         raise InvalidError(f"{where} must hold either a file's content or its address")
-    return file.uri or f"data:{media_type};base64,{standard_base64(file.bytes or '')}"
+    return file.uri or f"data:{media_type};base64,{a2a.standard_base64(file.bytes or '')}"
 
 
 def _accepts_ours(modes: Iterable[str]) -> bool:

@@ -5,37 +5,21 @@ from contextlib import ExitStack, suppress
 
 from aiohttp import web
 
+from tenuto.api.a2a import versions
 from tenuto.api.a2a.methods import Methods, Stream
-from tenuto.api.a2a.versions import (
-    V0_3,
-    V1_0,
-    VERSION_HEADER,
-    Operation,
-    operation_named,
-    version_named,
-)
+from tenuto.api.a2a.versions import V0_3, V1_0, VERSION_HEADER, Operation
 from tenuto.api.routing import SERVICES, json_response, read_body
+from tenuto.api.sse import event_stream
 from tenuto.gate import key_of, streaming
+from tenuto.model import errors
 from tenuto.model.a2a import Code, RpcError
 from tenuto.model.codec import Json, encode_line, parse, whole_characters
-from tenuto.model.errors import (
-    ForbiddenError,
-    InvalidError,
-    NotFoundError,
-    OverloadedError,
-    TenutoError,
-    UnavailableError,
-)
+from tenuto.model.errors import InvalidError, TenutoError
 from tenuto.services.a2a.directory import Directory
 
 log = logging.getLogger(__name__)
 
 _JSON_TYPES = ("application/json", "application/a2a+json")
-_STREAM_HEADERS = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-cache",
-    "X-Accel-Buffering": "no",
-}
 
 
 async def answer(
@@ -54,7 +38,7 @@ async def _answer(
     version = V1_0  # only a caller who is newer than 0.3 can name a version that we lack
     try:
         with suppress(RpcError):  # refused below, once there is an id to answer to
-            version = version_named(asked)
+            version = versions.version_named(asked)
         if request.content_type not in _JSON_TYPES:
             raise RpcError(version.body_is_not_json, "`Content-Type` must be application/json")
         call = _parsed(body)
@@ -63,14 +47,16 @@ async def _answer(
             raise RpcError(
                 Code.INVALID_REQUEST, 'A request needs `"jsonrpc": "2.0"` and a `method`'
             )
-        operation = operation_named(call["method"], version_named(asked))
+        operation = versions.operation_named(call["method"], versions.version_named(asked))
         methods = Methods(await directory.tasks(kind, name, key_of(request)), version)
         if operation in (Operation.STREAM, Operation.SUBSCRIBE):  # before a run can start
             held.enter_context(streaming(request, request.app[SERVICES].streams))
         result = await methods.call(operation, {} if call.get("params") is None else call["params"])
     except TenutoError as error:
         refusal = envelope | _error(_code_of(error), str(error), version is not V0_3)
-        return json_response(refusal, error.status if isinstance(error, OverloadedError) else 200)
+        return json_response(
+            refusal, error.status if isinstance(error, errors.OverloadedError) else 200
+        )
     except Exception:
         log.exception("An A2A call to %s failed", request.path)
         message = "Tenuto failed unexpectedly. The server's log has the details"
@@ -97,9 +83,9 @@ def _code_of(error: TenutoError) -> Code:
     match error:
         case RpcError(code=code):
             return code
-        case NotFoundError():
+        case errors.NotFoundError():
             return Code.TASK_NOT_FOUND
-        case ForbiddenError():
+        case errors.ForbiddenError():
             return Code.UNSUPPORTED_OPERATION
         case InvalidError():
             return Code.INVALID_PARAMS
@@ -115,21 +101,8 @@ def _error(code: Code, message: str, with_details: bool) -> Json:
 
 
 async def _send_stream(request: web.Request, envelope: Json, results: Stream) -> web.StreamResponse:
-    response = web.StreamResponse(headers=_STREAM_HEADERS)
-    await response.prepare(request)
-    finished = False
-    try:
-        with suppress(UnavailableError, ConnectionError):
-            async for result in results:
-                line = (
-                    b"data: " + encode_line(envelope | {"result": result})
-                    if result
-                    else b":heartbeat"
-                )
-                await response.write(line + b"\n\n")
-            finished = True
-    finally:
-        # A clean close would tell the caller that there is nothing left to subscribe to.
-        if not finished and request.transport:
-            request.transport.abort()
+    async with event_stream(request) as response:
+        async for result in results:
+            data = result and b"data: " + encode_line(envelope | {"result": result})
+            await response.write((data or b":heartbeat") + b"\n\n")
     return response

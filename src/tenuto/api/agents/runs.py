@@ -9,19 +9,8 @@ from msgspec.structs import replace
 from tenuto.api.routing import Call, Routes
 from tenuto.api.sse import send_events
 from tenuto.gate import streaming
-from tenuto.model.agent_client import (
-    ANSWERED_AT_HEADER,
-    KEY_HEADER,
-    OWNER_HEADER,
-    AgentCompiled,
-    AgentDeployed,
-    AgentSearch,
-    AgentStarted,
-    AgentStartRequest,
-    AgentStatus,
-    Owner,
-    SearchResult,
-)
+from tenuto.model import agent_client
+from tenuto.model.agent_client import AgentStarted, AgentStartRequest, AgentStatus, Owner
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import located
 from tenuto.model.roles import Need
@@ -45,7 +34,7 @@ class SignalBody(Wire):
 
 
 @route("POST", "/compile", needs=Need.WORK)
-async def compile(call: Call, body: AgentStartRequest) -> AgentCompiled:
+async def compile(call: Call, body: AgentStartRequest) -> agent_client.AgentCompiled:
     return await _agents(call).compile(body)
 
 
@@ -55,14 +44,14 @@ async def inspect_plan(call: Call, body: InspectBody) -> Json:
 
 
 @route("POST", "/deploy", needs=Need.OPERATE)
-async def deploy(call: Call, body: AgentStartRequest) -> AgentDeployed:
+async def deploy(call: Call, body: AgentStartRequest) -> agent_client.AgentDeployed:
     return await _agents(call).deploy(body)
 
 
 @route("POST", "/start", needs=Need.WORK)
 async def start(call: Call, body: StartBody) -> AgentStarted:
     grants.check_start(call.key, body)
-    key = body.idempotency_key or _header(call, KEY_HEADER)
+    key = body.idempotency_key or _header(call, agent_client.KEY_HEADER)
     request = replace(body, name=body.name or body.agent_name, idempotency_key=key)
     return await _agents(call).start(request, owner=_owner(call))
 
@@ -78,8 +67,10 @@ async def search(
     agent_name: str = "",
     session_id: str = "",
     classifier: Literal["agent", ""] = "",
-) -> SearchResult:
-    query = AgentSearch(start, size, sort, free_text, status, agent_name, session_id, classifier)
+) -> agent_client.SearchResult:
+    query = agent_client.AgentSearch(
+        start, size, sort, free_text, status, agent_name, session_id, classifier
+    )
     return await _agents(call).search(query)
 
 
@@ -106,9 +97,9 @@ async def status(call: Call, id: str, peek: bool = False) -> AgentStatus:
 
 @route("POST", "/{id}/respond", needs=Need.ANSWER)
 async def respond(call: Call, body: Json, id: str) -> web.Response:
-    key = _header(call, KEY_HEADER)
+    key = _header(call, agent_client.KEY_HEADER)
     answered = await _agents(call).respond(id, body, key=key, owner=_owner(call))
-    return web.Response(headers={ANSWERED_AT_HEADER: str(answered)})
+    return web.Response(headers={agent_client.ANSWERED_AT_HEADER: str(answered)})
 
 
 @route("POST", "/{id}/stop", needs=Need.OPERATE)
@@ -143,5 +134,5 @@ def _header(call: Call, name: str) -> str:
 
 
 def _owner(call: Call) -> Owner | None:
-    workflow_id, _, task_id = _header(call, OWNER_HEADER).partition("/")
+    workflow_id, _, task_id = _header(call, agent_client.OWNER_HEADER).partition("/")
     return Owner(workflow_id, task_id) if workflow_id else None

@@ -3,13 +3,28 @@
 Each command imports its work only when it runs, so help is quick.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer, echo
+from typer.core import TyperGroup
 
 from tenuto.cli.commands import access, diagnosis, files, hosting, watching
+from tenuto.model.errors import TenutoError
+
+
+class _ErrorsInOneLine(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TenutoError as error:
+            from tenuto.cli.terminal import say
+
+            say(f"tenuto: {error}", "red")
+            raise Exit(1) from error
+
 
 main = Typer(
+    cls=_ErrorsInOneLine,
     help="A server for durable AI agents that runs Conductor workflows.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,

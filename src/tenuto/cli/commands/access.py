@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from tenuto.cli.commands.shared import AsJson, errors_in_one_line
+from tenuto.cli.commands.shared import AsJson
 from tenuto.model.roles import Role
 
 commands = Typer(help="Make, list and revoke access keys.", no_args_is_help=True)
@@ -31,8 +31,7 @@ def create(
 
     from tenuto.cli import keys
 
-    with errors_in_one_line():
-        uvloop.run(keys.create(db, name, role, secret or [], as_json))
+    uvloop.run(keys.create(db, name, role, secret or [], as_json))
 
 
 @commands.command("list")
@@ -42,8 +41,7 @@ def show(db: _Db = "tenuto.db", as_json: AsJson = False) -> None:
 
     from tenuto.cli import keys
 
-    with errors_in_one_line():
-        uvloop.run(keys.show(db, as_json))
+    uvloop.run(keys.show(db, as_json))
 
 
 @commands.command()
@@ -55,5 +53,4 @@ def revoke(
 
     from tenuto.cli import keys
 
-    with errors_in_one_line():
-        uvloop.run(keys.revoke(db, name))
+    uvloop.run(keys.revoke(db, name))

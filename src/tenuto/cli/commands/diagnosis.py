@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import LOCAL_SERVER, Server, errors_in_one_line
+from tenuto.cli.commands.shared import LOCAL_SERVER, Server
 
 commands = Typer()
 
@@ -19,8 +19,7 @@ def why(
     """Say why a run is not moving, and what to do."""
     from tenuto.cli.why import why
 
-    with errors_in_one_line():
-        why(server, id, as_json)
+    why(server, id, as_json)
 
 
 @commands.command()
@@ -34,8 +33,7 @@ def export(
     """Write a run and its children to one file, without secrets."""
     from tenuto.cli.recordings import export
 
-    with errors_in_one_line():
-        export(server, id, output)
+    export(server, id, output)
 
 
 @commands.command()
@@ -49,6 +47,4 @@ def replay(
     """Run a recording again offline, and show the first request that differs."""
     from tenuto.cli.recordings import replay
 
-    with errors_in_one_line():
-        same = replay(file, agent or [])
-    raise Exit(0 if same else 1)
+    raise Exit(0 if replay(file, agent or []) else 1)

@@ -5,14 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import (
-    LOCAL_SERVER,
-    WORKERS_HELP,
-    AsJson,
-    PublicEgressOnly,
-    Server,
-    errors_in_one_line,
-)
+from tenuto.cli.commands.shared import LOCAL_SERVER, WORKERS_HELP, AsJson, PublicEgressOnly, Server
 
 commands = Typer()
 
@@ -35,8 +28,7 @@ def init(
     """Write a starter project that runs as it is."""
     from tenuto.cli.init import init
 
-    with errors_in_one_line():
-        init(folder)
+    init(folder)
 
 
 @commands.command()
@@ -48,9 +40,7 @@ def validate(
     """Check agents and workflows, with no server."""
     from tenuto.cli.validate import validate
 
-    with errors_in_one_line():
-        valid = validate(files, strict, as_json)
-    raise Exit(0 if valid else 1)
+    raise Exit(0 if validate(files, strict, as_json) else 1)
 
 
 @commands.command()
@@ -76,10 +66,8 @@ def run(
     """Run one workflow: its steps on stderr, its output on stdout."""
     from tenuto.cli.run import Job, run
 
-    with errors_in_one_line():
-        job = Job(workflow, agent or [], input or [], input_file, model)
-        completed = run(job, db, workers or [], answer, public_egress_only)
-    raise Exit(0 if completed else 1)
+    job = Job(workflow, agent or [], input or [], input_file, model)
+    raise Exit(0 if run(job, db, workers or [], answer, public_egress_only) else 1)
 
 
 @commands.command()
@@ -87,8 +75,7 @@ def deploy(files: _Definitions, server: Server = LOCAL_SERVER, as_json: AsJson =
     """Store agents and workflows on a server."""
     from tenuto.cli.deploy import deploy
 
-    with errors_in_one_line():
-        deploy(server, files, as_json)
+    deploy(server, files, as_json)
 
 
 @commands.command()
@@ -109,7 +96,5 @@ def start(
     from tenuto.cli.inputs import workflow_input
     from tenuto.cli.start import Order, start
 
-    with errors_in_one_line():
-        order = Order(name, prompt, workflow_input(input or [], input_file), version, key)
-        went_well = start(server, order, wait, as_json)
-    raise Exit(0 if went_well else 1)
+    order = Order(name, prompt, workflow_input(input or [], input_file), version, key)
+    raise Exit(0 if start(server, order, wait, as_json) else 1)

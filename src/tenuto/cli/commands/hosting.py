@@ -10,7 +10,6 @@ from tenuto.cli.commands.shared import (
     Drain,
     PublicEgressOnly,
     Server,
-    errors_in_one_line,
     lasting_imports,
 )
 from tenuto.model.limits import DRAIN_SECONDS, MB, Limits, set_limits
@@ -120,8 +119,7 @@ def serve(
         retain_conversations=retain_conversations,
         remote_tasks=remote_tasks or [],
     )
-    with errors_in_one_line():
-        serve(host, port, db, workers or [], settings, json_logs)
+    serve(host, port, db, workers or [], settings, json_logs)
 
 
 @commands.command()
@@ -149,28 +147,23 @@ def worker(
         from tenuto.loader import load_workers
         from tenuto.remote.worker import WorkerSettings
 
-    with errors_in_one_line():
-        settings = WorkerSettings(
-            server=server,
-            runtime=runtime,
-            functions=load_workers(modules or []),
-            agents=not no_agents,
-            domain=domain,
-            concurrency=concurrency,
-            public_egress_only=public_egress_only,
-        )
-        worker(settings, drain, json_logs)
+    settings = WorkerSettings(
+        server=server,
+        runtime=runtime,
+        functions=load_workers(modules or []),
+        agents=not no_agents,
+        domain=domain,
+        concurrency=concurrency,
+        public_egress_only=public_egress_only,
+    )
+    worker(settings, drain, json_logs)
 
 
 @commands.command()
 def copy(
     source: Annotated[
         str,
-        Option(
-            "--from",
-            metavar="PATH",
-            help="The SQLite file of a stopped server.",
-        ),
+        Option("--from", metavar="PATH", help="The SQLite file of a stopped server."),
     ],
     target: Annotated[
         str, Option("--to", metavar="URL", help="An empty database, as postgresql://...")
@@ -179,8 +172,7 @@ def copy(
     """Copy a SQLite database to PostgreSQL, with its runs in flight."""
     from tenuto.cli.copy import copy
 
-    with errors_in_one_line():
-        copy(source, target)
+    copy(source, target)
 
 
 @commands.command()
@@ -194,6 +186,5 @@ def backup(
     from tenuto.app import back_up_database
     from tenuto.cli.terminal import say
 
-    with errors_in_one_line():
-        back_up_database(db, target)
-        say(f"Wrote {target}. The key to its secrets is not in it: keep that too.")
+    back_up_database(db, target)
+    say(f"Wrote {target}. The key to its secrets is not in it: keep that too.")

@@ -1,13 +1,11 @@
-"""What several commands share: options, error output and garbage collector settings."""
+"""What several commands share: options and garbage collector settings."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from typer import Exit, Option
-
-from tenuto.model.errors import TenutoError
+from typer import Option
 
 WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
 Server = Annotated[
@@ -32,17 +30,6 @@ Drain = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-
-
-@contextmanager
-def errors_in_one_line() -> Iterator[None]:
-    from tenuto.cli.terminal import say
-
-    try:
-        yield
-    except TenutoError as error:
-        say(f"tenuto: {error}", "red")
-        raise Exit(1) from error
 
 
 _ALLOCATIONS_PER_COLLECTION = 50_000

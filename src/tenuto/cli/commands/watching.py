@@ -1,11 +1,10 @@
 """The commands that show, answer, cancel and retry a server's runs."""
 
-import sys
 from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import LOCAL_SERVER, AsJson, Server, errors_in_one_line
+from tenuto.cli.commands.shared import LOCAL_SERVER, AsJson, Server
 
 commands = Typer()
 
@@ -31,8 +30,7 @@ def runs(
     """List runs, the newest first."""
     from tenuto.cli.runs import runs
 
-    with errors_in_one_line():
-        runs(server, status or [], name, children, limit, as_json)
+    runs(server, status or [], name, children, limit, as_json)
 
 
 @commands.command()
@@ -47,9 +45,7 @@ def show(
     """Show a run: its tasks, its output, and what it waits for."""
     from tenuto.cli.runs import show
 
-    with errors_in_one_line():
-        well = show(server, id, follow, as_json)
-    raise Exit(0 if well else 1)
+    raise Exit(0 if show(server, id, follow, as_json) else 1)
 
 
 @commands.command()
@@ -62,8 +58,7 @@ def inbox(
     """List what waits for a person."""
     from tenuto.cli.inbox import inbox
 
-    with errors_in_one_line():
-        inbox(server, run, limit, as_json)
+    inbox(server, run, limit, as_json)
 
 
 @commands.command()
@@ -88,10 +83,9 @@ def answer(
     approved = approve if approve or reject else None
     if reason and approved is None:
         raise BadParameter("--reason needs --approve or --reject")
-    with errors_in_one_line():
-        pause = answer(server, id, text, approved, reason, verdicts)
+    pause = answer(server, id, text, approved, reason, verdicts)
     if as_json:
-        terminal.write_json(pause, sys.stdout)
+        terminal.write_json(pause)
     else:
         terminal.show(f"Answered. To watch: tenuto show {client.short(pause['rootId'])} --follow")
 
@@ -106,8 +100,7 @@ def cancel(
     """End a run and the runs below it."""
     from tenuto.cli.runs import cancel
 
-    with errors_in_one_line():
-        cancel(server, id, reason, as_json)
+    cancel(server, id, reason, as_json)
 
 
 @commands.command()
@@ -115,8 +108,7 @@ def retry(id: _RunId, server: Server = LOCAL_SERVER, as_json: AsJson = False) ->
     """Carry a failed or cancelled run on from where it stopped."""
     from tenuto.cli.runs import retry
 
-    with errors_in_one_line():
-        retry(server, id, as_json)
+    retry(server, id, as_json)
 
 
 @commands.command()
@@ -130,6 +122,4 @@ def chat(
     """Talk to an agent, and approve its calls as they come."""
     from tenuto.cli.chat import chat
 
-    with errors_in_one_line():
-        answered = chat(server, agent, session)
-    raise Exit(0 if answered else 1)
+    raise Exit(0 if chat(server, agent, session) else 1)

@@ -7,15 +7,8 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from tenuto.clients import jsonrpc
 from tenuto.clients.http import read_capped
-from tenuto.clients.jsonrpc import (
-    FINAL_CODES,
-    Failures,
-    RefusedError,
-    credentials_in,
-    sorting_failures,
-    traced_headers,
-)
 from tenuto.clients.sse import event_data
 from tenuto.model.codec import Json, encode, parse
 from tenuto.model.errors import InvalidError, UnavailableError
@@ -28,14 +21,14 @@ MAX_STREAM_BYTES = 8 * MAX_REPLY_BYTES
 
 # The longest silence. It is generous, since an agent may think before it sends a direct message.
 _TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
-_FINAL_CODES = {*FINAL_CODES, *range(-32005, -32000), -32007, -32008, -32009}
+_FINAL_CODES = {*jsonrpc.FINAL_CODES, *range(-32005, -32000), -32007, -32008, -32009}
 
 
 class Transport:
     def __init__(self, session: aiohttp.ClientSession, headers: Mapping[str, str]) -> None:
         self._session = session
         self._headers = headers
-        self._failures = Failures("A2A", _FINAL_CODES, credentials_in(headers))
+        self._failures = jsonrpc.Failures("A2A", _FINAL_CODES, jsonrpc.credentials_in(headers))
 
     async def document(self, url: URL, version: str) -> Json:
         async with self._request("GET", url, {"A2A-Version": version}) as response:
@@ -68,8 +61,8 @@ class Transport:
     async def _request(
         self, method: str, url: URL, headers: dict[str, str], body: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        merged = traced_headers(self._headers, headers)
-        with sorting_failures():
+        merged = jsonrpc.traced_headers(self._headers, headers)
+        with jsonrpc.sorting_failures():
             async with self._session.request(
                 method,
                 url,
@@ -84,7 +77,7 @@ class Transport:
 
     def _refuse(self, status: int, body: bytes) -> None:
         error = self._failures.of_status(status, body)
-        if isinstance(error, RefusedError):
+        if isinstance(error, jsonrpc.RefusedError):
             with suppress(UnavailableError):  # some peers give a JSON-RPC error an HTTP status too
                 self._failures.result(self._object(body))
         raise error

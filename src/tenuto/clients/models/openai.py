@@ -19,15 +19,8 @@ from tenuto.clients.models.openai_stream import Stream
 from tenuto.clients.models.redirections import Form, OtherFormError, form_asked_for
 from tenuto.clients.models.refusals import judged, status_in
 from tenuto.clients.progress import Progress
-from tenuto.model.chat import (
-    OUTLINE,
-    ChatReply,
-    ChatRequest,
-    Message,
-    OfferText,
-    ToolCall,
-    ToolSpec,
-)
+from tenuto.model import chat
+from tenuto.model.chat import ChatReply, ChatRequest, OfferText
 from tenuto.model.codec import Json, encode
 from tenuto.model.limits import MAX_BODY_BYTES
 from tenuto.model.usage import Tokens
@@ -187,7 +180,7 @@ def _response_format(request: ChatRequest) -> Json | None:
     return {"type": "json_object"} if request.json_output else None
 
 
-def _message(message: Message) -> Json:
+def _message(message: chat.Message) -> Json:
     sent: Json = {"role": message.role, "content": message.message}
     if message.media:
         text = [{"type": "text", "text": message.message}] if message.message else []
@@ -197,7 +190,7 @@ def _message(message: Message) -> Json:
         sent["tool_calls"] = [_call(call) for call in message.tool_calls]
     if message.tool_call_id:
         sent["tool_call_id"] = message.tool_call_id
-    if not message.extra or OUTLINE in message.extra:
+    if not message.extra or chat.OUTLINE in message.extra:
         return sent
     sent = message.extra | sent
     if reasoning := sent.pop(inline_reasoning.FIELD, None):  # some models need it between calls
@@ -211,13 +204,13 @@ def _file(data_uri: str) -> Json:
     return {"type": "file", "file": {"filename": "document.pdf", "file_data": data_uri}}
 
 
-def _call(call: ToolCall) -> Json:
+def _call(call: chat.ToolCall) -> Json:
     function = {"name": call.name, "arguments": call.arguments}
     sent: Json = {"id": call.task_reference_name, "type": "function", "function": function}
     return call.extra | sent if call.extra else sent
 
 
-def _tool(tool: ToolSpec) -> Json:
+def _tool(tool: chat.ToolSpec) -> Json:
     schema = {"type": "object", "properties": {}} | tool.input_schema  # strict providers need both
     function = {"name": tool.name, "parameters": schema}
     if tool.description:

@@ -17,9 +17,8 @@ from tenuto.model.chat import ChatReply, ChatRequest, Message, ToolCall, ToolSpe
 from tenuto.model.codec import as_text, encode, parse
 from tenuto.model.errors import InvalidError
 
-_TOOL_NAME = re.compile(
-    r"[A-Za-z_][A-Za-z0-9_-]{0,63}"
-)  # Gemini's rule for the first character, OpenAI's for the rest
+# Gemini's rule for the first character, OpenAI's for the rest.
+_TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _KEY = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Anthropic's
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")
 _KEYS_BY_WIRE = {"gemini": _IDENTIFIER, "vertex": _IDENTIFIER}

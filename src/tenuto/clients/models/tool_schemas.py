@@ -36,9 +36,8 @@ class FittedSchema:
         keys = (key for each in _all_in(schema) for key in _named(each, "properties"))
         self._aliases = aliases_for(keys, allowed_key)
         self._originals = {alias: key for key, alias in self._aliases.items()}
-        self._moved: dict[
-            str, str
-        ] = {}  # the new definition's name, by the `$ref` to its old place
+        # The new definition's name, by the `$ref` to its old place.
+        self._moved: dict[str, str] = {}
         self._definitions: Json = {}
         fitted = self._fit(schema)
         if self._definitions:

@@ -132,9 +132,8 @@ def drawn(block: Block) -> Drawing:
     margin = 4  # for outlines
     drawing = Drawing(block.width + 2 * margin, block.height + 2 * margin)
     block.paint(drawing, drawing.width // 2, margin)
-    drawing.edges.sort(
-        key=lambda edge: edge.taken
-    )  # where edges overlap, the one taken is drawn on top
+    # Where edges overlap, the one taken is drawn on top.
+    drawing.edges.sort(key=lambda edge: edge.taken)
     return drawing
 
 

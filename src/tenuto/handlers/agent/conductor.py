@@ -15,16 +15,10 @@ from msgspec.structs import replace as with_fields
 from tenuto.handlers.agent.execution import ConductorAgentExecution
 from tenuto.handlers.agent.following import Branch, Follower, PollResult, wall_clock
 from tenuto.handlers.agent.results import ConductorAgentResults as Results
+from tenuto.model import errors
 from tenuto.model.agent_client import AgentClient, AgentStartRequest, Owner, run_id_for
 from tenuto.model.codec import Json
-from tenuto.model.errors import (
-    ConflictError,
-    InvalidError,
-    NotFoundError,
-    TenutoError,
-    UnavailableError,
-    located,
-)
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, located
 from tenuto.model.handlers import Context
 from tenuto.model.skill_md import name_in
 from tenuto.model.skills import SKILL
@@ -81,7 +75,7 @@ class ConductorAgentDelegate:
                 raise
             except TenutoError as error:
                 # The request may have arrived, so if the task ends here a cancel must be sent.
-                doubt = {"state": "unknown"} if isinstance(error, UnavailableError) else {}
+                doubt = {"state": "unknown"} if isinstance(error, errors.UnavailableError) else {}
                 return task.result(TaskStatus.FAILED, doubt, CONDUCTOR.failed(error))
         result = await self._follow(task, request, saved)
         result.sub_workflow_id = saved[Results.EXECUTION_ID]
@@ -126,7 +120,7 @@ class ConductorAgentDelegate:
         run = ConductorAgentExecution(request.execution_id, session_id=request.session_id or None)
         try:
             answered = await self._answer(request, key, owner)
-        except (ConflictError, InvalidError):
+        except (errors.ConflictError, InvalidError):
             if not await self._has_moved_on(request, owner):
                 raise
             return Results.output(run, self._clock()) | {Results.ALREADY_SETTLED: True}

@@ -3,14 +3,8 @@
 import asyncio
 
 import aiohttp
+from pydantic_ai import messages as library
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import (
-    ModelResponseStreamEvent,
-    PartDeltaEvent,
-    PartStartEvent,
-    TextPart,
-    TextPartDelta,
-)
 
 from tenuto.clients.http import TooLargeError, excerpt, header_safe
 from tenuto.clients.models.endpoint import Endpoint
@@ -72,11 +66,11 @@ async def complete(
     return reply
 
 
-def _text_in(event: ModelResponseStreamEvent) -> str:
+def _text_in(event: library.ModelResponseStreamEvent) -> str:
     """Excludes thinking and the arguments of calls."""
     match event:
-        case PartStartEvent(part=TextPart(content=text)):
+        case library.PartStartEvent(part=library.TextPart(content=text)):
             return text
-        case PartDeltaEvent(delta=TextPartDelta(content_delta=text)):
+        case library.PartDeltaEvent(delta=library.TextPartDelta(content_delta=text)):
             return text
     return ""

@@ -3,15 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from pydantic_ai.exceptions import (
-    ContentFilterError,
-    ModelAPIError,
-    ModelContextWindowExceededError,
-    ModelHTTPError,
-    ModelQuotaExceededError,
-    ModelRequestRejectedError,
-    UserError,
-)
+from pydantic_ai import exceptions
 from pydantic_core import to_json
 
 from tenuto.clients.http import excerpt
@@ -20,7 +12,12 @@ from tenuto.clients.models.openai import LONGEST_WAIT
 from tenuto.clients.models.openai_reply import error_text
 from tenuto.clients.models.refusals import judged, status_in, too_long
 
-_FINAL = (ModelRequestRejectedError, ContentFilterError, UserError, NotImplementedError)
+_FINAL = (
+    exceptions.ModelRequestRejectedError,
+    exceptions.ContentFilterError,
+    exceptions.UserError,
+    NotImplementedError,
+)
 
 
 def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
@@ -30,18 +27,20 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
             return ModelError(cause.message, cause.retry, tokens=cause.tokens)
         cause = cause.__cause__
     body = getattr(error, "body", None)
-    if isinstance(error, ModelHTTPError):
+    if isinstance(error, exceptions.ModelHTTPError):
         said = excerpt(_reason(body), secrets) or "no reason given"
         problem = f"The model provider answered {error.status_code}: {said}"
         status = error.status_code if error.status_code >= 400 else status_in(body)
     else:
         problem = f"The call to the model provider failed: {excerpt(str(error), secrets)}"
         status = 400 if isinstance(error, _FINAL) else status_in(body)
-    if isinstance(error, ModelContextWindowExceededError):
+    if isinstance(error, exceptions.ModelContextWindowExceededError):
         return too_long(problem)
-    if isinstance(error, ModelQuotaExceededError):
+    if isinstance(error, exceptions.ModelQuotaExceededError):
         return ModelError(problem)
-    if not isinstance(error, ModelAPIError):  # its text may quote the model, or our own request
+    if not isinstance(
+        error, exceptions.ModelAPIError
+    ):  # its text may quote the model, or our own request
         return judged(problem, str(body or ""), status)
     wait = math.ceil(min(error.retry_after or 0, LONGEST_WAIT))
     return judged(problem, str(body or error), status, wait)
