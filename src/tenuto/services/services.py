@@ -21,7 +21,7 @@ from tenuto.services.agents.worker_reports import WorkerReports
 from tenuto.services.export import Export
 from tenuto.services.inbox import Inbox
 from tenuto.services.monitoring.counters import Counters
-from tenuto.services.monitoring.metrics import Health
+from tenuto.services.monitoring.health import Health
 from tenuto.services.monitoring.streams import Streams
 from tenuto.services.run_list import RunList
 from tenuto.services.schedules.schedules import Firings, Schedules

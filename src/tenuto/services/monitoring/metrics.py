@@ -1,4 +1,4 @@
-"""The node's metrics, and whether it should be sent requests."""
+"""Metrics in Prometheus's text format. Imported at the first scrape."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -17,6 +17,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Kind
 from tenuto.services.monitoring.counters import BOUNDS_MS, Counters, Durations
+from tenuto.services.monitoring.health import PATIENCE_SECONDS
 from tenuto.store import counts, queues
 from tenuto.store.protocol import Store
 
@@ -80,22 +81,3 @@ def _histogram(name: str, meaning: str, series: Mapping[tuple[str, str], Duratio
         buckets = list(zip(_BOUNDS, accumulate(durations.counts), strict=True))
         metric.add_metric(labels, buckets, durations.total_ms / 1000)
     return metric
-
-
-PATIENCE_SECONDS = 2
-
-
-class Health:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    async def check_ready(self) -> None:
-        """Anyone may ask, so the database's own error goes only to the log."""
-        if self._engine.node.draining or self._engine.notifications.closing:
-            raise UnavailableError("The server is stopping")
-        try:
-            await asyncio.wait_for(counts.ping(self._engine.store), PATIENCE_SECONDS)
-        except (UnavailableError, TimeoutError) as error:
-            raise UnavailableError("The database does not answer") from error
-        if self._engine.outage.is_fresh:
-            raise UnavailableError("The database has just failed")
