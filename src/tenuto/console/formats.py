@@ -4,8 +4,6 @@ import json
 import re
 
 import msgspec
-import nh3
-from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from tenuto.model.codec import iso_time
@@ -66,12 +64,3 @@ def exact(value: object) -> str:
 def words(constant: str) -> str:
     """`TIMED_OUT` as "Timed out"."""
     return constant.replace("_", " ").capitalize()
-
-
-# No images: fetching one would tell its host whatever a model put in the address.
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
-_SANITISER = nh3.Cleaner(url_schemes={"http", "https", "mailto"})
-
-
-def markdown(text: str) -> Markup:
-    return Markup(f'<div class="prose">{_SANITISER.clean(_MARKDOWN.render(text))}</div>')

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tenuto.console import formats
+from tenuto.console import formats, prose
 from tenuto.console.outcomes import outcome_of
 from tenuto.console.page import url
 from tenuto.model.pause_wording import if_unanswered, spelled_out
@@ -16,7 +16,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.globals.update(url=url, outcome_of=outcome_of, if_unanswered=if_unanswered)
 TEMPLATES.filters.update(
-    markdown=formats.markdown,
+    markdown=prose.markdown,
     time=formats.time,
     duration=formats.duration,
     cost=formats.cost,
