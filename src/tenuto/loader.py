@@ -1,19 +1,34 @@
-"""Finding users' functions in their modules and files, for a server or a worker."""
+"""Finding users' functions and agents in their modules and files, for a server or a worker."""
 
 import importlib
 import importlib.machinery
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from tenuto.handlers.functions import MARK, Function, described
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
 
-Source = str | ModuleType | Callable[..., Any]
+
+class Declared(ABC):
+    """An agent that is written in Python."""
+
+    name: str
+
+    @abstractmethod
+    def config(self) -> Json: ...
+
+    @abstractmethod
+    def functions(self) -> dict[str, Function]: ...
+
+
+Source = str | ModuleType | Declared | Callable[..., Any]
 Workers = Iterable[Source]
 
 
@@ -21,7 +36,7 @@ def load_workers(sources: Workers) -> dict[str, Function]:
     """Functions by name. A source is a dotted name, a .py file's path, a module or a function."""
     loaded: dict[str, Function] = {}
     for source in [sources] if isinstance(sources, str) else sources:
-        for found in map(Function, _functions_in(source)):
+        for found in _functions_in(source):
             first = loaded.setdefault(found.name, found).function
             if first != found.function:  # one function may well be imported by two modules
                 raise InvalidError(
@@ -35,16 +50,39 @@ def _full_name(function: Callable[..., Any]) -> str:
     return f"{function.__module__}.{function.__qualname__}"
 
 
-def _functions_in(source: Source) -> list[Callable[..., Any]]:
-    if callable(source):
+def load_agents(sources: Workers) -> list[Declared]:
+    """The agents among the sources, and among the globals of their modules."""
+    loaded: dict[str, Declared] = {}
+    for source in [sources] if isinstance(sources, str) else sources:
+        for agent in filter(_is_agent, _contents(source)):
+            if loaded.setdefault(agent.name, agent).config() != agent.config():
+                raise InvalidError(f"Two different agents are named '{agent.name}'")
+    return list(loaded.values())
+
+
+def _functions_in(source: Source) -> Iterator[Function]:
+    for item in _contents(source):
+        yield from item.functions().values() if _is_agent(item) else [Function(item)]
+
+
+def _is_agent(item: object) -> bool:
+    return issubclass(type(item), Declared)  # `isinstance` would wake a lazy proxy
+
+
+def _contents(source: Source) -> list[Any]:
+    if callable(source) or isinstance(source, Declared):
         return [source]
     module = source if isinstance(source, ModuleType) else _import(source)
     # A static look-up, because a lazy proxy among the module's globals would act on any other.
-    marked = [item for item in vars(module).values() if inspect.getattr_static(item, MARK, None)]
-    if not marked:
+    found = [
+        item
+        for item in vars(module).values()
+        if _is_agent(item) or inspect.getattr_static(item, MARK, None)
+    ]
+    if not found:
         name = source if isinstance(source, str) else module.__name__
-        raise InvalidError(f"'{name}' has no function marked with @worker")
-    return marked
+        raise InvalidError(f"'{name}' has no function marked with @worker, and no Agent")
+    return found
 
 
 def _import(source: str) -> ModuleType:

@@ -1,0 +1,1 @@
+"""The Python API: agents, and the client that runs them."""
