@@ -31,8 +31,12 @@ async def release(_: Call) -> str:
     return version("tenuto")
 
 
-def web_application(services: Services, *, with_agents: bool) -> web.Application:
-    app = web.Application(middlewares=[_errors_as_json], client_max_size=LIMITS.body_bytes)
+def web_application(
+    services: Services, *, with_agents: bool, body_bytes: int = 0
+) -> web.Application:
+    app = web.Application(
+        middlewares=[_errors_as_json], client_max_size=body_bytes or LIMITS.body_bytes
+    )
     app[SERVICES] = services
     app.on_response_prepare.append(send_warnings)
     app.on_response_prepare.append(_say_when_to_retry)

@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from tenuto.engine.revisions import Revisions
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json, encode
 from tenuto.model.definitions import TaskDef
 from tenuto.model.records import Kind
@@ -24,6 +25,7 @@ from tenuto.store.protocol import THE_CATALOG, CatalogEntry, Store
 T = TypeVar("T")
 
 TASK = "task"
+TOOL = "tool"
 
 _MOST_PROGRAMS = 512
 _MOST_FORMER_VALUES = 16  # of each secret
@@ -53,6 +55,7 @@ class Catalog:
         self._versions: dict[tuple[str, str], dict[int, CatalogEntry]] = {}
         self._programs: OrderedDict[tuple[Kind, str], Pinned] = OrderedDict()
         self.task_defs: dict[str, TaskDef] = {}
+        self.tool_specs: dict[str, ToolSpec] = {}
         self.secrets: dict[str, bytes] = {}
         self.former_secrets: dict[str, list[bytes]] = {}  # which a worker may still hold, and echo
 
@@ -152,4 +155,6 @@ class Catalog:
     async def _note(self, entry: CatalogEntry) -> None:
         if entry.kind == TASK and entry != self._known(TASK, entry.name):
             self.task_defs[entry.name] = convert(await self.source(entry.hash), TaskDef)
+        if entry.kind == TOOL and entry != self._known(TOOL, entry.name):
+            self.tool_specs[entry.name] = convert(await self.source(entry.hash), ToolSpec)
         self._versions.setdefault((entry.kind, entry.name), {})[entry.version] = entry

@@ -26,7 +26,7 @@ from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
 from tenuto.model.traces import about, current_ids, current_traceparent, traceparent_of
 from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
-from tenuto.rules.tasks.public import public_task
+from tenuto.rules.tasks.public import public_task, tell_caller
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.run import WorkflowRun
@@ -107,6 +107,7 @@ class Effects:
         if isinstance(run, WorkflowRun) and record.asking:
             return script_task(run, record)
         task = public_task(run, record, run.task_input(record, redactor.secret))
+        tell_caller(run, task)
         if isinstance(run, WorkflowRun):
             task.workflow_task = run.node_of(record).source
         return task
@@ -157,7 +158,7 @@ class Effects:
         offer_text = partial(self._live_text.offer, root_id, attempt)
         # A provider's settings, such as its region, are not to be masked in a model's answer.
         secrets = self._node.secret if task.task_type in MODEL_TYPES else redactor.secret
-        context = TaskContext(task.identity, secrets, save, offer_text)
+        context = TaskContext(task.identity, secrets, save, offer_text).of(task)
         if result := await watcher.final_result(poll):
             if self._running.get(task.task_id) == (claim, asyncio.current_task()):
                 self._running[task.task_id] = claim, None

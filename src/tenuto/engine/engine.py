@@ -87,6 +87,13 @@ class Engine:
         for task_type in (*handlers, *WAITING_TYPES):
             self._background.spawn(self.queues.adopt(task_type))
 
+    def add_handlers(self, handlers: Mapping[str, Handler]) -> None:
+        """After the start. They also take the tasks that are already queued for them."""
+        added = handlers.keys() - self.node.handlers.keys()
+        self.node.handlers.update(handlers)
+        for task_type in added:
+            self._background.spawn(self.queues.adopt(task_type))
+
     async def drain(self) -> None:
         """Begin no more calls, and return once those in flight have their results on disk."""
         self.node.draining = True

@@ -7,6 +7,7 @@ from zlib import crc32
 
 from tenuto.engine.catalog import Catalog
 from tenuto.engine.encryption import Encryption
+from tenuto.model.chat import ToolSpec
 from tenuto.model.definitions import TaskDef
 from tenuto.model.handlers import Handler
 from tenuto.model.media import ReadFile
@@ -42,6 +43,9 @@ class Node:
 
     def task_def(self, name: str) -> TaskDef | None:
         return self._catalog.task_defs.get(name)
+
+    def tool_spec(self, task_name: str) -> ToolSpec | None:
+        return self._catalog.tool_specs.get(task_name)
 
     def has_handler(self, task_type: str) -> bool:
         return task_type in self.handlers

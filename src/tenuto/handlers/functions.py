@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar, overload
 
-import msgspec
-
 from tenuto.handlers.signatures import Signature
 from tenuto.handlers.threads import on_own_thread, on_side_loop
 from tenuto.model.chat import ToolSpec
@@ -44,15 +42,17 @@ def worker(function: Any = None, /, *, name: str = "") -> Any:
 class Function:
     """The handler that calls one function."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str = "", description: str | None = None
+    ) -> None:
         self.function = function
         try:
-            self.name: str = getattr(function, MARK, None) or function.__name__
+            self.name: str = name or getattr(function, MARK, None) or function.__name__
             self._signature = Signature(function)
         except Exception as error:  # resolving a hint runs the user's code
             problem = f"Cannot use {function!r} as a worker: {described(error)}"
             raise InvalidError(problem) from error
-        self.description = inspect.getdoc(function) or ""
+        self.description = (inspect.getdoc(function) or "") if description is None else description
         self.input_schema = self._signature.schema
         self._is_async = inspect.iscoroutinefunction(function)
 
@@ -68,7 +68,7 @@ class Function:
         try:
             try:
                 arguments = self._signature.bind(task.input_data, context)
-            except msgspec.ValidationError as error:
+            except InvalidError as error:
                 reason = f"Invalid arguments for {self.name}: {error}"
                 return task.result(TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason=reason)
             value = self.function(*arguments.args, **arguments.kwargs)

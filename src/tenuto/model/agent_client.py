@@ -41,6 +41,7 @@ class AgentStartRequest(Wire):
     skill_ref: Json | None = None
     budget: Budget | None = None  # in place of the agent's own
     static_plan: Json | None = field(default=None, name="static_plan")
+    state: Json = {}  # for functions, and never for a model
 
 
 class Owner(Wire):

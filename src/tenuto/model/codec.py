@@ -65,9 +65,20 @@ def within_limits(payload: Json) -> Json:
 def from_python(value: object) -> Any:
     """The JSON form of a value that Python code handed over."""
     try:
-        return storable(msgspec.to_builtins(value, str_keys=True))
+        if hasattr(type(value), "__pydantic_serializer__"):  # its dataclasses have settings too
+            value = _from_pydantic(value)
+        return storable(msgspec.to_builtins(value, str_keys=True, enc_hook=_from_pydantic))
     except (TypeError, RecursionError) as error:
         raise InvalidError(f"Not a JSON value: {error}") from error
+
+
+def _from_pydantic(value: object) -> Any:
+    from pydantic_core import to_jsonable_python
+
+    try:
+        return to_jsonable_python(value)
+    except ValueError as error:
+        raise TypeError(str(error)) from error
 
 
 def whole_characters(text: str) -> str:

@@ -1,8 +1,10 @@
 """The contract between a handler and whichever host runs it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, runtime_checkable
+
+from msgspec import to_builtins
 
 from tenuto.model.chat import OfferText, offer_to_nobody
 from tenuto.model.codec import Json, whole_characters
@@ -11,6 +13,18 @@ from tenuto.model.traces import current_traceparent
 
 
 class Context(Protocol):
+    @property
+    def state(self) -> Json:
+        """What the run was started with as `state`. No model sees it, and changes are not kept."""
+
+    @property
+    def session(self) -> str:
+        """The run's conversation. Empty if it has none."""
+
+    @property
+    def run_id(self) -> str:
+        """The agent's run, or the workflow, whose task this is."""
+
     @property
     def idempotency_key(self) -> str:
         """The same for every attempt at a task, and after any restart."""
@@ -53,6 +67,16 @@ class TaskContext:
     save: Callable[[Json], Awaitable[None]] | None = None  # a task that has ended has none
     offer_text: OfferText = offer_to_nobody
     traceparent: str = field(default_factory=current_traceparent.get)
+    state: Json = field(default_factory=dict)
+    session: str = ""
+    run_id: str = ""
+
+    def of(self, task: Task) -> Self:
+        """With what the task says of its run."""
+        state = to_builtins(task.state or {})  # a copy, which a function may change
+        return replace(
+            self, state=state, session=task.session_id or "", run_id=task.workflow_instance_id
+        )
 
     def secret(self, name: str) -> str | None:
         return self.secrets(name)

@@ -98,6 +98,9 @@ class Task(msgspec.Struct, rename="camel", gc=False):
     runtime_metadata: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
     budgets: list[str] | msgspec.UnsetType = msgspec.UNSET  # ours: the runs that keep those over it
     traceparent: str | msgspec.UnsetType = msgspec.UNSET  # ours: its span, if its run is traced
+    # Ours, and only for whoever does the task.
+    session_id: str | msgspec.UnsetType = msgspec.UNSET
+    state: Json | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def identity(self) -> str:

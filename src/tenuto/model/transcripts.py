@@ -4,7 +4,19 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
+from tenuto.model.chat import Message, ToolSpec
 from tenuto.model.codec import Json
+from tenuto.model.wire import Wire
+
+
+class ModelRequest(Wire):
+    """What the model was sent in one call."""
+
+    execution_id: str
+    agent_name: str
+    model: str
+    messages: list[Message]
+    tools: list[ToolSpec]
 
 
 class Said(Struct):

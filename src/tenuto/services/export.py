@@ -26,7 +26,8 @@ class Export:
     async def of(self, execution_id: str) -> Json:
         node, catalog = self._engine.node, self._engine.catalog
         runs = await self._runs(execution_id)
-        names = {task.request["name"] for run in runs for task in run.tasks if task.request}
+        requests = [task.request for run in runs for task in run.tasks if task.request]
+        names = {request[key] for request in requests for key in ("name", "type")}
         definitions = as_text([run.definition for run in runs])
         variables = [name for name in node.names_after("CONDUCTOR_ENV_") if name in definitions]
         specs = await ToolSpecs(catalog).announced()

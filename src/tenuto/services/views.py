@@ -13,7 +13,7 @@ from tenuto.model.records import Execution, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, SUCCESSFUL, UNFINISHED, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import AgentRun, describe, shown_variables
-from tenuto.rules.tasks.public import public_task
+from tenuto.rules.tasks.public import public_task, tell_caller
 from tenuto.rules.tasks.run import Run, Secrets
 from tenuto.rules.workflows.run import WorkflowRun
 
@@ -89,7 +89,11 @@ def task_view(run: Run, task: TaskRecord, secrets: Secrets | None = None) -> Tas
     if isinstance(run, WorkflowRun):
         view.workflow_task = {"type": "SIMPLE"} | run.node_of(task).source
     if task.policy:
-        view.task_definition = task_def_view(task.policy) | {"name": task.policy.name or task.name}
+        view.task_definition = task_def_view(task.policy) | {
+            "name": task.policy.name or task.def_name
+        }
+    if secrets:
+        tell_caller(run, view)
     if secrets and task.policy:
         found = {
             name: secrets(name) or run.environment.env(name)

@@ -14,6 +14,7 @@ from tenuto.model.agent_client import AgentStarted, AgentStartRequest, AgentStat
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import located
 from tenuto.model.roles import Need
+from tenuto.model.transcripts import ModelRequest
 from tenuto.model.wire import Count, Label, Wire, convert
 from tenuto.services.access import grants
 from tenuto.services.agents.agents import Agents
@@ -93,6 +94,12 @@ async def stream(call: Call, id: str, deltas: bool = False) -> web.StreamRespons
 async def status(call: Call, id: str, peek: bool = False) -> AgentStatus:
     agents = _agents(call)
     return await (agents.peek(id) if peek else agents.status(id))
+
+
+@route("GET", "/{id}/model-calls", needs=Need.READ)
+async def model_calls(call: Call, id: str) -> list[ModelRequest]:
+    """What the model was sent in each call of the run and of those below it, oldest first."""
+    return await _agents(call).model_calls(id)
 
 
 @route("POST", "/{id}/respond", needs=Need.ANSWER)

@@ -1,5 +1,9 @@
 """/api/workflow: executions."""
 
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
 from tenuto.api.routing import Call, Routes
 from tenuto.model.agent_client import KEY_HEADER
 from tenuto.model.causes import Explanation
@@ -42,8 +46,20 @@ async def post_message(call: Call, body: Json, id: str) -> str:
 
 @route("GET", "/{id}/status", needs=Need.READ)
 async def status(
-    call: Call, id: str, include_output: bool = False, include_variables: bool = False
+    call: Call,
+    id: str,
+    include_output: bool = False,
+    include_variables: bool = False,
+    wait_millis: Annotated[int, Meta(ge=0, le=20_000)] = 0,
+    until: Literal["end", "pause"] = "end",
 ) -> Json:
+    """With `waitMillis`, answers once the run has ended or, if `until` is `pause`, has paused."""
+    if wait_millis:
+        await call.services.workflows.wait(
+            id,
+            lambda run: not run.is_live or (until == "pause" and bool(run.open_pauses)) or None,
+            wait_millis / 1000,
+        )
     return await call.services.workflows.status(id, include_output, include_variables)
 
 

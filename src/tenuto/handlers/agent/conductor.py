@@ -64,8 +64,9 @@ class ConductorAgentDelegate:
         if Results.EXECUTION_ID not in saved:
             if request.response is not None and not request.execution_id:
                 raise InvalidError("AGENT takes 'response' only with 'executionId'")
-            if request.budget and request.execution_id:
-                raise InvalidError("AGENT takes no 'budget' on a resume: the run keeps its own")
+            if request.execution_id and (request.budget or request.state):
+                given = "budget" if request.budget else "state"
+                raise InvalidError(f"AGENT takes no '{given}' on a resume: the run keeps its own")
             if not request.execution_id:
                 _require_prompt(request)
             begin = self._resume if request.execution_id else self._start

@@ -72,6 +72,7 @@ class Execution(Record):
     tasks_dropped: int = 0  # their seqs are never used again
     output: Json = {}
     variables: Json = {}  # an agent run's shared context
+    caller_state: Json = {}  # its start's `state`, or its parent's. Only functions are given it
     reason: str = ""
     correlation_id: str = ""
     session_id: str = ""

@@ -68,6 +68,7 @@ class TaskRecord(Record):
     iteration: int = 0
     epoch: int = 0  # the run's, when the first attempt with this input was made
     domain: str = ""
+    defined_as: str = ""  # a tool's `taskName`, where `name` is the tool's own
     worker_id: str = ""
     sub_workflow_id: str = ""
     started: int = 0
@@ -116,6 +117,11 @@ class TaskRecord(Record):
         if not (self.at_most_once and self.started):
             return False
         return self.outcome_unknown or self.status in (TaskStatus.TIMED_OUT, TaskStatus.CANCELED)
+
+    @property
+    def def_name(self) -> str:
+        """The name of its task definition."""
+        return self.defined_as or self.name
 
     @property
     def is_helper(self) -> bool:

@@ -22,7 +22,7 @@ from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.config.graph import GraphIndex, graph_config
 from tenuto.rules.agents.config.prompt import placeholders_in
 from tenuto.rules.agents.config.teams import unused_in_router
-from tenuto.rules.agents.config.workers import required_workers
+from tenuto.rules.agents.config.workers import domains, required_workers
 from tenuto.rules.agents.core import children, pauses
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.stopping import stop as stop_run
@@ -69,6 +69,7 @@ __all__ = [
     "decide_agent",
     "decision_on",
     "describe",
+    "domains",
     "graph_config",
     "hides_child",
     "inspect_plan",

@@ -14,12 +14,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import ConflictError
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask, Recording
 from tenuto.model.records import Rows, TaskRecord
-from tenuto.model.tasks import Task, TaskResult, queue_name
+from tenuto.model.tasks import LLM_CHAT_COMPLETE, Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.advance import Program, decide, restore
@@ -59,6 +60,7 @@ class _RecordedEnvironment:
         self._recording = recording
         self._ids = (task.id for task in run.tasks)
         self._extra_ids = count(1)
+        self.tool_specs: dict[str, ToolSpec] = {}
         self._queues = {queue_name(task.type, task.domain) for task in run.tasks}
 
     def new_id(self) -> str:
@@ -66,6 +68,9 @@ class _RecordedEnvironment:
 
     def task_def(self, name: str) -> TaskDef | None:
         return self._recording.task_defs.get(name)
+
+    def tool_spec(self, task_name: str) -> ToolSpec | None:
+        return self.tool_specs.get(task_name)
 
     def has_handler(self, task_type: str) -> bool:
         return task_type in self._recording.handlers
@@ -90,8 +95,9 @@ class Playback:
                 self._attempts[task.ref].append(index)
         self._indexes: dict[int, int] = {}  # by seq
 
-        environment = _RecordedEnvironment(recording, recorded)
-        self._run = restore(_first_rows(recorded, program), program, environment)
+        self._environment = _RecordedEnvironment(recording, recorded)
+        self._is_as_recorded = program.source == recorded.definition
+        self._run = restore(_first_rows(recorded, program), program, self._environment)
         self._run.now = recorded.created
         self.difference: Difference | None = None
 
@@ -120,6 +126,7 @@ class Playback:
         while True:  # a workflow stops after each turn of moves
             known = len(run.tasks)
             run.changes.tasks.clear()
+            self._describe_functions()
             decide(run)
             for seq in range(known + 1, len(run.tasks) + 1):
                 if is_outside(run.tasks[seq]) and not self.difference:
@@ -128,6 +135,19 @@ class Playback:
                 return
             if len(run.tasks) > len(self._tasks) and isinstance(run, WorkflowRun):
                 return  # an endless loop was cut short here
+
+    def _describe_functions(self) -> None:
+        """As the model call being read, or else the next one, saw them. They can change mid-run."""
+        run = self._run
+        if not (isinstance(run, AgentRun) and run.agent.follows_functions and self._is_as_recorded):
+            return
+        read = [self._indexes[task.seq] for task in run.unhandled if task.seq in self._indexes]
+        for index in read + sorted(self._unasked):
+            request = self._tasks[index].request
+            if request and request["type"] == LLM_CHAT_COMPLETE and "tools" in request["input"]:
+                specs = convert(request["input"]["tools"], list[ToolSpec])
+                self._environment.tool_specs = {run.agent.task_name(s.name): s for s in specs}
+                return
 
     def _check_request(self, task: TaskRecord) -> None:
         request = request_of(self._run, task)

@@ -31,7 +31,7 @@ def schedule(run: Run, task: TaskRecord) -> None:
         task.status = TaskStatus.IN_PROGRESS
         task.started = run.now
     else:
-        follow_definition(task, run.environment.task_def(task.name))
+        follow_definition(task, run.environment.task_def(task.def_name))
         if task.start_delay_ms:
             task.not_before = run.now + task.start_delay_ms
         else:

@@ -30,8 +30,8 @@ def limits_of(task: TaskRecord) -> Limits:
         return ()
     window_ms = policy.rate_limit_frequency_in_seconds * 1000
     both = (
-        Limit(task.name, CONCURRENCY, policy.concurrent_exec_limit),
-        Limit(task.name, RATE, policy.rate_limit_per_frequency if window_ms else 0, window_ms),
+        Limit(task.def_name, CONCURRENCY, policy.concurrent_exec_limit),
+        Limit(task.def_name, RATE, policy.rate_limit_per_frequency if window_ms else 0, window_ms),
     )
     return tuple(limit for limit in both if limit.most)
 

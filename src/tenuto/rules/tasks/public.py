@@ -17,7 +17,7 @@ def public_task(run: Run, task: TaskRecord, input_data: Json) -> Task:
         task_type=task.type,
         workflow_instance_id=execution.id,
         reference_task_name=task.ref,
-        task_def_name=task.name,
+        task_def_name=task.def_name,
         status=task.status,
         input_data=input_data,
         output_data=run.task_output(task),
@@ -47,3 +47,9 @@ def public_task(run: Run, task: TaskRecord, input_data: Json) -> Task:
         budgets=execution.budgets or UNSET,
         traceparent=traceparent_of(execution, task) or UNSET,
     )
+
+
+def tell_caller(run: Run, view: Task) -> None:
+    """Add what only the task's function or worker is told of whom the run is for."""
+    view.session_id = run.execution.session_id or UNSET
+    view.state = run.execution.caller_state or UNSET

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import Protocol
 
+from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.definitions import Permit, TaskDef
 from tenuto.model.records import Event, Pause, Rows, StoredMessage, TaskRecord
@@ -33,6 +34,9 @@ class Environment(Protocol):
     def new_id(self) -> str: ...
 
     def task_def(self, name: str) -> TaskDef | None: ...
+
+    def tool_spec(self, task_name: str) -> ToolSpec | None:
+        """How the function that does these tasks was last described."""
 
     def has_handler(self, task_type: str) -> bool: ...
 

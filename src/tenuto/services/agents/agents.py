@@ -26,7 +26,7 @@ from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind, Rows
 from tenuto.model.skills import SKILL
-from tenuto.model.transcripts import Transcript
+from tenuto.model.transcripts import ModelRequest, Transcript
 from tenuto.rules import agents as rules
 from tenuto.rules.agents import Agent, answers, children, control, pauses, start
 from tenuto.rules.definitions.agents import check_source, compile_agent
@@ -36,9 +36,10 @@ from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents import stream, tree
 from tenuto.services.agents.media import Media
+from tenuto.services.agents.model_calls import model_calls
 from tenuto.services.agents.sessions import with_past
 from tenuto.services.agents.skills import Skills
-from tenuto.services.agents.tool_specs import ToolSpecs
+from tenuto.services.agents.tool_specs import ToolSpecs, check_names
 from tenuto.services.agents.transcripts import transcript_view
 from tenuto.services.agents.views import as_agent, execution_view
 from tenuto.services.inbox import note_shown
@@ -64,9 +65,12 @@ class Agents:
         request = await self._checked(request)
         if request.name:
             raise InvalidError("`agentConfig` is required")
+        if request.state:
+            raise InvalidError("A deploy takes no `state`: give it to each start")
         if request.budget:
             raise InvalidError("A deploy takes no `budget`: put it in the agent's config")
         agent, warnings = _compile(request)
+        warnings += warn(f"Agent '{agent.config.name}'", check_names(agent, self._engine.node))
         name, source, workers = agent.config.name, agent.source, rules.required_workers(agent)
         while True:
             latest = await self._catalog.find(Kind.AGENT, name)
@@ -95,6 +99,7 @@ class Agents:
             first = start.first_rows(execution_id, agent, pinned.hash, request, owner, now)
             if starter:
                 inherit_budgets(first.execution, starter)
+                first.execution.caller_state = request.state or starter.caller_state
             return first
 
         first_rows = await with_past(self._engine.store, rows) if request.session_id else rows
@@ -186,6 +191,8 @@ class Agents:
         if not (request.prompt.strip() or request.context or media):
             raise InvalidError("`prompt` is required")
         agent = await ToolSpecs(self._catalog).completed(_agent_of(pinned))
+        routed = rules.domains(agent, request.run_id)
+        warn(f"Agent '{agent.config.name}'", check_names(agent, self._engine.node, routed))
         if request.static_plan is not None and agent.strategy != PLAN_EXECUTE:
             raise InvalidError(f"`static_plan` needs an agent with the `strategy` '{PLAN_EXECUTE}'")
         if media and agent.strategy == GRAPH:
@@ -205,6 +212,9 @@ class Agents:
 
     async def transcript(self, execution_id: str) -> Transcript:
         return await self._engine.read(execution_id, transcript_view)
+
+    async def model_calls(self, execution_id: str) -> list[ModelRequest]:
+        return await model_calls(self._engine, execution_id)
 
     async def config(self, name: str, version: int | None) -> Json:
         pinned, _ = await self._deployed(name, version)

@@ -1,6 +1,7 @@
 """What workers and people do with tasks: poll, read, update and log."""
 
 import hmac
+import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -31,10 +32,13 @@ from tenuto.services.spending.worker_calls import bill_for, within_budgets
 from tenuto.services.views import task_view
 from tenuto.store import task_logs
 
+log = logging.getLogger(__name__)
+
 
 class Tasks:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._clashes: set[str] = set()
 
     @asynccontextmanager
     async def poll(
@@ -45,6 +49,7 @@ class Tasks:
         A task with a secret that the key is not granted is left for another worker.
         `ForbiddenError` if there were only such tasks.
         """
+        self._report_clash(queue, worker_id)
         secrets = self._engine.node.secret
         missing: set[str] = set()
 
@@ -61,6 +66,17 @@ class Tasks:
             if key and not tasks:
                 key.require_secrets(missing, f"a task in the queue '{queue}'")
             yield tasks
+
+    def _report_clash(self, queue: str, worker_id: str) -> None:
+        node = self._engine.node
+        if node.has_handler(queue) and node.tool_spec(queue) and queue not in self._clashes:
+            self._clashes.add(queue)
+            log.warning(
+                "The worker %r polls for '%s', but the server's own function of that name takes "
+                "those tasks. If they are two functions, rename one",
+                worker_id,
+                queue,
+            )
 
     async def get(self, task_id: str) -> Task:
         execution_id = await self._engine.execution_of_task(task_id)

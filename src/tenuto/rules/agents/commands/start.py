@@ -32,6 +32,7 @@ def first_rows(
         created=now,
         deadline=now + timeout * 1000 if timeout > 0 else 0,
         variables=request.context,
+        caller_state=request.state,
         correlation_id=request.idempotency_key,
         session_id=request.session_id,
         session_history=_session_history(agent) if request.session_id else None,

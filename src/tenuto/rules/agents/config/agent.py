@@ -19,7 +19,7 @@ from tenuto.rules.agents.tool_types import type_of
 from tenuto.rules.agents.tool_types.agent_tool import AgentTool
 from tenuto.rules.agents.tool_types.base import DiscoveryType, ToolType
 from tenuto.rules.agents.tool_types.transfer import TransferTool, transfer_tool
-from tenuto.rules.agents.tool_types.worker import CliTool, WorkerTool
+from tenuto.rules.agents.tool_types.worker import CliTool, WorkerSettings, WorkerTool
 
 T = TypeVar("T")
 
@@ -54,7 +54,13 @@ class Agent:
         self.has_tool_guardrails = any(tool.guardrails for tool in config.tools)
         self.has_gated_tools = any(tool.approval_required for tool in config.tools)
         self._add_tools()
-        self.workers = list(self.tools_of((WorkerTool, CliTool)))
+        self.worker_settings: dict[str, WorkerSettings] = {}
+        for name, each in self.tool_types.items():
+            if isinstance(each, WorkerTool | CliTool):
+                with located(f"Tool '{name}'"), located("config"):
+                    self.worker_settings[name] = each.settings
+        self.workers = list(self.worker_settings)
+        self.follows_functions = any(each.follows for each in self.worker_settings.values())
         self.agent_tools = self.tools_of(AgentTool)
         self.handoff_tools = self.tools_of(TransferTool)  # those of a swarm's member
         self._form_team()
@@ -72,6 +78,11 @@ class Agent:
 
     def tools_of(self, kind: type[T] | tuple[type[T], ...]) -> dict[str, T]:
         return {name: each for name, each in self.tool_types.items() if isinstance(each, kind)}
+
+    def task_name(self, tool_name: str) -> str:
+        """The name that a tool's worker polls for."""
+        settings = self.worker_settings.get(tool_name)
+        return (settings and settings.task_name) or tool_name
 
     def on_unknown_outcome(self, tool_name: str) -> OnUnknownOutcome:
         """A person approves one call, so a gated one is not made again on a guess."""

@@ -6,7 +6,7 @@ from tenuto.rules.agents.config.teams import handoff_check_worker, has_condition
 
 def required_workers(agent: Agent) -> list[str]:
     """Of its control workers, the SDK starts only those that are listed."""
-    own = [*agent.workers, *agent.prefix.workers, *_control_workers(agent)]
+    own = [*map(agent.task_name, agent.workers + agent.prefix.workers), *_control_workers(agent)]
     own += [guardrail.worker for guardrail in agent.config.all_guardrails if guardrail.worker]
     own += agent.graph.workers if agent.graph else []
     return list(dict.fromkeys(own + _below(agent)))
@@ -20,13 +20,13 @@ def domains(agent: Agent, run_id: str) -> dict[str, str]:
     if not run_id:
         return {}
     team = _whole_team(agent)
-    tools = [each.tools[name] for each in team for name in each.workers]
-    stateful = [tool for tool in tools if tool.stateful]
+    tools = [(each.task_name(name), each.tools[name]) for each in team for name in each.workers]
+    stateful = [(name, tool) for name, tool in tools if tool.stateful]
     controls = [name for each in team for name in _control_workers(each)]
     skills = [
         name for each in team for t in each.agent_tools.values() for name in t.settings.worker_names
     ]
-    return dict.fromkeys([*(tool.name for tool in stateful or tools), *controls, *skills], run_id)
+    return dict.fromkeys([*(name for name, _ in stateful or tools), *controls, *skills], run_id)
 
 
 def _whole_team(agent: Agent) -> list[Agent]:

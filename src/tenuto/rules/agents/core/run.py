@@ -8,7 +8,7 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from tenuto.model import records
-from tenuto.model.chat import Message
+from tenuto.model.chat import Message, ToolSpec
 from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.prompts import Memory
@@ -149,7 +149,7 @@ class AgentRun(Run):
         return self.agent.graph.policy_for(task_name, policy) if self.agent.graph else policy
 
     def worker_policy(self, tool_name: str) -> TaskDef:
-        policy = self.helper_policy(tool_name)
+        policy = self.helper_policy(self.agent.task_name(tool_name))
         if seconds := self.agent.tools[tool_name].timeout_seconds:
             policy = timed(policy, seconds)
         wanted = (
@@ -158,6 +158,32 @@ class AgentRun(Run):
         if wanted and not policy.runtime_metadata:
             return replace(policy, runtime_metadata=wanted)
         return policy
+
+    def assign_to_worker(self, task: TaskRecord, tool_name: str) -> None:
+        """Make a new task the call of a worker's tool."""
+        task.name, task.type = tool_name, self.agent.task_name(tool_name)
+        task.defined_as = "" if task.type == tool_name else task.type
+        task.policy = self.worker_policy(tool_name)
+        task.domain = self.execution.task_to_domain.get(task.type, "")
+
+    def offered_tools(self) -> list[ToolSpec]:
+        """As they are now: a function may have changed since the run began."""
+        return [self._current(spec) for spec in self.agent.model_input["tools"]]
+
+    def input_schema(self, tool_name: str) -> Json:
+        tool = self.agent.tools[tool_name]
+        return self._current(ToolSpec(tool_name, "", tool.input_schema)).input_schema
+
+    def _current(self, given: ToolSpec) -> ToolSpec:
+        settings = self.agent.worker_settings.get(given.name)
+        if not (settings and settings.follows):
+            return given
+        now = self.environment.tool_spec(self.agent.task_name(given.name)) or given
+        return ToolSpec(
+            given.name,
+            (now if "description" in settings.follows else given).description,
+            (now if "inputSchema" in settings.follows else given).input_schema,
+        )
 
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.step == MODEL_STEP:
@@ -217,8 +243,8 @@ class AgentRun(Run):
 
     def on_poll(self, task: TaskRecord) -> None:
         # The SDK registers a tool's definition only after it has started the run.
-        if task.type in self.agent.tools:
-            task.policy = self.worker_policy(task.type)
+        if task.name in self.agent.tools and task.type == self.agent.task_name(task.name):
+            task.policy = self.worker_policy(task.name)
         elif task.is_helper and task.policy:
             task.policy = self.helper_policy(task.type)
 

@@ -33,9 +33,9 @@ def _ask_for_instructions(run: AgentRun) -> None:
 def _prefill(run: AgentRun) -> None:
     for ref, call in run.agent.prefix.prefills.items():
         given = call.arguments | {STATE_IN: run.execution.variables}
-        task = ask_worker(run, PREFILL.name, call.tool_name, ref, given)
+        task = ask_worker(run, PREFILL.name, run.agent.task_name(call.tool_name), ref, given)
         if call.tool_name in run.agent.tools:
-            task.policy = run.worker_policy(call.tool_name)
+            run.assign_to_worker(task, call.tool_name)
 
 
 PROMPT = Step("prompt", _say_prompt, runs_when_stopping=True)

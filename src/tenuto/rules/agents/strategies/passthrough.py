@@ -21,7 +21,9 @@ def _begin(run: AgentRun) -> None:
         return
     cwd = config.metadata.get("cwd", ".")
     given = {"prompt": run.prompt, "session_id": run.input["session_id"], "cwd": cwd}
-    task = ask_worker(run, PASSTHROUGH, run.agent.workers[0], WORKER_REF, given)
+    task = ask_worker(
+        run, PASSTHROUGH, run.agent.task_name(run.agent.workers[0]), WORKER_REF, given
+    )
     task.model = config.model or f"{PASSTHROUGH}/{config.name}"
 
 

@@ -134,7 +134,7 @@ def _edit_problem(run: AgentRun, call: GatedCall, verdict: Json) -> str | None:
         return None
     if not verdict["approved"]:
         return "the call is rejected"
-    schema = run.agent.tools[call.name].input_schema
+    schema = run.input_schema(call.name)
     problem = tool_calls.schema_problem(schema, args) if schema else None
     return problem or run.agent.tool_types[call.name].argument_problem(args)
 

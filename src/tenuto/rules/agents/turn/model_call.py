@@ -34,6 +34,10 @@ def _begin(run: AgentRun) -> Result:
     ref = f"{run.agent.config.name}_llm__{run.state.turn}"
     task = run.new_task(MODEL_STEP, ref, LLM_CHAT_COMPLETE, LLM_CHAT_COMPLETE)
     task.model = run.agent.config.model
+    if run.agent.follows_functions:
+        tools = run.offered_tools()
+        if tools != run.agent.model_input["tools"]:
+            task.input = {"tools": msgspec.to_builtins(tools)}
     compaction.fit(run, task)
     schedule(run, task)
     run.emit("thinking", content=ref)

@@ -97,7 +97,8 @@ def _objection(run: AgentRun, call: Call, admitted: int) -> str | None:
         made = sum(t.step == TOOLS_STEP and t.name == tool.name for t in run.latest.values())
         if made + admitted >= tool.max_calls:
             return f"This run has used up its {tool.max_calls} calls of {tool.name} (maxCalls)."
-    if tool.input_schema and (problem := schema_problem(tool.input_schema, call.arguments)):
+    schema = run.input_schema(call.name)
+    if schema and (problem := schema_problem(schema, call.arguments)):
         return f"The arguments do not fit its schema: {problem}"
     return None
 
@@ -160,8 +161,7 @@ def _make_task(run: AgentRun, call: Call, spec: TaskSpec) -> None:
             schedule(run, new(task_type, call.arguments))
         case base.WorkerTask(given):
             task = new(call.name, given | {STATE_IN: run.execution.variables})
-            task.policy = run.worker_policy(call.name)
-            task.domain = run.execution.task_to_domain.get(call.name, "")
+            run.assign_to_worker(task, call.name)
             schedule(run, task)
         case base.InstantResult(output, error):
             task = new("INLINE", call.arguments, Executor.RULES)

@@ -44,7 +44,7 @@ def _begin(run: AgentRun) -> Result:
 
 
 def _generate(run: AgentRun, plan_run: PlanRun, index: int, tool: str, how: Generate) -> None:
-    schema, context = run.agent.tools[tool].input_schema, resolved(how.context, plan_run.value_of)
+    schema, context = run.input_schema(tool), resolved(how.context, plan_run.value_of)
     instructions = paragraphs(
         _WRITE_ARGUMENTS.format(tool),
         f"It must fit this JSON Schema: {as_text(schema)}" if schema else "",
@@ -91,7 +91,7 @@ def _arguments(run: AgentRun, plan_run: PlanRun, index: int, operation: Operatio
         given = object_in(run.latest[_generation_ref(run, index)].output["result"]) or {}
     else:
         given = resolved(operation.args, plan_run.value_of)
-    declared = run.agent.tools[operation.tool].input_schema.get("properties")
+    declared = run.input_schema(operation.tool).get("properties")
     if operation.tool not in run.agent.workers or not isinstance(declared, dict):
         return given
     ambient = {name: run.input.get(name) for name in ("session_id", "cwd", "media")}

@@ -34,7 +34,7 @@ def planner_prompt(run: AgentRun) -> str:
     documents = paragraphs(*(_document(run, index, entry) for index, entry in entries))
     tools = "\n".join(
         f"- {spec.name}: {spec.description}\n  Arguments: {as_text(spec.input_schema)}"
-        for spec in run.agent.model_input["tools"]
+        for spec in run.offered_tools()
     )
     return paragraphs(
         run.prompt,
