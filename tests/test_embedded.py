@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 from datetime import date
+from importlib.resources import files
 
 import pytest
 
@@ -15,8 +16,20 @@ ASKING = {"name": "asking", "tasks": [task("ask", "HUMAN")]}
 
 
 async def test_importing_the_package_imports_nothing_else():
-    script = "import sys, tenuto; print([m for m in sys.modules if m.startswith('tenuto.')])"
-    assert (await execute(sys.executable, "-c", script)).stdout == "[]\n"
+    script = (
+        "import sys, importlib, typing; before = set(sys.modules); "
+        "import tenuto; print(set(sys.modules) - before)"
+    )
+    assert (await execute(sys.executable, "-c", script)).stdout == "{'tenuto'}\n"
+
+
+async def test_the_client_needs_no_pydantic():
+    script = "import sys; from tenuto import Tenuto; print('pydantic' in sys.modules)"
+    assert (await execute(sys.executable, "-c", script)).stdout == "False\n"
+
+
+def test_the_package_says_that_it_is_typed():
+    assert (files("tenuto") / "py.typed").is_file()
 
 
 def test_every_public_name_exists_and_no_other():

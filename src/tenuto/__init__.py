@@ -4,31 +4,139 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tenuto.embedded import Tenuto
     from tenuto.handlers.functions import TerminalError, worker
     from tenuto.model.agent_client import AgentClient, AgentSearch, AgentStartRequest
+    from tenuto.model.agent_controls import PauseDeadline, Termination
+    from tenuto.model.budgets import Budget, Price
     from tenuto.model.errors import TenutoError
     from tenuto.model.handlers import Context
+    from tenuto.python.agent import Agent
+    from tenuto.python.client import Tenuto
+    from tenuto.python.errors import (
+        OutOfTurnsError,
+        RunCancelledError,
+        RunError,
+        RunFailedError,
+        RunRejectedError,
+        UnservedTaskError,
+    )
+    from tenuto.python.events import (
+        Ended,
+        OtherEvent,
+        Paused,
+        TextDelta,
+        TextWithdrawn,
+        ToolCalled,
+        ToolReturned,
+    )
+    from tenuto.python.hooks import Guardrail, Handoff
+    from tenuto.python.pauses import Pause
+    from tenuto.python.runs import Run
+    from tenuto.python.script import call
+    from tenuto.python.sync import SyncPause, SyncPaused, SyncRun, SyncTenuto
+    from tenuto.python.tools import (
+        API,
+        HTTP,
+        MCP,
+        AgentTool,
+        Files,
+        Human,
+        Messages,
+        WorkerTool,
+        tool,
+    )
 
 __all__ = [
+    "API",
+    "HTTP",
+    "MCP",
+    "Agent",
     "AgentClient",
     "AgentSearch",
     "AgentStartRequest",
+    "AgentTool",
+    "Budget",
     "Context",
+    "Ended",
+    "Files",
+    "Guardrail",
+    "Handoff",
+    "Human",
+    "Messages",
+    "OtherEvent",
+    "OutOfTurnsError",
+    "Pause",
+    "PauseDeadline",
+    "Paused",
+    "Price",
+    "Run",
+    "RunCancelledError",
+    "RunError",
+    "RunFailedError",
+    "RunRejectedError",
+    "SyncPause",
+    "SyncPaused",
+    "SyncRun",
+    "SyncTenuto",
     "Tenuto",
     "TenutoError",
     "TerminalError",
+    "Termination",
+    "TextDelta",
+    "TextWithdrawn",
+    "ToolCalled",
+    "ToolReturned",
+    "UnservedTaskError",
+    "WorkerTool",
+    "call",
+    "tool",
     "worker",
 ]
 
 _HOMES = {
+    "API": "python.tools",
+    "Agent": "python.agent",
     "AgentClient": "model.agent_client",
     "AgentSearch": "model.agent_client",
     "AgentStartRequest": "model.agent_client",
+    "AgentTool": "python.tools",
+    "Budget": "model.budgets",
     "Context": "model.handlers",
-    "Tenuto": "embedded",
+    "Ended": "python.events",
+    "Files": "python.tools",
+    "Guardrail": "python.hooks",
+    "HTTP": "python.tools",
+    "Handoff": "python.hooks",
+    "Human": "python.tools",
+    "MCP": "python.tools",
+    "Messages": "python.tools",
+    "OtherEvent": "python.events",
+    "OutOfTurnsError": "python.errors",
+    "Pause": "python.pauses",
+    "PauseDeadline": "model.agent_controls",
+    "Paused": "python.events",
+    "Price": "model.budgets",
+    "Run": "python.runs",
+    "RunCancelledError": "python.errors",
+    "RunError": "python.errors",
+    "RunFailedError": "python.errors",
+    "RunRejectedError": "python.errors",
+    "SyncPause": "python.sync",
+    "SyncPaused": "python.sync",
+    "SyncRun": "python.sync",
+    "SyncTenuto": "python.sync",
+    "Tenuto": "python.client",
     "TenutoError": "model.errors",
     "TerminalError": "handlers.functions",
+    "Termination": "model.agent_controls",
+    "TextDelta": "python.events",
+    "TextWithdrawn": "python.events",
+    "ToolCalled": "python.events",
+    "ToolReturned": "python.events",
+    "UnservedTaskError": "python.errors",
+    "WorkerTool": "python.tools",
+    "call": "python.script",
+    "tool": "python.tools",
     "worker": "handlers.functions",
 }
 

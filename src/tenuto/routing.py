@@ -16,6 +16,8 @@ from tenuto.services.services import Services
 Route = Callable[..., Awaitable[Any]]
 R = TypeVar("R", bound=Route)
 
+ACTOR = web.AppKey("actor", str)  # for an application that has only one caller
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
@@ -31,7 +33,7 @@ class Caller:
     @property
     def actor(self) -> str:
         """The name that is recorded with this caller's commands."""
-        return self.key.name if self.key else self.ANONYMOUS
+        return self.key.name if self.key else self.request.app.get(ACTOR, self.ANONYMOUS)
 
 
 class RouteTable(ABC):

@@ -4,6 +4,7 @@ from tenuto.app.databases import back_up_database, copy_database, keys_in, open_
 from tenuto.app.handlers import replay
 from tenuto.app.listener import listening
 from tenuto.app.node import App, TaskUpdate, running
+from tenuto.app.private import private_session
 from tenuto.app.settings import Settings
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "keys_in",
     "listening",
     "open_store",
+    "private_session",
     "replay",
     "running",
 ]

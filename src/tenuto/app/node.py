@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -64,6 +64,11 @@ class App:
         except TimeoutError:
             if calls := self.engine.calls_in_flight:
                 log.warning("Calls still in flight after a drain of %g s: %d", seconds, calls)
+
+    async def serve(self, more: Mapping[str, functions.Function]) -> None:
+        """Take on functions after the boot, with the tasks that already wait for them."""
+        await self.services.tool_specs.announce(functions.tool_specs(more.values()))
+        self.engine.add_handlers(more)
 
     def watched_by(self, watcher: Callable[[TaskUpdate], None]) -> AbstractContextManager[None]:
         def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:

@@ -53,6 +53,10 @@ _REFUSALS: dict[int, type[TenutoError]] = {
 }
 
 
+class ServerFaultError(UnavailableError):
+    """The server is there, and has failed on this request."""
+
+
 class _Granted(Wire):
     token: str
 
@@ -160,7 +164,8 @@ class Rest:
             message = whole_characters(str(json.loads(text)["message"]))
         if kind := _REFUSALS.get(response.status):
             return kind(message or f"{self.address} answered {response.status}")
-        return UnavailableError(f"{self.address} answered {response.status}: {excerpt(message)}")
+        fault = ServerFaultError if response.status in (500, 501) else UnavailableError
+        return fault(f"{self.address} answered {response.status}: {excerpt(message)}")
 
 
 def typed(value: Any, kind: type[T]) -> T:

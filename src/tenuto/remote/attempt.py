@@ -51,7 +51,7 @@ class Attempt:
 
     async def _work(self, handler: Handler) -> None:
         current_traceparent.set(self._task.traceparent or "")
-        context = TaskContext(self._task.identity, self._secret, self._checkpoint)
+        context = TaskContext(self._task.identity, self._secret, self._checkpoint).of(self._task)
         self._result = await invoke(handler, self._task, context)
         async with self._in_order:
             self._held = None

@@ -1,0 +1,321 @@
+"""The one client: for a node inside your own process, or for a server."""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from pathlib import Path
+from typing import Any, Self, TypeVar, overload
+from uuid import uuid4
+
+import msgspec
+
+from tenuto import app
+from tenuto.handlers.functions import Function
+from tenuto.loader import Declared, Workers, load_agents, load_workers
+from tenuto.model.agent_client import AgentClient, AgentStartRequest, SearchResult
+from tenuto.model.codec import Json, from_python
+from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.model.limits import DRAIN_SECONDS, MAX_REASON_CHARS
+from tenuto.model.wire import convert
+from tenuto.model.workflows import StartWorkflowRequest
+from tenuto.python.agent import Agent
+from tenuto.python.connection import Connection, unserved
+from tenuto.python.embedded import Embedded, embedded
+from tenuto.python.pauses import Pause, open_pauses
+from tenuto.python.remote import remote
+from tenuto.python.runs import Run
+
+Output = TypeVar("Output")
+
+
+class Tenuto:
+    """An async context manager.
+
+    `db` is a SQLite file, a postgresql:// URL or a server's URL. With none, nothing outlasts it.
+    `agents` are deployed, and their functions served, for as long as it is open.
+    `workers` are functions, or modules (or their names or paths) of `@tenuto.worker` functions.
+    With a `port`, the console and the API are served on loopback.
+    With `public_egress_only`, workflows and agents cannot call private addresses.
+    Leaving waits up to `drain` seconds for calls in flight.
+    """
+
+    def __init__(
+        self,
+        db: str | Path | None = None,
+        workers: Workers = (),
+        *,
+        agents: Iterable[Agent[Any]] = (),
+        port: int | None = None,
+        public_egress_only: bool = False,
+        drain: float = DRAIN_SECONDS,
+    ) -> None:
+        if not drain >= 0:
+            raise InvalidError(f"`drain` must be 0 or more seconds, not {drain}")
+        if port is not None and not 0 <= port <= 65535:
+            raise InvalidError(f"`port` must be from 0 to 65535, not {port}")
+        self._server = str(db) if str(db).startswith(("http://", "https://")) else None
+        if self._server and (port is not None or public_egress_only):
+            setting = "public_egress_only" if public_egress_only else "port"
+            raise InvalidError(f"`{setting}` is the server's to set: give it to `tenuto serve`")
+        self._db, self._port, self._drain = db, port, drain
+        self._public_egress_only = public_egress_only
+        workers = [workers] if isinstance(workers, str) else list(workers)
+        self._listed = load_agents([*workers, *map(_checked, agents)])
+        self._functions = load_workers(workers)
+        for agent in self._listed:
+            self._functions |= unserved(self._functions, agent.functions())
+        self._served: dict[str, Function] = {}
+        self._stack = AsyncExitStack()
+        self._opened: Connection | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._opened is not None:
+            raise ConflictError("This Tenuto is already open")
+        async with AsyncExitStack() as stack:
+            stack.callback(setattr, self, "_opened", None)
+            self._opened = await stack.enter_async_context(self._connect())
+            self._serving = asyncio.Lock()
+            # A node has its functions before it carries on with the runs that it finds.
+            self._served = {} if self._server else dict(self._functions)
+            for agent in self._listed:
+                await self._serve(agent.functions())
+                await self.deploy(agent.config())
+            await self._serve(self._functions, of_agent=False)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    def _connect(self) -> AbstractAsyncContextManager[Connection]:
+        if self._server:
+            return remote(self._server, self._drain)
+        settings = app.Settings(
+            functions=self._functions,
+            public_egress_only=self._public_egress_only,
+            drain_seconds=self._drain,
+        )
+        return embedded(self._db, settings, self._port)
+
+    @property
+    def _connection(self) -> Connection:
+        if self._opened is None:
+            raise ConflictError("This Tenuto is not open: use it inside `async with`")
+        return self._opened
+
+    @property
+    def _app(self) -> app.App:
+        """For the commands that look inside their own node."""
+        if not isinstance(connection := self._connection, Embedded):
+            raise InvalidError("This needs a SQLite file or a postgresql:// URL, not a server's")
+        return connection.node
+
+    async def _serve(self, functions: Mapping[str, Function], of_agent: bool = True) -> None:
+        connection = self._connection
+        async with self._serving:
+            if new := unserved(self._served, functions):
+                if of_agent:
+                    await connection.define(new)
+                await connection.serve(new)
+                self._served |= new
+
+    @property
+    def url(self) -> str | None:
+        """Where the console is, if there is one."""
+        if isinstance(connection := self._connection, Embedded):
+            return None if connection.port is None else f"http://127.0.0.1:{connection.port}"
+        return connection.rest.address.removesuffix("/api")
+
+    @property
+    def agents(self) -> AgentClient:
+        """The agent runtime's own calls, on JSON configs and ids."""
+        return self._connection.agents
+
+    async def deploy(self, agent: Agent[Any] | Json) -> int:
+        """Store an agent or its config under its name, and return its version."""
+        if isinstance(agent, Agent):
+            await self._serve(agent.functions())
+            agent = agent.config()
+        body = AgentStartRequest(agent_config=_object(agent))
+        reply = await self._connection.call("POST", "agent", "deploy", body=body)
+        return int(msgspec.json.decode(reply)["version"])
+
+    async def register(self, workflow: Json) -> None:
+        """Store a workflow's definition, in place of any with the same name and version."""
+        await self._connection.call(
+            "POST", "metadata", "workflow", query={"overwrite": "true"}, body=_object(workflow)
+        )
+
+    @overload
+    async def start(
+        self,
+        workflow: Agent[Output],
+        /,
+        input: str,
+        *,
+        session: str = "",
+        state: Mapping[str, Any] | None = None,
+        media: Sequence[str] = (),
+        idempotency_key: str = "",
+    ) -> Run[Output]: ...
+    @overload
+    async def start(
+        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+    ) -> str: ...
+    async def start(
+        self,
+        workflow: Agent[Any] | Json | str,
+        input: Json | str | None = None,
+        *,
+        session: str = "",
+        state: Mapping[str, Any] | None = None,
+        media: Sequence[str] = (),
+        idempotency_key: str = "",
+    ) -> Run[Any] | str:
+        """Start an agent on a prompt and give its `Run`, or a workflow and give its id.
+
+        Runs with one `session` are one conversation. Functions see `state`, and no model does.
+        A second start with one `idempotency_key` finds the first one's run.
+        """
+        connection = self._connection
+        # With a key, a start can be sent again when its reply is lost.
+        key = idempotency_key or (str(uuid4()) if connection.patience else "")
+        if not isinstance(workflow, Agent):
+            if session or state is not None or media:
+                raise InvalidError(
+                    "`session`, `state` and `media` are for an Agent, not a workflow"
+                )
+            return await self._start_workflow(workflow, input, key)
+        if not isinstance(input, str):
+            raise InvalidError(f"An agent's prompt must be text, not {type(input).__name__}")
+        fields = {
+            "agentConfig": workflow.config(),
+            "prompt": input,
+            "sessionId": session,
+            "state": dict(state or {}),
+            "media": media,
+            "idempotencyKey": key,
+        }
+        body = convert(from_python(fields), AgentStartRequest)
+        await self._serve(workflow.functions())
+        reply = await connection.call("POST", "agent", "start", body=body)
+        return Run(connection, msgspec.json.decode(reply)["executionId"], workflow.parse)
+
+    async def _start_workflow(self, workflow: Json | str, input: object, key: str) -> str:
+        fields = {"name" if isinstance(workflow, str) else "workflowDef": workflow, "input": input}
+        if key:
+            fields |= {"idempotencyKey": key, "idempotencyStrategy": "RETURN_EXISTING"}
+        body = convert(from_python(fields), StartWorkflowRequest)
+        return (await self._connection.call("POST", "workflow", body=body)).decode()
+
+    @overload
+    async def run(
+        self,
+        workflow: Agent[Output],
+        /,
+        input: str,
+        *,
+        session: str = "",
+        state: Mapping[str, Any] | None = None,
+        media: Sequence[str] = (),
+        idempotency_key: str = "",
+    ) -> Output: ...
+    @overload
+    async def run(
+        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+    ) -> Json: ...
+    async def run(self, workflow: Any, input: Any = None, **options: Any) -> Any:
+        """`start`, then an agent's `result` or a workflow's `wait`."""
+        started = await self.start(workflow, input, **options)
+        return await (started.result() if isinstance(started, Run) else self.wait(started))
+
+    async def attach(self, agent: Agent[Output], id: str) -> Run[Output]:
+        """A run of this agent that was started before, whose functions are served from now on."""
+        status = await self._connection.read("agent", id, "status", query={"peek": "true"})
+        if status["agentName"] != agent.name:
+            raise InvalidError(f"Run {id} is of '{status['agentName']}', not of '{agent.name}'")
+        await self._serve(agent.functions())
+        return Run(self._connection, id, agent.parse)
+
+    async def wait(self, id: str) -> Json:
+        """The workflow, once it has ended in any way."""
+        connection = self._connection
+        async for _ in connection.looks(id, until="end"):
+            pass
+        return await connection.read("workflow", id, waiting=True)
+
+    async def get(self, id: str) -> Json:
+        """The workflow as it is now, in the shape that the REST API gives it."""
+        return await self._connection.read("workflow", id)
+
+    async def answer(self, id: str, ref: str, output: Json) -> None:
+        """Complete the waiting task with this reference name, such as a HUMAN task."""
+        await self._connection.call(
+            "POST", "tasks", id, ref, "COMPLETED", body=_object(output), repeatable=False
+        )
+
+    async def terminate(self, id: str, reason: str = "") -> None:
+        """End a workflow or an agent's run, and cancel the runs below it."""
+        query = {"reason": from_python(reason)[:MAX_REASON_CHARS]}
+        await self._connection.call("DELETE", "workflow", id, query=query, repeatable=False)
+
+    async def inbox(self, run_id: str = "", *, start: int = 0, size: int = 100) -> list[Pause]:
+        """The open pauses of all runs, the oldest run's first, or of one run and its children."""
+        return await open_pauses(self._connection, run_id, start, size)
+
+    async def pause(self, id: str) -> Pause:
+        """The pause with this id, as a form or a webhook sends it back."""
+        return Pause._of(self._connection, await self._connection.read("inbox", id))
+
+    async def usage(self, id: str) -> Json:
+        """A run's tokens and cost, with those of the runs below it."""
+        return await self._connection.read("workflow", id, "usage")
+
+    async def search(
+        self,
+        agent: Agent[Any] | str = "",
+        *,
+        status: str = "",
+        session: str = "",
+        text: str = "",
+        start: int = 0,
+        size: int = 20,
+    ) -> SearchResult:
+        """Agents' runs, the newest first."""
+        query = _of_agent(agent) | {"status": status, "sessionId": session, "freeText": text}
+        found = await self._connection.read(
+            "agent", "executions", query=query | {"start": start, "size": size}
+        )
+        return SearchResult(found["totalHits"], found["results"])
+
+    async def conversations(
+        self, agent: Agent[Any] | str = "", *, start: int = 0, size: int = 100
+    ) -> Json:
+        """The sessions, the latest first."""
+        query = _of_agent(agent) | {"start": start, "size": size}
+        return await self._connection.read("agent", "sessions", query=query)
+
+    async def conversation(self, session: str, agent: Agent[Any] | str = "") -> Json:
+        """A session's `runs`, each with its `messages`."""
+        return await self._connection.read("agent", "sessions", session, query=_of_agent(agent))
+
+    async def forget(self, session: str, agent: Agent[Any] | str = "") -> None:
+        """Delete a conversation, so that the session's next run starts afresh."""
+        await self._connection.call(
+            "DELETE", "agent", "sessions", session, query=_of_agent(agent), repeatable=False
+        )
+
+
+def _checked(agent: object) -> Declared:
+    if not isinstance(agent, Agent):
+        raise InvalidError(f"`agents` takes tenuto.Agent objects, not {type(agent).__name__}")
+    return agent
+
+
+def _of_agent(agent: Agent[Any] | str) -> dict[str, str | int]:
+    return {"agentName": agent if isinstance(agent, str) else agent.name}
+
+
+def _object(value: object) -> Json:
+    checked: Json = convert(from_python(value), Json)
+    return checked

@@ -1,0 +1,88 @@
+"""One run, as the process that started it or attached to it sees it."""
+
+import logging
+from collections.abc import AsyncGenerator, Callable
+from typing import Generic, TypeVar
+
+import msgspec
+
+from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
+from tenuto.model.limits import MAX_REASON_CHARS
+from tenuto.model.transcripts import ModelRequest
+from tenuto.python.connection import Connection
+from tenuto.python.errors import RunFailedError, check_answered
+from tenuto.python.events import Event, follow
+from tenuto.python.pauses import Pause, open_pauses
+
+log = logging.getLogger(__name__)
+
+Output_co = TypeVar("Output_co", covariant=True)
+
+
+class Run(Generic[Output_co]):
+    """The run goes on whether or not anyone waits for it. Keep its `id` to attach to it later."""
+
+    def __init__(self, connection: Connection, id: str, parse: Callable[[Json], Output_co]) -> None:
+        self.id = id
+        self._connection = connection
+        self._parse = parse
+
+    def __repr__(self) -> str:
+        return f"Run({self.id!r})"
+
+    async def result(self) -> Output_co:
+        """The answer, or a `RunError` that says why there is none. It waits through pauses."""
+        warned = False
+        async for _ in self._connection.looks(self.id, until="end"):
+            if not warned and (pause := await self._open_pause()):
+                warned = True
+                log.warning(
+                    "Run %s waits for a person (%s), and so does its result. Answer with "
+                    "`run.next_pause()`, `t.inbox()` or the console",
+                    self.id,
+                    ", ".join(call.name for call in pause.calls) or pause.kind,
+                )
+        ended = await self._connection.read(
+            "workflow", self.id, query={"includeTasks": "false"}, waiting=True
+        )
+        output = ended.get("output") or {}
+        check_answered(self.id, ended["status"], ended.get("reasonForIncompletion") or "", output)
+        try:
+            return self._parse(output)
+        except (ValueError, InvalidError) as error:
+            raise RunFailedError(self.id, str(error), output) from error
+
+    async def next_pause(self) -> Pause | None:
+        """Waits for an open pause of the run or its children. None once the run has ended."""
+        if pause := await self._open_pause():
+            return pause
+        async for _ in self._connection.looks(self.id, until="pause"):
+            if pause := await self._open_pause():
+                return pause
+        return None
+
+    def events(self) -> AsyncGenerator[Event]:
+        """All events from the run's start to its end, each once, through any reconnection."""
+        return follow(self._connection, self.id)
+
+    async def status(self) -> str:
+        """RUNNING, also while it waits for a person, or else as for a workflow."""
+        return str((await self._connection.read("workflow", self.id, "status"))["status"])
+
+    async def cancel(self, reason: str = "") -> None:
+        """End the run and its children at once."""
+        query = {"reason": reason[:MAX_REASON_CHARS]}
+        await self._connection.call("DELETE", "agent", self.id, "cancel", query=query)
+
+    async def usage(self) -> Json:
+        """The tokens and cost so far, with those of its children."""
+        return await self._connection.read("workflow", self.id, "usage")
+
+    async def model_requests(self) -> list[ModelRequest]:
+        """The `messages` and `tools` of each model call so far, its children's too, in order."""
+        reply = await self._connection.call("GET", "agent", self.id, "model-calls")
+        return msgspec.json.decode(reply, type=list[ModelRequest])
+
+    async def _open_pause(self) -> Pause | None:
+        return next(iter(await open_pauses(self._connection, self.id, 0, 1, waiting=True)), None)
