@@ -118,8 +118,8 @@ async def test_a_card_keeps_its_place_while_its_conversation_goes_on(page, serve
     box = pytest.approx(await first.bounding_box(), abs=1)
 
     await page.mouse.click(*spot)
-    await expect(page.locator(".pause:not(.settled)")).to_contain_text("4000")
     await expect(first.locator(".outcome")).to_contain_text("Approved")
+    await expect(page.locator(".pause:not(.settled)")).to_contain_text("4000")
     await page.mouse.click(*spot)
     assert await first.bounding_box() == box and paid(mock) == [10]
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tenuto.console import formats, runs
+from tenuto.console import formats, prose, runs
 from tenuto.console.page import Page
 from tests.support.api import agent_task, eventually, task
 
@@ -131,7 +131,7 @@ async def test_every_file_that_a_page_names_is_served(server):
 
 
 def test_markdown_is_inert():
-    shown = formats.markdown(f"**Hi** {MARKUP} [a](javascript:alert(1)) ![b](/static/icon.svg)")
+    shown = prose.markdown(f"**Hi** {MARKUP} [a](javascript:alert(1)) ![b](/static/icon.svg)")
     assert "<strong>Hi</strong>" in shown
     assert "<img" not in shown and 'href="javascript' not in shown
 
