@@ -127,7 +127,7 @@ async def test_a_function_fills_only_what_a_worker_tool_leaves_out(db, mock):
     def person(a: int):
         """Not this tool's."""
 
-    schema = {"type": "object", "properties": {"z": {"type": "string"}}}
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}}
     tools = [{"name": "own", "inputSchema": schema}, {"name": "person", "toolType": "human"}]
     mock.script("Done")
     async with Server(db, mock.env, functions=load_workers([own, person])) as server:

@@ -27,7 +27,7 @@ class PydanticArguments:
     def __init__(self, fields: dict[str, Any]) -> None:
         try:
             record = TypedDict("_Arguments", fields)  # type: ignore[misc]
-            self._adapter: TypeAdapter[Json] = TypeAdapter(record)
+            self._adapter: TypeAdapter[Any] = TypeAdapter(record)
         except PydanticSchemaGenerationError as error:
             problem = error.message.partition(". ")[0]
             raise TypeError(f"An argument has a type that JSON cannot fill: {problem}") from error
@@ -42,7 +42,7 @@ class PydanticArguments:
 
     def convert(self, data: Json) -> Json:
         try:
-            return self._adapter.validate_json(encode(data))  # so a strict model takes a date
+            return dict(self._adapter.validate_json(encode(data)))  # so a strict model takes a date
         except ValidationError as error:
             problems = (
                 f"{each['msg']} - at `{'.'.join(map(str, ('$', *each['loc'])))}`"

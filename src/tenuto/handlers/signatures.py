@@ -68,7 +68,7 @@ class Signature:
         bound.arguments.update(dict.fromkeys(self._contexts, context))
         if self._rest:
             name, check = self._rest
-            bound.arguments[name] = rest = {}
+            rest: Json = bound.arguments.setdefault(name, {})
             for key in (key for key in data if key not in self._names):
                 try:
                     rest |= check.convert({name: {key: data[key]}})[name]
