@@ -14,10 +14,25 @@ from tenuto.model.workflows import WorkflowStatus
 
 def chat(server: str, agent: str, session: str | None) -> bool:
     """Whether the last message got its answer."""
+    if agent.endswith(".py") or (":" in agent and not _is_deployed(server, agent)):
+        from tenuto.cli.chat_module import served  # a plain chat needs none of what this imports
+
+        with served(server, agent) as name:
+            return _converse(server, name, session)
     try:
         client.ask(server, Json, "GET", "agent", "definitions", agent)
     except NotFoundError as error:
         raise NotFoundError(f"{error}. Add it with `tenuto deploy FILE`") from error
+    return _converse(server, agent, session)
+
+
+def _is_deployed(server: str, agent: str) -> bool:
+    with suppress(NotFoundError):
+        return bool(client.ask(server, Json, "GET", "agent", "definitions", agent))
+    return False
+
+
+def _converse(server: str, agent: str, session: str | None) -> bool:
     session = session or str(uuid4())
     at_terminal = sys.stdin.isatty()
     if at_terminal:

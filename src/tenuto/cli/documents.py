@@ -33,6 +33,27 @@ def read_object(path: Path) -> Json:
     return document
 
 
+def is_module(path: Path) -> bool:
+    """A .py file, or a dotted name that is no file's."""
+    is_name = all(part.isidentifier() for part in str(path).split("."))
+    is_document = path.is_file() or path.suffix.lower() in (".json", ".yaml", ".yml")
+    return path.suffix == ".py" or (is_name and not is_document and not _is_plain_folder(path))
+
+
+def _is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and not (path / "__init__.py").exists()
+
+
+def read_agents(path: Path) -> list[Json]:
+    if not is_module(path):
+        return [read_agent(path)]
+    from tenuto.loader import load_agents  # most commands need none of what this imports
+
+    if agents := load_agents([str(path)]):
+        return [agent.config() for agent in agents]
+    raise InvalidError(f"'{path}' has no Agent")
+
+
 def read_agent(path: Path) -> Json:
     document = read_object(path)
     with located(str(path)):
@@ -41,6 +62,8 @@ def read_agent(path: Path) -> Json:
 
 def read_definitions(path: Path) -> list[Definition]:
     """A file may hold several, as a list or as YAML documents."""
+    if is_module(path):
+        return [Definition(f"{path}:{c['name']}", Kind.AGENT, c) for c in read_agents(path)]
     with located(str(path)):
         found = [
             item

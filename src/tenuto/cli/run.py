@@ -12,13 +12,13 @@ from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.layout import show_outcome
 from tenuto.cli.process import run_interruptibly
 from tenuto.cli.progress import Progress
-from tenuto.embedded import Tenuto
-from tenuto.loader import Workers
+from tenuto.loader import Workers, load_agents
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.pause_wording import spelled_out
 from tenuto.model.records import Executor, Kind
 from tenuto.model.tasks import UNFINISHED, WAITING_TYPES
+from tenuto.python.client import Tenuto
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_o
     """Whether the workflow completed."""
     terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
     with terminal.reserve_stdout() as stdout:
+        workers = [*workers, *(str(path) for path in job.agents if documents.is_module(path))]
         workflow = run_interruptibly(_Attended(db, workers, answer, public_only).carry_out(job))
         completed = show_outcome(workflow)
         terminal.write_json(workflow["output"], stdout)
@@ -45,6 +46,7 @@ class _Attended(Tenuto):
         self, db: str | None, workers: Workers, answer: str | None, public_only: bool
     ) -> None:
         super().__init__(db, workers, public_egress_only=public_only)
+        self._module_agents = load_agents(workers)
         self._answer = answer
         self._id = ""
         self._updates: asyncio.Queue[TaskUpdate] = asyncio.Queue()
@@ -66,11 +68,13 @@ class _Attended(Tenuto):
     async def _begin(self, job: Job) -> str:
         definition = documents.read_object(job.workflow)
         values = inputs.workflow_input(job.inputs, job.input_file)
-        override = {} if job.model is None else {"model": job.model}
+        override: Json = {} if job.model is None else {"model": job.model, "script": []}
+        for agent in self._module_agents:
+            await self.deploy(agent.config() | override)
         for path in job.agents:
-            config = documents.read_agent(path)
-            with located(str(path)):
-                await self.deploy(config | override)
+            for config in documents.read_agents(path):
+                with located(str(path)):
+                    await self.deploy(config | override)
         if job.model is not None:
             inputs.use_model(definition, job.model)
         with located(str(job.workflow)):

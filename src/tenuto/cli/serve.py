@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import uvloop
 
 from tenuto import app
 from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
-from tenuto.loader import Workers, load_workers
+from tenuto.loader import Declared, Workers, load_agents, load_workers
 from tenuto.model.addresses import without_password
+from tenuto.model.agent_client import AgentStartRequest
+from tenuto.model.errors import InvalidError
 from tenuto.model.interruption import until
 
 log = logging.getLogger(__name__)
@@ -20,19 +23,25 @@ def serve(
 ) -> None:
     start_logging(json_logs)  # first, since a module may log as it is imported
     allow_many_connections()
-    functions = load_workers(workers)
+    functions, agents = load_workers(workers), load_agents(workers)
+    if agents and not settings.agents:
+        raise InvalidError(f"With --no-agents, the agent '{agents[0].name}' cannot be served")
     environ = dict(settings.environ)  # each model call reads it, and `os.environ` is slow to miss
     settings = replace(settings, functions=functions, environ=environ)
-    uvloop.run(_until_signalled(host, port, db, settings))
+    uvloop.run(_until_signalled(host, port, db, settings, agents))
 
 
-async def _until_signalled(host: str, port: int, db: str, settings: app.Settings) -> None:
+async def _until_signalled(
+    host: str, port: int, db: str, settings: app.Settings, agents: list[Declared]
+) -> None:
     first, second = asyncio.Event(), asyncio.Event()
     on_stop_signals(lambda: second.set() if first.is_set() else first.set())
-    async with (
-        app.running(await app.open_store(db), settings) as running,
-        app.listening(running, host, port) as port,
-    ):
+    async with AsyncExitStack() as stack:
+        running = await stack.enter_async_context(app.running(await app.open_store(db), settings))
+        for agent in agents:  # before the port opens, so that no start finds an older version
+            request = AgentStartRequest(agent_config=agent.config())
+            await running.services.agents("serve").deploy(request)
+        port = await stack.enter_async_context(app.listening(running, host, port))
         url_host = f"[{host}]" if ":" in host else host
         log.info("Listening on http://%s:%d, with %s", url_host, port, without_password(db))
         await first.wait()

@@ -8,10 +8,10 @@ import uvloop
 
 from tenuto.cli import terminal
 from tenuto.cli.documents import Definition, read_definitions
-from tenuto.embedded import Tenuto
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.errors import TenutoError
 from tenuto.model.records import Kind
+from tenuto.python.client import Tenuto
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,36 @@ from contextlib import suppress
 import uvloop
 
 from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
+from tenuto.cli.worker_agents import deploy_agents
+from tenuto.model.codec import Json
+from tenuto.model.interruption import until
 from tenuto.remote.worker import WorkerSettings, work
 
 log = logging.getLogger(__name__)
 
 
-def worker(settings: WorkerSettings, drain_seconds: int, json_logs: bool) -> None:
+def worker(
+    settings: WorkerSettings, agents: list[Json], drain_seconds: int, json_logs: bool
+) -> None:
     start_logging(json_logs)
     allow_many_connections()
-    uvloop.run(_until_signalled(settings, drain_seconds))
+    uvloop.run(_until_signalled(settings, agents, drain_seconds))
 
 
-async def _until_signalled(settings: WorkerSettings, drain_seconds: int) -> None:
+async def _deploy_and_work(
+    settings: WorkerSettings, agents: list[Json], stopping: asyncio.Event
+) -> None:
+    if agents:
+        async with until(stopping):
+            await deploy_agents(settings, agents)
+    await work(settings, stopping)
+
+
+async def _until_signalled(
+    settings: WorkerSettings, agents: list[Json], drain_seconds: int
+) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
-    working = asyncio.create_task(work(settings, stopping))
+    working = asyncio.create_task(_deploy_and_work(settings, agents, stopping))
 
     def on_signal() -> None:
         if stopping.is_set():

@@ -20,6 +20,7 @@ from tenuto.model.prompts import (
     OutputType,
     PrefillCall,
 )
+from tenuto.model.scripted import ScriptedReply
 from tenuto.model.teams import Gate, HandoffRule
 from tenuto.model.wire import Count, Integer, Name, Text, Wire
 
@@ -96,6 +97,7 @@ class Extras(Wire):
 class AgentConfig(Wire):
     name: Name
     model: str = ""
+    script: list[ScriptedReply] = []
     description: str = ""
     instructions: str | InstructionsSource = ""
     enable_planning: bool = False
@@ -138,6 +140,10 @@ class AgentConfig(Wire):
     budget: Budget | None = None
     prices: Prices = {}
     metadata: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.script and not self.model.startswith("scripted/"):
+            raise ValueError("A `script` needs a `model` such as scripted/test")
 
     @property
     def all_guardrails(self) -> list[Guardrail]:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 
 from tenuto.model.codec import Json
+from tenuto.model.scripted import ScriptedReply
 from tenuto.model.usage import Tokens
 from tenuto.model.wire import Wire
 
@@ -70,6 +71,7 @@ class ChatRequest(Wire):
     thinking_token_limit: int | None = None  # set to turn thinking on
     base_url: str = ""  # an agent's own
     api_key_secret: str = ""  # the name of the secret that holds the key for `base_url`
+    scripted_reply: ScriptedReply | None = None
 
 
 class ChatReply(Wire):

@@ -37,7 +37,7 @@ Strategy = Literal[
 
 
 class Options(TypedDict, total=False):
-    """An agent's settings. A text in place of a function or an agent names one that is elsewhere."""
+    """An agent's settings. A member, a router or a callback that is elsewhere is given by name."""
 
     model: str | Script
     description: str
@@ -121,7 +121,9 @@ class Agent(Declared, Generic[Output]):
         kept = {key: _frozen(value) for key, value in options.items() if value is not None}
         with located(f"Agent({name!r})"):
             refuse_unknown(options, _FIELDS)
-            config, functions = _written(name, kept | ({} if _is_text(output) else {"output": output}))
+            config, functions = _written(
+                name, kept | ({} if _is_text(output) else {"output": output})
+            )
             _check(config)
         vars(self).update(name=name, output=output, options=MappingProxyType(kept))
         vars(self).update(_config=encode(config), _functions=functions)
@@ -184,7 +186,8 @@ def _written(name: str, options: Json) -> tuple[Json, dict[str, Function]]:
     if isinstance(model, Script):
         config["script"], model = model.replies(), f"scripted/{name}"
         options = options | {"model": model}
-    functions, extras = Functions(name, model), {}
+    functions = Functions(name, model)
+    extras: Json = {}
     for argument, value in options.items():
         with located(f"`{argument}`"):
             written = from_python(_write(argument, value, functions))

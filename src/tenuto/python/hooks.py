@@ -104,7 +104,9 @@ class Guardrail:
     In place of a function, give the task name of a worker.
     """
 
-    def __init__(self, check: OfText[bool | str] | str, **options: Unpack[GuardrailOptions]) -> None:
+    def __init__(
+        self, check: OfText[bool | str] | str, **options: Unpack[GuardrailOptions]
+    ) -> None:
         with located("Guardrail"):
             refuse_unknown(options, GuardrailOptions.__annotations__)
         self._check = check

@@ -39,8 +39,10 @@ class Functions:
         self.agent, self.model = agent, model
         self.found: dict[str, Function] = {}
 
-    def add(self, name: str, function: Callable[..., Any]) -> Function:
-        handler = Function(function, name=f"{self.agent}.{name}")
+    def add(
+        self, name: str, function: Callable[..., Any], description: str | None = None
+    ) -> Function:
+        handler = Function(function, name=f"{self.agent}.{name}", description=description)
         self.include({handler.name: handler})
         return handler
 

@@ -83,7 +83,7 @@ class FunctionTool(Tool, Generic[P, R]):
         return FunctionTool(self.function.__get__(instance, owner), self.name, self._options)
 
     def config(self, functions: Functions) -> Json:
-        handler = functions.add(self.name, self.function)
+        handler = functions.add(self.name, self.function, self._options.get("description"))
         config = super().config(functions)
         config["config"]["taskName"] = handler.name
         return {"description": handler.description, "inputSchema": handler.input_schema} | config

@@ -15,7 +15,7 @@ def as_json(value: object) -> Any:
         raise InvalidError(str(error)) from error
 
 
-def schema_of(kind: object) -> Json:
+def schema_of(kind: Any) -> Json:
     from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
 
     try:

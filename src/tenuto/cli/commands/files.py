@@ -10,7 +10,8 @@ from tenuto.cli.commands.shared import LOCAL_SERVER, WORKERS_HELP, AsJson, Publi
 commands = Typer()
 
 _Definitions = Annotated[
-    list[Path], Argument(metavar="FILE", help="Agents and workflows, in JSON or YAML.")
+    list[Path],
+    Argument(metavar="FILE", help="Agents and workflows in JSON or YAML, or modules of agents."),
 ]
 _Inputs = Annotated[
     list[str] | None,
@@ -24,11 +25,14 @@ _InputFile = Annotated[
 @commands.command()
 def init(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="Made if it is missing.")] = Path(),
+    python: Annotated[
+        bool, Option("--python", help="An agent in Python with its test, in place of YAML.")
+    ] = False,
 ) -> None:
     """Write a starter project that runs as it is."""
     from tenuto.cli.init import init
 
-    init(folder)
+    init(folder, python)
 
 
 @commands.command()
@@ -47,7 +51,8 @@ def validate(
 def run(
     workflow: Annotated[Path, Argument(metavar="FILE", help="The workflow, in JSON or YAML.")],
     agent: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="An agent to deploy first. May be repeated.")
+        list[Path] | None,
+        Option(metavar="FILE", help="An agent, or a module of them. May be repeated."),
     ] = None,
     input: _Inputs = None,
     input_file: _InputFile = None,

@@ -127,7 +127,10 @@ def worker(
     server: Server,
     modules: Annotated[
         list[str] | None,
-        Argument(metavar="[MODULE]...", help="Modules, or .py files, of @tenuto.worker functions."),
+        Argument(
+            metavar="[MODULE]...",
+            help="Modules, or .py files, of agents and @tenuto.worker functions.",
+        ),
     ] = None,
     runtime: Annotated[
         str, Option(metavar="URL", help="Where agents run, if not on the server; ends in /api.")
@@ -144,7 +147,7 @@ def worker(
     """Do a server's AGENT tasks, and its tasks for your functions."""
     with lasting_imports():
         from tenuto.cli.worker import worker
-        from tenuto.loader import load_workers
+        from tenuto.loader import load_agents, load_workers
         from tenuto.remote.worker import WorkerSettings
 
     settings = WorkerSettings(
@@ -156,7 +159,7 @@ def worker(
         concurrency=concurrency,
         public_egress_only=public_egress_only,
     )
-    worker(settings, drain, json_logs)
+    worker(settings, [each.config() for each in load_agents(modules or [])], drain, json_logs)
 
 
 @commands.command()

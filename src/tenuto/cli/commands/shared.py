@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-WORKERS_HELP = "A module, or a .py file, of @tenuto.worker functions. May be repeated."
+WORKERS_HELP = "A module, or a .py file, of agents and @tenuto.worker functions. May be repeated."
 Server = Annotated[
     str, Option(envvar="CONDUCTOR_SERVER_URL", metavar="URL", help="The server; ends in /api.")
 ]

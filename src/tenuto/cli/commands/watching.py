@@ -113,7 +113,9 @@ def retry(id: _RunId, server: Server = LOCAL_SERVER, as_json: AsJson = False) ->
 
 @commands.command()
 def chat(
-    agent: Annotated[str, Argument(metavar="AGENT", help="A deployed agent's name.")],
+    agent: Annotated[
+        str, Argument(metavar="AGENT", help="A deployed agent's name, FILE.py or MODULE:AGENT.")
+    ],
     session: Annotated[
         str | None, Option(metavar="ID", help="A conversation to begin or to carry on.")
     ] = None,

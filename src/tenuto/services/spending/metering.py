@@ -1,16 +1,20 @@
-"""Checks before a model call: the model's context window, and the budgets over its run."""
+"""Checks before a model call: the model's context window, its script, and its run's budgets."""
 
 import asyncio
+
+from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.notifications import DRAINING, run_changed
 from tenuto.model.budgets import HELD_BY
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import Json
+from tenuto.model.errors import InvalidError
 from tenuto.model.handlers import Context, Handler, invoke
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in
 from tenuto.rules.agents import budgets
+from tenuto.services.scripted import next_reply
 from tenuto.services.spending.bills import Bill, RefusedError
 from tenuto.services.spending.model_table import context_window_of
 from tenuto.services.spending.usage import model_of
@@ -30,6 +34,13 @@ class Metered:
             if window and window < needed:
                 output = {CONTEXT_TOO_LONG: True, CONTEXT_WINDOW: window}
                 return _unsent(task, f"Near the model's limit of {window} tokens", output)
+        if task.input_data.get("llmProvider") == "scripted":
+            model = model_of(task.input_data)
+            try:
+                reply = await next_reply(self._engine, task.workflow_instance_id, model)
+            except InvalidError as error:
+                return _unsent(task, str(error))
+            task = replace(task, input_data=task.input_data | {"scriptedReply": reply})
         if task.budgets:
             return await self._within_budgets(task, context)
         return await self._model_call.run(task, context)
