@@ -90,7 +90,7 @@ async def test_each_way_of_ending_with_an_agent_that_was_not_listed(where, caplo
         pause = await run.next_pause()
         await pause.decide({pause.calls[0].id: {"order": "A-1042", "amount": 5}})
         assert await run.result() == DONE
-        assert "Paid 5 " in (await run.model_requests())[-1].messages[-1].message
+        assert "Paid 5 " in (await run.model_requests())[-1].messages[-2].message
 
         run = await t.start(gated, "Refund", idempotency_key="k")
         assert (await t.start(gated, "Refund", idempotency_key="k")).id == run.id
@@ -229,8 +229,12 @@ async def test_a_run_outlasts_a_kill_of_the_users_process(where, during, tmp_pat
         await process.wait()
     async with Tenuto(where) as t:
         run = await t.attach(support, run_id)
+        pause = await run.next_pause()
         if during == "pause":
-            await (await run.next_pause()).approve()
+            await pause.approve()
+        else:  # an approved call is not repeated unless a person says that it had no effect
+            assert (pause.kind, len(ledger.read_text().split())) == ("unknown_outcome", 1)
+            await pause.answer({"happened": False})
         assert await run.result() == DONE
     keys = ledger.read_text().split()
     assert keys == [keys[0]] * (2 if during == "tool" else 1)
