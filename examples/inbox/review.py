@@ -7,18 +7,19 @@ import json
 import sys
 import time
 from pathlib import Path
+from typing import Any
 from urllib.request import urlopen
 
 API = sys.argv[1]
 SUPPORT = Path(__file__).parents[1] / "human_in_the_loop" / "support.json"
 
 
-def call(path, body=None):
+def call(path: str, body: object = None) -> Any:
     with urlopen(API + path, json.dumps(body).encode() if body else None) as reply:
         return json.load(reply)
 
 
-def wait_for(path, field):
+def wait_for(path: str, field: str) -> Any:
     while not (reply := call(path))[field]:
         time.sleep(0.1)
     return reply

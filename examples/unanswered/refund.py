@@ -16,7 +16,7 @@ KEY = secrets.token_bytes(32)
 SUPPORT = Path(__file__).parents[1] / "human_in_the_loop" / "support.json"
 
 
-async def receive(request):
+async def receive(request: web.BaseRequest) -> web.Response:
     """A receiver that others can reach should also refuse an old `webhook-timestamp`."""
     headers, body = request.headers, await request.text()
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.{body}"
@@ -28,7 +28,7 @@ async def receive(request):
     return web.Response(status=204)
 
 
-async def main():
+async def main() -> None:
     receiver = web.ServerRunner(web.Server(receive))
     await receiver.setup()
     await web.TCPSite(receiver, "127.0.0.1", 0).start()
