@@ -23,6 +23,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
 from tenuto.model.recordings import Recording
+from tenuto.services.model_health import HealthChecked
 from tenuto.services.replay import Replayed, play_again
 from tenuto.services.services import Services
 from tenuto.services.spending.metering import Metered
@@ -48,7 +49,7 @@ def task_handlers(
 ) -> dict[str, Handler]:
     session, scripts = outside.session, outside.scripts
     callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
-    model_call = ModelCall(outside.models, services.media.read)
+    model_call = HealthChecked(ModelCall(outside.models, services.media.read))
     built_in: dict[str, Handler] = {
         tasks.AGENT: AgentTask(
             agents, session, engine.store.now, callback_url, engine.notifications.draining

@@ -3,6 +3,7 @@
 from tenuto.app import TaskUpdate
 from tenuto.cli.terminal import say
 from tenuto.model.codec import Json, as_text
+from tenuto.model.fallbacks import HAS_FALLBACK
 from tenuto.model.records import Kind
 from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, UNFINISHED, TaskStatus
 
@@ -27,7 +28,9 @@ class Progress:
 
     def _beginning(self, update: TaskUpdate) -> None:
         task, who = update.task, _who(update)
-        if task.retry_count:
+        if task.retry_count and task.input.get(HAS_FALLBACK) and not task.start_delay_ms:
+            say(f"{who} turn {task.iteration}: asks {task.model}", "yellow")
+        elif task.retry_count:
             delay = f"{task.start_delay_ms / 1000:.1f} s"
             say(f"{who} tries {_what(update)} again in {delay}", "yellow")
         elif update.execution.kind is Kind.WORKFLOW:

@@ -7,6 +7,7 @@ from tenuto.model.agent_controls import PauseDeadline, Termination
 from tenuto.model.agents import AgentConfig, ToolConfig
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.guardrails import REGEX_SEARCH, Guardrail
+from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.tasks import AGENT, HTTP, HUMAN, MODEL_AND_MCP_TYPES, SUB_WORKFLOW
 from tenuto.rules.agents import TOOL_TYPES, Agent
 from tenuto.rules.json_schema import schema_for
@@ -26,6 +27,21 @@ def check_model(model: str) -> None:
     provider, _, name = model.partition("/")
     if not provider or not name:
         raise InvalidError(f"`model` must be written provider/name, not '{model}'")
+
+
+def check_fallback_models(agent: Agent) -> None:
+    own, extra = agent.config.fallback_models, agent.extras.fallback_models
+    if own and extra and own != extra:
+        raise InvalidError("`fallbackModels` is also in `metadata.tenuto`: give it once")
+    if not (own or extra):
+        return
+    if agent.strategy == PASSTHROUGH:
+        raise InvalidError("`fallbackModels` cannot apply: this agent's worker calls its model")
+    if not agent.config.model:
+        raise InvalidError("`fallbackModels` needs a `model` to try first")
+    for model in own or extra:
+        with located("`fallbackModels`"):
+            check_model(model)
 
 
 def check_prompt(agent: Agent) -> None:

@@ -32,6 +32,7 @@ def compile_agent(source: Json, in_team: bool = False) -> tuple[Agent, list[str]
         unused += teams.unused_outside_a_team(agent)
     if teams.needs_model(agent):
         agent_settings.check_model(config.model)
+    agent_settings.check_fallback_models(agent)
     agent_settings.check_base_url(agent)
     if config.termination:
         agent_settings.check_termination(config.termination)

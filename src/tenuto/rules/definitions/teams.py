@@ -8,7 +8,7 @@ from tenuto.rules.agents import STRATEGIES, TEAM_SETTINGS, Agent, unused_in_rout
 
 _MODEL_SETTINGS = (
     "instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort",
-    "thinkingConfig",
+    "thinkingConfig", "fallbackModels",
 )  # fmt: skip
 
 _PLAN_SETTINGS = ("planner", "plannerContext", "planSource", "fallback", "fallbackMaxTurns")

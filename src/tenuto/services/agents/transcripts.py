@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tenuto.model.chat import ToolCall
 from tenuto.model.codec import parse
+from tenuto.model.fallbacks import SKIPPED
 from tenuto.model.records import MODEL_STEP, Executor, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, SUB_WORKFLOW, TaskStatus
 from tenuto.model.transcripts import Activity, Decision, Entry, Note, Said, Transcript, Writing
@@ -25,7 +26,7 @@ def transcript_view(any_run: Run) -> Transcript:
         id=run.id,
         name=execution.name,
         version=execution.version,
-        model=run.agent.config.model,
+        model=", ".join(_models_that_answered(run)) or run.agent.config.model,
         status=execution.status,
         is_live=run.is_live,
         is_stopping=run.is_live and run.stopping,
@@ -43,6 +44,11 @@ def transcript_view(any_run: Run) -> Transcript:
         data=execution.output.get("result") if "text" in execution.output else None,
         finish_reason=execution.output.get("finishReason", ""),
     )
+
+
+def _models_that_answered(run: AgentRun) -> list[str]:
+    answered = {task.model for task in run.tasks.values() if task.status is TaskStatus.COMPLETED}
+    return [model for model in run.agent.models if model and model in answered]
 
 
 class _Reading:
@@ -71,7 +77,11 @@ class _Reading:
         yield from self._messages_before(task.history if task.reply is None else task.reply + 1)
         if task.seq in self._run.unfinished:
             yield Writing()
-        elif task.status is TaskStatus.FAILED and not task.retry_count:
+        elif task.status is TaskStatus.COMPLETED and task.model != self._run.agent.config.model:
+            yield Note("Answered by a fallback model", task.model)
+        elif task.status is TaskStatus.FAILED and not (
+            task.retry_count or task.output.get(SKIPPED)
+        ):
             yield Note("The model call failed", task.reason)
 
     def _messages_before(self, end: int) -> Iterator[Entry]:

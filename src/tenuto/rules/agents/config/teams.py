@@ -13,7 +13,7 @@ from tenuto.rules.agents.tool_types.transfer import transfer_tool
 
 # A router is often one of the members too, and must not begin that member's work.
 _ROUTER_SETTINGS = frozenset({
-    "name", "external", "model", "baseUrl", "instructions", "memory", "metadata",
+    "name", "external", "model", "fallbackModels", "baseUrl", "instructions", "memory", "metadata",
     "maxTokens", "maxTurns", "temperature", "reasoningEffort", "thinkingConfig", "timeoutSeconds",
 })  # fmt: skip
 
@@ -138,6 +138,7 @@ def _steps_config(config: AgentConfig, source: Json) -> Json:
         "name": f"{config.name}_plan",
         "strategy": PLAN_STEPS,
         "model": with_model.get("model"),
+        "fallbackModels": with_model.get("fallbackModels") or [],
         "baseUrl": with_model.get("baseUrl"),
         "maxTurns": MOST_OPERATIONS + 1,
         "tools": [_strict(tool) for tool in source.get("tools") or []],
