@@ -81,6 +81,7 @@ class ToolExtras(Wire):
 class Extras(Wire):
     """Settings that Conductor lacks. They sit in `metadata.tenuto`, which its SDK can send."""
 
+    fallback_models: list[str] = []
     max_outage_seconds: Count = 3600
     api_key_secret: str = ""
     output_key: str = ""  # where in the context the result goes
@@ -97,6 +98,7 @@ class Extras(Wire):
 class AgentConfig(Wire):
     name: Name
     model: str = ""
+    fallback_models: list[str] = []
     script: list[ScriptedReply] = []
     description: str = ""
     instructions: str | InstructionsSource = ""

@@ -39,7 +39,7 @@ Strategy = Literal[
 class Options(TypedDict, total=False):
     """An agent's settings. A member, a router or a callback that is elsewhere is given by name."""
 
-    model: str | Script
+    model: str | Script | Sequence[str]  # a list is tried in order
     description: str
     instructions: str | OfText[str]
     tools: Sequence[Tool | Declared | Callable[..., Any]]
@@ -185,6 +185,13 @@ def _written(name: str, options: Json) -> tuple[Json, dict[str, Function]]:
     model = options.get("model", "")
     if isinstance(model, Script):
         config["script"], model = model.replies(), f"scripted/{name}"
+    elif isinstance(model, tuple):
+        with located("`model`"):
+            if not model:
+                raise InvalidError("the list names no model")
+            model, *others = _all(model, str)
+        config |= {"fallbackModels": others} if others else {}
+    if "model" in options:
         options = options | {"model": model}
     functions = Functions(name, model)
     extras: Json = {}

@@ -96,7 +96,7 @@ def _under_money_limits(
     prices = agent.prices | inherited
     limited = budget is not None and budget.max_cost is not None
     if limited:
-        models = {agent.config.model, *(each.model for each in agent.config.all_guardrails)}
+        models = {*agent.models, *(each.model for each in agent.config.all_guardrails)}
         yield from ((model, prices) for model in sorted(filter(None, models)))
     for child in agent.children.values():
         if child.config and (limited or "maxCost" in str(child.config)):  # compiling is not free

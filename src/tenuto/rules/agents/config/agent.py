@@ -35,6 +35,9 @@ class Agent:
             self.config = config = expand_swarm(config, source)
         with located("metadata.tenuto"):
             self.extras = convert(config.metadata.get("tenuto") or {}, Extras)
+        named = [config.model, *(config.fallback_models or self.extras.fallback_models)]
+        self.models = list(dict.fromkeys(named))  # a start's `model` may be one of the fallbacks
+        self.fallback_models = self.models[1:]
         self.budget = config.budget or self.extras.budget
         self.prices = self.extras.prices | config.prices
         self.pause_deadline = config.pause_deadline or self.extras.pause_deadline

@@ -111,7 +111,17 @@ class AgentRun(Run):
         """The prompt prefix, then the run's messages, or those that a helper task was given."""
         earlier = self.before_prompt()
         own = _own_messages(call) if call.is_helper else self.messages[: call.history]
+        if self.agent.fallback_models and not call.is_helper:
+            own = self._as_read_by(call.model, own)
         return Conversation(earlier + own, len(earlier))
+
+    def _as_read_by(self, model: str, messages: list[Message]) -> list[Message]:
+        """A model's thinking, signatures and own fields go back to no other model."""
+        writers = {task.reply: task.model for task in self.tasks.values()}
+        return [
+            message if writers.get(index, model) == model else _plain(message)
+            for index, message in enumerate(messages)
+        ]
 
     def last_model_call(self) -> TaskRecord | None:
         return next((t for t in reversed(self.tasks.values()) if t.step == MODEL_STEP), None)
@@ -260,6 +270,11 @@ class AgentRun(Run):
         else:
             content = execution.reason or f"The run is {execution.status}"
             self.emit("error", content=content, toolName="workflow", status=execution.status)
+
+
+def _plain(message: Message) -> Message:
+    calls = [replace(call, extra=None) for call in message.tool_calls or ()]
+    return replace(message, extra=None, tool_calls=calls or None)
 
 
 def _own_messages(helper: TaskRecord) -> list[Message]:

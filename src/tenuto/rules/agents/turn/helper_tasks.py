@@ -8,7 +8,7 @@ from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Result, TaskEnded, task_failed
-from tenuto.rules.agents.turn import model_call
+from tenuto.rules.agents.turn import fallback, model_call
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import renew_key, retry_if_allowed
 
@@ -35,6 +35,7 @@ def ask_model(
     task.model = model or run.agent.config.model
     given = {"messages": to_builtins(messages), "maxTokens": max_tokens, "temperature": temperature}
     task.input = without_nulls(run.agent.model_address(task.model) | given)
+    fallback.offer(run, task)
     schedule(run, task)
     return task
 
@@ -60,7 +61,9 @@ def when_answered(run: AgentRun, task: TaskRecord, then: TaskEnded | None = None
         return then(run, task) if then else None
     if run.stopping:
         return None
-    if is_model_call and task.status is TaskStatus.FAILED:
+    if is_model_call and fallback.leaves_its_model(run, task):
+        failure = model_call.fall_back(run, task)
+    elif is_model_call and task.status is TaskStatus.FAILED:
         failure = model_call.back_off(run, task)
     else:
         failure = None if retry_if_allowed(run, task) else task_failed(task)

@@ -1,18 +1,17 @@
 """One model call, and what to make of its reply or its failure."""
 
-from collections.abc import Iterator
-
 import msgspec
 from msgspec.structs import replace
 
 from tenuto.model.chat import ChatReply, Message
+from tenuto.model.fallbacks import OPENING_TOKENS
 from tenuto.model.records import MODEL_STEP, BetweenTurns, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.usage import tokens_in
 from tenuto.rules.agents.core.checkpoints import add_usage
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Fail, Goto, Result, Step, conclude, propose
-from tenuto.rules.agents.turn import compaction
+from tenuto.rules.agents.turn import compaction, fallback
 from tenuto.rules.agents.turn.tool_calls import begin_round, read_calls
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import jitter, next_attempt, retry_if_allowed
@@ -21,7 +20,6 @@ LONGEST_BACKOFF_SECONDS = 60
 MOST_CONTINUATIONS = 4
 MOST_EMPTY_CUT_OFFS = 2
 MOST_DISCARDED_REPLIES = 5
-_OPENING_TOKENS = 3
 
 GO_ON = "Your answer was cut off by the length limit. Continue from exactly where it stopped."
 _WAS_EMPTY = "Your reply was empty. Give your answer, or call a tool."
@@ -38,6 +36,7 @@ def _begin(run: AgentRun) -> Result:
         tools = run.offered_tools()
         if tools != run.agent.model_input["tools"]:
             task.input = {"tools": msgspec.to_builtins(tools)}
+    fallback.offer(run, task)
     compaction.fit(run, task)
     schedule(run, task)
     run.emit("thinking", content=ref)
@@ -49,6 +48,8 @@ def _ended(run: AgentRun, task: TaskRecord) -> Result:
         return _read_reply(run, task, reply)
     if run.stopping:
         return None
+    if fallback.leaves_its_model(run, task):
+        return fall_back(run, task)
     if task.status is TaskStatus.FAILED:
         return back_off(run, task)
     if retry_if_allowed(run, task) or compaction.retry_shorter(run, task):
@@ -56,18 +57,41 @@ def _ended(run: AgentRun, task: TaskRecord) -> Result:
     return Fail(task.reason)
 
 
+def fall_back(run: AgentRun, task: TaskRecord) -> Fail | None:
+    """Ask the next model at once. After the last, wait and begin again, if waiting can help."""
+    if model := fallback.following(run, task):
+        schedule(run, fallback.attempt_on(run, task, model))
+        return None
+    models, tries = run.agent.models, fallback.last_tries(run, task)
+    reasons = "; ".join(f"{model}: {each.reason}" for model, each in tries.items())
+    if len(tries) == len(models) and all(t.status is not TaskStatus.FAILED for t in tries.values()):
+        return Fail(f"No model could answer. {reasons}")
+    seconds = min(1 << (task.retry_count // len(models)), LONGEST_BACKOFF_SECONDS)
+    if failure := _given_up(run, task, seconds, reasons):
+        return failure
+    schedule(run, fallback.attempt_on(run, task, models[0], seconds * 1000 + jitter(task, 250)))
+    return None
+
+
 def back_off(run: AgentRun, task: TaskRecord) -> Fail | None:
     """Ride out a provider's outage. The waits are rows, so they outlast a restart."""
     seconds = max(min(1 << task.retry_count, LONGEST_BACKOFF_SECONDS), task.callback_seconds)
-    attempts = list(_attempts(run, task))
+    if failure := _given_up(run, task, seconds, task.reason):
+        return failure
+    schedule(run, next_attempt(run, task, seconds * 1000 + jitter(task, 250)))
+    return None
+
+
+def _given_up(run: AgentRun, task: TaskRecord, seconds: int, reason: str) -> Fail | None:
+    """The run's failure, if a wait of `seconds` for another try is more than it allows."""
+    attempts = list(fallback.attempts_at(run, task))
     outage_ms = run.now + seconds * 1000 - attempts[-1].ended
     limit = run.agent.extras.max_outage_seconds
     # A model that writes what cannot be used is not down, and each further try is paid for.
     if (discarded := sum(map(_was_paid_for, attempts))) >= MOST_DISCARDED_REPLIES:
-        return Fail(f"{discarded} replies were paid for, and none could be used: {task.reason}")
+        return Fail(f"{discarded} replies were paid for, and none could be used: {reason}")
     if outage_ms > limit * 1000:
-        return Fail(f"The model did not recover within {limit} s (maxOutageSeconds): {task.reason}")
-    schedule(run, next_attempt(run, task, seconds * 1000 + jitter(task, 250)))
+        return Fail(f"The model did not recover within {limit} s (maxOutageSeconds): {reason}")
     return None
 
 
@@ -75,16 +99,7 @@ def _was_paid_for(attempt: TaskRecord) -> bool:
     tokens = tokens_in(attempt.output)
     if tokens is None or attempt.status is not TaskStatus.FAILED:
         return False
-    # A stream's opening event counts a few tokens, even if an outage is all that follows.
-    return not tokens.estimated or tokens.completion_tokens > _OPENING_TOKENS
-
-
-def _attempts(run: AgentRun, task: TaskRecord) -> Iterator[TaskRecord]:
-    """The latest first. An operator's retry gives the provider its whole allowance again."""
-    yield task
-    while task.retry_of and task.scheduled > run.execution.reopened:
-        task = run.tasks[task.retry_of]
-        yield task
+    return not tokens.estimated or tokens.completion_tokens > OPENING_TOKENS
 
 
 def _read_reply(run: AgentRun, task: TaskRecord, reply: ChatReply) -> Result:
