@@ -26,7 +26,7 @@ ALLOWED = [
         r"|(POST|PUT) /api/metadata/(taskdefs|tools)"
         r"|POST /api/agent/(start|compile|events/.*|execution(/.*)?|tasks/.*|{id}/tasks)"
         r"|DELETE /api/agent/{id}/cancel"
-        r"|POST /api/a2a/{kind}/.*",
+        r"|POST /api/a2a/{kind}/.*|POST /mcp",
         {*OPERATORS, "worker"},
     ),
     (
@@ -50,7 +50,7 @@ async def test_every_route_admits_just_the_roles_listed_for_it(db, monkeypatch):
         return web.Response()
 
     monkeypatch.setattr(listener, "web_application", remembered)
-    async with Server(db, a2a=True) as server:
+    async with Server(db, a2a=True, mcp=True) as server:
         callers = {None: {}}
         for role in Role:
             made = await server.app.services.keys.create(role.value, role)

@@ -1,7 +1,8 @@
-"""A node's port: the API, A2A and the console, behind the gate."""
+"""A node's port: the API, A2A, MCP and the console, behind the gate."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 
@@ -14,6 +15,7 @@ from tenuto.gate import check_exposure, gate
 from tenuto.model.addresses import host_of
 from tenuto.model.errors import InvalidError
 from tenuto.services.a2a.directory import Directory
+from tenuto.services.mcp.runs import CallerRuns
 
 
 @asynccontextmanager
@@ -29,6 +31,11 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
         public_url = app.settings.url_in("TENUTO_A2A_PUBLIC_URL")
         directory = Directory(app.engine, with_agents=app.settings.agents)
         routes.add_routes(a2a_routes(directory, public_url))
+    if app.settings.mcp:
+        from tenuto.api.mcp.routes import mcp_routes  # the SDK is slow to import
+
+        runs_of = partial(CallerRuns, app.engine, with_agents=app.settings.agents)
+        routes.add_routes(mcp_routes(runs_of))
     add_console(routes, app.services, with_agents=app.settings.agents)
     runner = web.AppRunner(routes, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()

@@ -14,6 +14,7 @@ from tenuto.model.limits import DRAIN_SECONDS
 class Settings:
     agents: bool = True
     a2a: bool = False  # serve agents, and workflows that opt in, to A2A callers
+    mcp: bool = False  # the same, as tools for MCP callers
     no_auth: bool = False  # with no keys, serve on any address and under any name
     log_runs: bool = False  # a line for each run that ends
     public_egress_only: bool = False

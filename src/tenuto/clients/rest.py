@@ -66,7 +66,7 @@ class Rest:
         self, session: aiohttp.ClientSession, url: str, login: Login | None = None
     ) -> None:
         self._session = session
-        self._base = _api_url(url)
+        self._base = api_url(url)
         self.address = str(self._base.with_user(None))  # fit for a log
         self._login = login
         self._token: str | None = None  # empty once the server has said that it needs none
@@ -174,7 +174,7 @@ def typed(value: Any, kind: type[T]) -> T:
     return convert(storable(value, -spare), kind)
 
 
-def _api_url(text: str) -> URL:
+def api_url(text: str) -> URL:
     with suppress(ValueError):
         url = URL(text.rstrip("/"))
         plain = url.host and not url.query and not url.fragment

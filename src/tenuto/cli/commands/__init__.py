@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer, echo
 from typer.core import TyperGroup
 
-from tenuto.cli.commands import access, diagnosis, files, hosting, watching
+from tenuto.cli.commands import access, diagnosis, files, hosting, mcp, watching
 from tenuto.model.errors import TenutoError
 
 
@@ -34,6 +34,7 @@ main.add_typer(files.commands)
 main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
 main.add_typer(hosting.commands)
+main.add_typer(mcp.commands)
 main.add_typer(access.commands, name="keys")
 
 

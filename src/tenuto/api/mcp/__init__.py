@@ -1,0 +1,1 @@
+"""/mcp. Import this only with --mcp: the SDK is slow to load."""

@@ -1,0 +1,1 @@
+"""Agents and workflows as the tools of MCP callers."""
