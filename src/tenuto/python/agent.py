@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, Unpack, overload
 
 from tenuto.handlers.functions import Function
-from tenuto.loader import Declared
+from tenuto.loader import Declared, distinct
 from tenuto.model.agent_controls import PauseDeadline, Position, Termination
 from tenuto.model.budgets import Budget, Price
 from tenuto.model.codec import Json, as_text, encode, from_python, parse
@@ -14,6 +14,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.plans import PlannerContext
 from tenuto.model.prompts import CliConfig, CodeExecution, Memory
 from tenuto.python.hooks import Guardrails, Handoff, OfText, conditions, guardrail_configs, hook
+from tenuto.python.models import Model
 from tenuto.python.options import Functions, camel, listed, refuse_unknown
 from tenuto.python.script import Call, Script
 from tenuto.python.tools import TOOL_ARGUMENTS, Tool, ToolOptions, as_tool
@@ -39,7 +40,7 @@ Strategy = Literal[
 class Options(TypedDict, total=False):
     """An agent's settings. A member, a router or a callback that is elsewhere is given by name."""
 
-    model: str | Script | Sequence[str]  # a list is tried in order
+    model: str | Model | Script | Sequence[str | Model]  # a list is tried in order
     description: str
     instructions: str | OfText[str]
     tools: Sequence[Tool | Declared | Callable[..., Any]]
@@ -114,6 +115,7 @@ class Agent(Declared, Generic[Output]):
     output: type[Any] | None
     _config: bytes
     _functions: dict[str, Function]
+    _task_defs: bytes
 
     def __init__(
         self, name: str, *, output: type[Output] | None = None, **options: Unpack[Options]
@@ -125,8 +127,9 @@ class Agent(Declared, Generic[Output]):
                 name, kept | ({} if _is_text(output) else {"output": output})
             )
             _check(config)
+            task_defs = encode(distinct(functions.task_defs))
         vars(self).update(name=name, output=output, options=MappingProxyType(kept))
-        vars(self).update(_config=encode(config), _functions=functions)
+        vars(self).update(_config=encode(config), _functions=functions.found, _task_defs=task_defs)
 
     if not TYPE_CHECKING:  # or a type checker would allow any attribute to be set
 
@@ -158,6 +161,10 @@ class Agent(Declared, Generic[Output]):
         """Its functions and those of all the agents below it, by task name."""
         return dict(self._functions)
 
+    def task_defs(self) -> list[Json]:
+        task_defs: list[Json] = parse(self._task_defs)
+        return task_defs
+
     def parse(self, output: Json) -> Output:
         """The answer in a completed run's output."""
         answer: Any
@@ -180,20 +187,20 @@ def _frozen(value: object) -> object:
     return MappingProxyType(dict(value)) if isinstance(value, dict) else value
 
 
-def _written(name: str, options: Json) -> tuple[Json, dict[str, Function]]:
+def _written(name: str, options: Json) -> tuple[Json, Functions]:
     config: Json = {"name": name}
     model = options.get("model", "")
     if isinstance(model, Script):
         config["script"], model = model.replies(), f"scripted/{name}"
-    elif isinstance(model, tuple):
-        with located("`model`"):
-            if not model:
-                raise InvalidError("the list names no model")
-            model, *others = _all(model, str)
-        config |= {"fallbackModels": others} if others else {}
+    with located("`model`"):
+        models = _models(model)
+    model, *others = map(str, models)
+    config |= {"fallbackModels": others} if others else {}
     if "model" in options:
         options = options | {"model": model}
     functions = Functions(name, model)
+    limits = (each.task_def() for each in models if isinstance(each, Model))
+    functions.task_defs += filter(None, limits)
     extras: Json = {}
     for argument, value in options.items():
         with located(f"`{argument}`"):
@@ -207,7 +214,17 @@ def _written(name: str, options: Json) -> tuple[Json, dict[str, Function]]:
         if check := conditions(list(options.get("handoffs", ())), members):
             task_name = f"{name}_handoff_check"
             functions.include({task_name: Function(check, name=task_name)})
-    return config, functions.found
+    return config, functions
+
+
+def _models(given: object) -> list[str | Model]:
+    models = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if not models:
+        raise InvalidError("the list names no model")
+    for each in models:
+        if not isinstance(each, str | Model):
+            raise InvalidError(f"expected a Model or its name, not {each!r}")
+    return models
 
 
 def _write(argument: str, value: Any, functions: Functions) -> Any:
@@ -263,6 +280,7 @@ def _child(agent: object, functions: Functions) -> Json:
     if not isinstance(agent, Declared):
         raise InvalidError(f"expected an Agent, or a deployed one's name, not {agent!r}")
     functions.include(agent.functions())
+    functions.task_defs += agent.task_defs()
     return agent.config()
 
 
