@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         ToolReturned,
     )
     from tenuto.python.hooks import Guardrail, Handoff
+    from tenuto.python.models import Model
     from tenuto.python.pauses import Pause
     from tenuto.python.runs import Run
     from tenuto.python.script import call
@@ -63,6 +64,7 @@ __all__ = [
     "Handoff",
     "Human",
     "Messages",
+    "Model",
     "OtherEvent",
     "OutOfTurnsError",
     "Pause",
@@ -110,6 +112,7 @@ _HOMES = {
     "Human": "python.tools",
     "MCP": "python.tools",
     "Messages": "python.tools",
+    "Model": "python.models",
     "OtherEvent": "python.events",
     "OutOfTurnsError": "python.errors",
     "Pause": "python.pauses",

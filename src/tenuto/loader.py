@@ -27,15 +27,36 @@ class Declared(ABC):
     @abstractmethod
     def functions(self) -> dict[str, Function]: ...
 
+    def task_defs(self) -> list[Json]:
+        """The limits of its models, and of those of the agents below it."""
+        return []
 
-Source = str | ModuleType | Declared | Callable[..., Any]
-Workers = Iterable[Source]
+
+Source = str | Path | ModuleType | Declared | Callable[..., Any]
+Workers = str | Path | Iterable[Source]
+
+
+def sources_in(workers: Workers) -> list[Source]:
+    return [workers] if isinstance(workers, str | Path) else list(workers)
+
+
+def distinct(task_defs: Iterable[Json]) -> list[Json]:
+    """A model has one set of limits, however many agents call it."""
+    found: dict[str, Json] = {}
+    for task_def in task_defs:
+        if found.setdefault(task_def["name"], task_def) != task_def:
+            raise InvalidError(f"The model '{task_def['name']}' is given two different limits")
+    return list(found.values())
+
+
+def task_defs_of(agents: Iterable[Declared]) -> list[Json]:
+    return distinct(task_def for agent in agents for task_def in agent.task_defs())
 
 
 def load_workers(sources: Workers) -> dict[str, Function]:
     """Functions by name. A source is a dotted name, a .py file's path, a module or a function."""
     loaded: dict[str, Function] = {}
-    for source in [sources] if isinstance(sources, str) else sources:
+    for source in sources_in(sources):
         for found in _functions_in(source):
             first = loaded.setdefault(found.name, found).function
             if first != found.function:  # one function may well be imported by two modules
@@ -53,7 +74,7 @@ def _full_name(function: Callable[..., Any]) -> str:
 def load_agents(sources: Workers) -> list[Declared]:
     """The agents among the sources, and among the globals of their modules."""
     loaded: dict[str, Declared] = {}
-    for source in [sources] if isinstance(sources, str) else sources:
+    for source in sources_in(sources):
         for agent in filter(_is_agent, _contents(source)):
             if loaded.setdefault(agent.name, agent).config() != agent.config():
                 raise InvalidError(f"Two different agents are named '{agent.name}'")
@@ -80,14 +101,16 @@ def _contents(source: Source) -> list[Any]:
         if _is_agent(item) or inspect.getattr_static(item, MARK, None)
     ]
     if not found:
-        name = source if isinstance(source, str) else module.__name__
+        name = source if isinstance(source, str | Path) else module.__name__
         raise InvalidError(f"'{name}' has no function marked with @worker, and no Agent")
     return found
 
 
-def _import(source: str) -> ModuleType:
+def _import(source: str | Path) -> ModuleType:
     try:
-        if source.endswith(".py"):
+        if isinstance(source, Path) and source.suffix != ".py":
+            raise ValueError("a path must be that of a .py file")
+        if isinstance(source, Path) or source.endswith(".py"):
             return _import_file(Path(source).resolve(strict=True))
         _make_importable(Path.cwd())
         return importlib.import_module(source)

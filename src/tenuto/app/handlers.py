@@ -23,7 +23,8 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.guardrails import REGEX_SEARCH
 from tenuto.model.handlers import Handler
 from tenuto.model.recordings import Recording
-from tenuto.services.model_health import HealthChecked
+from tenuto.services.models.health import HealthChecked
+from tenuto.services.models.paced import Paced
 from tenuto.services.replay import Replayed, play_again
 from tenuto.services.services import Services
 from tenuto.services.spending.metering import Metered
@@ -49,7 +50,8 @@ def task_handlers(
 ) -> dict[str, Handler]:
     session, scripts = outside.session, outside.scripts
     callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
-    model_call = HealthChecked(ModelCall(outside.models, services.media.read))
+    metered = Metered(engine, ModelCall(outside.models, services.media.read))
+    model_call = HealthChecked(Paced(engine.notifications, metered))
     built_in: dict[str, Handler] = {
         tasks.AGENT: AgentTask(
             agents, session, engine.store.now, callback_url, engine.notifications.draining
@@ -60,8 +62,8 @@ def task_handlers(
         tasks.INLINE: Inline(scripts),
         tasks.JSON_JQ_TRANSFORM: JqTransform(scripts),
         tasks.LAMBDA: Lambda(scripts),
-        tasks.LLM_CHAT_COMPLETE: Metered(engine, model_call),
-        tasks.LLM_TEXT_COMPLETE: Metered(engine, model_call),
+        tasks.LLM_CHAT_COMPLETE: model_call,
+        tasks.LLM_TEXT_COMPLETE: model_call,
         tasks.LIST_API_TOOLS: ListApiTools(HttpCall(session)),
         tasks.LIST_MCP_TOOLS: McpTask(outside.mcp),
         tasks.CALL_MCP_TOOL: McpTask(outside.mcp),

@@ -1,4 +1,4 @@
-"""`tenuto deploy`: store agents and workflows on a server."""
+"""`tenuto deploy`: store task definitions, agents and workflows on a server."""
 
 from pathlib import Path
 from urllib.parse import unquote
@@ -7,12 +7,12 @@ import msgspec
 import uvloop
 
 from tenuto.cli import client, terminal
-from tenuto.cli.documents import Definition, read_definitions
+from tenuto.cli.documents import Definition, Kind, read_definitions
 from tenuto.clients.rest import Rest
 from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.records import Kind
 from tenuto.model.wire import Count, Name, Wire, convert
+from tenuto.rules.definitions.workflows import check_task_def
 
 
 class _Deployed(Wire, omit_defaults=False):
@@ -40,7 +40,9 @@ def _refuse_repeats(definitions: list[Definition]) -> None:
         with located(definition.where):
             identity = convert(definition.source, _Identity)
         first = seen.setdefault((definition.title, identity.version), definition)
-        if first is not definition:
+        # Several modules may share one model, and so its limits.
+        shared = definition.kind is Kind.TASK and first.source == definition.source
+        if first is not definition and not shared:
             raise InvalidError(f"{first.where} and {definition.where} both define {first.title}")
 
 
@@ -50,11 +52,9 @@ async def _deploy(server: str, definitions: list[Definition], as_json: bool) -> 
         for definition in definitions:  # so that one bad file stops all of them
             with located(f"Nothing was deployed. {definition.where}"):
                 await _check(api, definition)
-        # Agents go first, since a workflow may be started as soon as it is stored.
-        for definition in sorted(definitions, key=lambda each: each.kind is Kind.WORKFLOW):
-            store = _store_agent if definition.kind is Kind.AGENT else _store_workflow
+        for definition in sorted(definitions, key=lambda each: list(Kind).index(each.kind)):
             with located(definition.where):
-                results.append(await store(api, definition))
+                results.append(await _STORES[definition.kind](api, definition))
             if not as_json:
                 _show(results[-1])
     if as_json:
@@ -62,7 +62,9 @@ async def _deploy(server: str, definitions: list[Definition], as_json: bool) -> 
 
 
 async def _check(api: Rest, definition: Definition) -> None:
-    if definition.kind is Kind.AGENT:
+    if definition.kind is Kind.TASK:
+        check_task_def(definition.source)
+    elif definition.kind is Kind.AGENT:
         request = AgentStartRequest(agent_config=definition.source)
         await api.call("POST", "agent", "compile", body=request)
     else:
@@ -78,14 +80,27 @@ async def _store_agent(api: Rest, definition: Definition) -> _Deployed:
 
 
 async def _store_workflow(api: Rest, definition: Definition) -> _Deployed:
-    async with api.request("PUT", "metadata", "workflow", body=[definition.source]) as response:
+    return await _store_metadata(api, definition, "PUT", "workflow")
+
+
+async def _store_task(api: Rest, definition: Definition) -> _Deployed:
+    return await _store_metadata(api, definition, "POST", "taskdefs")
+
+
+async def _store_metadata(api: Rest, definition: Definition, method: str, path: str) -> _Deployed:
+    async with api.request(method, "metadata", path, body=[definition.source]) as response:
         warnings = [unquote(text) for text in response.headers.getall("Tenuto-Warning", [])]
     identity = convert(definition.source, _Identity)
-    return _Deployed(Kind.WORKFLOW, identity.name, identity.version, warnings)
+    return _Deployed(definition.kind, identity.name, identity.version, warnings)
+
+
+_STORES = {Kind.TASK: _store_task, Kind.AGENT: _store_agent, Kind.WORKFLOW: _store_workflow}
 
 
 def _show(deployed: _Deployed) -> None:
-    line = f"Deployed {deployed.kind} {deployed.name}, version {deployed.version}"
+    line = f"Deployed {deployed.kind} {deployed.name}"
+    if deployed.kind is not Kind.TASK:
+        line += f", version {deployed.version}"
     workers = ", ".join(deployed.required_workers)
     terminal.show(f"{line} (needs workers for {workers})" if workers else line, "green")
     for warning in deployed.warnings:

@@ -1,16 +1,29 @@
 """Users' files: definitions and inputs, in JSON or YAML."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tenuto.model.codec import Json, parse
+from tenuto.model.definitions import TaskDef, WorkflowDef
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.records import Kind
 from tenuto.model.wire import convert
 from tenuto.model.yaml_files import parse_yaml
 
+if TYPE_CHECKING:
+    from tenuto.loader import Declared
+
 _AGENT_FIELDS = {"agentConfig", "model", "instructions", "agents", "tools"}
+_TASK_FIELDS = {*TaskDef.__struct_encode_fields__} - {*WorkflowDef.__struct_encode_fields__}
+
+
+class Kind(StrEnum):
+    """In the order in which they are deployed: each may be needed as soon as the next is stored."""
+
+    TASK = "task"
+    AGENT = "agent"
+    WORKFLOW = "workflow"
 
 
 @dataclass(frozen=True)
@@ -47,10 +60,14 @@ def _is_plain_folder(path: Path) -> bool:
 def read_agents(path: Path) -> list[Json]:
     if not is_module(path):
         return [read_agent(path)]
+    return [agent.config() for agent in _declared(path)]
+
+
+def _declared(path: Path) -> "list[Declared]":
     from tenuto.loader import load_agents  # most commands need none of what this imports
 
     if agents := load_agents([str(path)]):
-        return [agent.config() for agent in agents]
+        return agents
     raise InvalidError(f"'{path}' has no Agent")
 
 
@@ -63,7 +80,16 @@ def read_agent(path: Path) -> Json:
 def read_definitions(path: Path) -> list[Definition]:
     """A file may hold several, as a list or as YAML documents."""
     if is_module(path):
-        return [Definition(f"{path}:{c['name']}", Kind.AGENT, c) for c in read_agents(path)]
+        from tenuto.loader import task_defs_of
+
+        agents = _declared(path)
+        return [
+            *(
+                Definition(f"{path}:{each['name']}", Kind.TASK, each)
+                for each in task_defs_of(agents)
+            ),
+            *(Definition(f"{path}:{each.name}", Kind.AGENT, each.config()) for each in agents),
+        ]
     with located(str(path)):
         found = [
             item
@@ -82,9 +108,15 @@ def _definition(where: str, value: object) -> Definition:
         document: Json = convert(value, Json)
         if "tasks" in document:
             return Definition(where, Kind.WORKFLOW, document)
-        if _AGENT_FIELDS.isdisjoint(document):
-            raise InvalidError("Expected a workflow, with `tasks`, or an agent, with `model`")
-        return Definition(where, Kind.AGENT, _agent_config(document))
+        if not _AGENT_FIELDS.isdisjoint(document):
+            return Definition(where, Kind.AGENT, _agent_config(document))
+        # A workflow that lacks its tasks may have the fields that both kinds share.
+        if _TASK_FIELDS.isdisjoint(document):
+            raise InvalidError(
+                "Expected a workflow, with `tasks`, or an agent, with `model`, "
+                "or a task definition, with a limit or `retryCount`"
+            )
+        return Definition(where, Kind.TASK, document)
 
 
 def _agent_config(document: Json) -> Json:

@@ -9,7 +9,7 @@ import uvloop
 
 from tenuto import app
 from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
-from tenuto.loader import Declared, Workers, load_agents, load_workers
+from tenuto.loader import Declared, Workers, load_agents, load_workers, task_defs_of
 from tenuto.model.addresses import without_password
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.errors import InvalidError
@@ -38,6 +38,7 @@ async def _until_signalled(
     on_stop_signals(lambda: second.set() if first.is_set() else first.set())
     async with AsyncExitStack() as stack:
         running = await stack.enter_async_context(app.running(await app.open_store(db), settings))
+        await running.services.metadata.register_task_defs(task_defs_of(agents))
         for agent in agents:  # before the port opens, so that no start finds an older version
             request = AgentStartRequest(agent_config=agent.config())
             await running.services.agents("serve").deploy(request)

@@ -7,11 +7,11 @@ from pathlib import Path
 import uvloop
 
 from tenuto.cli import terminal
-from tenuto.cli.documents import Definition, read_definitions
+from tenuto.cli.documents import Definition, Kind, read_definitions
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.errors import TenutoError
-from tenuto.model.records import Kind
 from tenuto.python.client import Tenuto
+from tenuto.rules.definitions.workflows import check_task_def
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class _Checker(Tenuto):
     async def _verdict(self, definition: Definition) -> Verdict:
         source = definition.source
         try:
-            if definition.kind is Kind.WORKFLOW:
+            if definition.kind is Kind.TASK:
+                warnings = check_task_def(source)
+            elif definition.kind is Kind.WORKFLOW:
                 _, warnings = await self._app.services.metadata.validate_workflow(source)
             else:
                 deployed = await self.agents.deploy(AgentStartRequest(agent_config=source))

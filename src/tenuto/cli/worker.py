@@ -8,7 +8,7 @@ import uvloop
 
 from tenuto.cli.process import allow_many_connections, on_stop_signals, start_logging
 from tenuto.cli.worker_agents import deploy_agents
-from tenuto.model.codec import Json
+from tenuto.loader import Declared
 from tenuto.model.interruption import until
 from tenuto.remote.worker import WorkerSettings, work
 
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def worker(
-    settings: WorkerSettings, agents: list[Json], drain_seconds: int, json_logs: bool
+    settings: WorkerSettings, agents: list[Declared], drain_seconds: int, json_logs: bool
 ) -> None:
     start_logging(json_logs)
     allow_many_connections()
@@ -24,7 +24,7 @@ def worker(
 
 
 async def _deploy_and_work(
-    settings: WorkerSettings, agents: list[Json], stopping: asyncio.Event
+    settings: WorkerSettings, agents: list[Declared], stopping: asyncio.Event
 ) -> None:
     if agents:
         async with until(stopping):
@@ -33,7 +33,7 @@ async def _deploy_and_work(
 
 
 async def _until_signalled(
-    settings: WorkerSettings, agents: list[Json], drain_seconds: int
+    settings: WorkerSettings, agents: list[Declared], drain_seconds: int
 ) -> None:
     loop, stopping = asyncio.get_running_loop(), asyncio.Event()
     working = asyncio.create_task(_deploy_and_work(settings, agents, stopping))

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.retrying import apply_or_abandon
-from tenuto.model.definitions import Limits, Permit, Slot
+from tenuto.model.definitions import Limits, Permit, Slot, limited_as
 from tenuto.rules.tasks.limits import limits_of
 from tenuto.rules.tasks.run import Run
 from tenuto.store.protocol import QueuedTask, SlotTakenError, Store
@@ -64,7 +64,7 @@ class Admission:
                 taken += await self._try(zip(group, permits, strict=False), take)
             if left := group[len(permits) :]:
                 held.tasks.update(left)
-                held.names.add(limits[0].name)
+                held.names.add(limited_as(limits))
         return taken
 
     async def _permits(self, limits: Limits, wanted: int, held: Held) -> list[Permit]:

@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict
 
 from tenuto.model.codec import encode
-from tenuto.model.definitions import CONCURRENCY, Permit
+from tenuto.model.definitions import CONCURRENCY, Permit, limited_as
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import LIMITS
 from tenuto.model.records import Rows, TaskRecord
@@ -107,7 +107,7 @@ class Cached:
 
 
 def _add_slots(change: Change, task: TaskRecord, permit: Permit, now: int) -> None:
-    change.limited[task.seq] = task.name
+    change.limited[task.seq] = limited_as(limits_of(task))
     in_progress = task.status is TaskStatus.IN_PROGRESS
     if permit or not in_progress or lends_slot(task):
         change.vacated.append((task.id, CONCURRENCY))

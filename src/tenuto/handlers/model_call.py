@@ -4,16 +4,20 @@ import msgspec
 from msgspec.structs import replace
 
 from tenuto.clients.models import ContextTooLongError, ModelError, Models
+from tenuto.clients.models.errors import OutOfCreditError, RateLimitedError
 from tenuto.handlers import chat_task
 from tenuto.handlers.deadline import MODEL_CALL_SECONDS, within_deadline
 from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.model.fallbacks import OUT_OF_CREDIT, RATE_LIMITED
 from tenuto.model.handlers import Context
 from tenuto.model.limits import MAX_MEDIA_BYTES
 from tenuto.model.media import TEXT, File, ReadFile, read_all, size_of
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.usage import unanswered
+
+_MARKS: dict[type, str] = {RateLimitedError: RATE_LIMITED, OutOfCreditError: OUT_OF_CREDIT}
 
 
 class ModelCall:
@@ -37,6 +41,8 @@ class ModelCall:
         except ModelError as error:
             status = TaskStatus.FAILED if error.retry else TaskStatus.FAILED_WITH_TERMINAL_ERROR
             output = {} if error.tokens is None else error.tokens.as_output()
+            if mark := _MARKS.get(type(error)):
+                output[mark] = True
             result = task.result(status, output, error.message)
             result.callback_after_seconds = error.retry_after
             return result

@@ -91,3 +91,14 @@ class Slot(NamedTuple):
 
 Limits = tuple[Limit, ...]
 Permit = tuple[Slot, ...]  # a slot under each of a task's limits
+
+
+def model_def_name(model: str) -> str:
+    """The name of a model's task definition. A provider's case does not matter."""
+    provider, slash, name = model.partition("/")
+    return provider.lower() + slash + name
+
+
+def limited_as(limits: Limits) -> str:
+    """What tasks share in a queue if one full limit holds them all."""
+    return " ".join(dict.fromkeys(limit.name for limit in limits))

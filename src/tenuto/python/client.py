@@ -11,7 +11,7 @@ import msgspec
 
 from tenuto import app
 from tenuto.handlers.functions import Function
-from tenuto.loader import Declared, Workers, load_agents, load_workers
+from tenuto.loader import Declared, Workers, load_agents, load_workers, sources_in, task_defs_of
 from tenuto.model.agent_client import AgentClient, AgentStartRequest, SearchResult
 from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import ConflictError, InvalidError
@@ -59,11 +59,12 @@ class Tenuto:
             raise InvalidError(f"`{setting}` is the server's to set: give it to `tenuto serve`")
         self._db, self._port, self._drain = db, port, drain
         self._public_egress_only = public_egress_only
-        workers = [workers] if isinstance(workers, str) else list(workers)
+        workers = sources_in(workers)
         self._listed = load_agents([*workers, *map(_checked, agents)])
         self._functions = load_workers(workers)
         for agent in self._listed:
             self._functions |= unserved(self._functions, agent.functions())
+        self._limits = task_defs_of(self._listed)
         self._served: dict[str, Function] = {}
         self._stack = AsyncExitStack()
         self._opened: Connection | None = None
@@ -77,6 +78,8 @@ class Tenuto:
             self._serving = asyncio.Lock()
             # A node has its functions before it carries on with the runs that it finds.
             self._served = {} if self._server else dict(self._functions)
+            self._defined: dict[str, Json] = {}
+            await self._define(self._limits)
             for agent in self._listed:
                 await self._serve(agent.functions())
                 await self.deploy(agent.config())
@@ -119,6 +122,13 @@ class Tenuto:
                 await connection.serve(new)
                 self._served |= new
 
+    async def _define(self, task_defs: list[Json]) -> None:
+        """Register models' limits, once each."""
+        async with self._serving:
+            if new := [each for each in task_defs if self._defined.get(each["name"]) != each]:
+                await self._connection.call("POST", "metadata", "taskdefs", body=new)
+                self._defined |= {each["name"]: each for each in new}
+
     @property
     def url(self) -> str | None:
         """Where the console is, if there is one."""
@@ -135,6 +145,7 @@ class Tenuto:
         """Store an agent or its config under its name, and return its version."""
         if isinstance(agent, Agent):
             await self._serve(agent.functions())
+            await self._define(agent.task_defs())
             agent = agent.config()
         body = AgentStartRequest(agent_config=_object(agent))
         reply = await self._connection.call("POST", "agent", "deploy", body=body)
@@ -198,6 +209,7 @@ class Tenuto:
         }
         body = convert(from_python(fields), AgentStartRequest)
         await self._serve(workflow.functions())
+        await self._define(workflow.task_defs())
         reply = await connection.call("POST", "agent", "start", body=body)
         return Run(connection, msgspec.json.decode(reply)["executionId"], workflow.parse)
 

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Context
+from tenuto.python.models import Model
 from tenuto.python.options import Functions, camel, name_of, refuse_unknown
 
 T = TypeVar("T")
@@ -143,7 +144,7 @@ class Guardrail:
         cls,
         policy: str,
         *,
-        model: str = "",
+        model: str | Model = "",
         max_tokens: int = 256,
         **options: Unpack[GuardrailOptions],
     ) -> "Guardrail":
@@ -156,7 +157,7 @@ class Guardrail:
     def config(self, functions: Functions, place: str) -> Json:
         fields = self._fields | {"name": self._fields["name"] or place}
         if "model" in fields:
-            fields["model"] = fields["model"] or functions.model
+            fields["model"] = functions.model_name(fields["model"]) or functions.model
         if self._check:
             name = f"{self._role}.{fields['name']}"
             fields["taskName"] = hook(functions, self._role, self._check, name)

@@ -6,7 +6,10 @@ from difflib import get_close_matches
 from typing import Any
 
 from tenuto.handlers.functions import Function
+from tenuto.loader import distinct
+from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.python.models import Model
 
 
 def refuse_unknown(given: Iterable[str], known: Collection[str]) -> None:
@@ -33,11 +36,22 @@ def name_of(function: object) -> str:
 
 
 class Functions:
-    """Gathers an agent's functions, by task name, while its config is written."""
+    """Gathers an agent's functions, by task name, and its models' limits, as it is written."""
 
-    def __init__(self, agent: str, model: str) -> None:
+    def __init__(self, agent: str, model: str = "") -> None:
         self.agent, self.model = agent, model
         self.found: dict[str, Function] = {}
+        self.task_defs: list[Json] = []
+
+    def limit(self, task_defs: Iterable[Json]) -> None:
+        self.task_defs = distinct([*self.task_defs, *task_defs])
+
+    def model_name(self, model: object) -> str:
+        if not isinstance(model, str | Model):
+            raise InvalidError(f"expected a model's name or a Model, not {model!r}")
+        if isinstance(model, Model) and (task_def := model.task_def()):
+            self.limit([task_def])
+        return str(model)
 
     def add(
         self, name: str, function: Callable[..., Any], description: str | None = None

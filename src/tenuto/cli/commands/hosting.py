@@ -159,7 +159,7 @@ def worker(
         concurrency=concurrency,
         public_egress_only=public_egress_only,
     )
-    worker(settings, [each.config() for each in load_agents(modules or [])], drain, json_logs)
+    worker(settings, load_agents(modules or []), drain, json_logs)
 
 
 @commands.command()

@@ -19,5 +19,13 @@ class ModelError(Exception):
         self.tokens = tokens
 
 
+class RateLimitedError(ModelError):
+    """The provider is up, and wants fewer calls."""
+
+
+class OutOfCreditError(ModelError):
+    """The quota or the credit is used up, so waiting does not help."""
+
+
 class ContextTooLongError(ModelError):
     """Only a shorter request can succeed."""

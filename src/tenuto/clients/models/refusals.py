@@ -3,10 +3,15 @@
 import re
 from typing import Any
 
-from tenuto.clients.models.errors import ContextTooLongError, ModelError
+from tenuto.clients.models.errors import (
+    ContextTooLongError,
+    ModelError,
+    OutOfCreditError,
+    RateLimitedError,
+)
 from tenuto.model.usage import Tokens
 
-_PASSING_STATUSES = frozenset({408, 409, 429})
+_PASSING_STATUSES = frozenset({408, 409})
 # These come with 429, as a rate limit does, but waiting does not help.
 _OUT_OF_CREDIT = re.compile(
     r"insufficient_quota|billing_hard_limit_reached|credit_balance_exhausted|usage_limit_reached"
@@ -32,11 +37,13 @@ _PASSING_KINDS = frozenset({"rate_limit_exceeded", "rate_limit_error", "too_many
 def judged(problem: str, said: str, status: int | None, retry_after: int = 0) -> ModelError:
     """`said` is the whole error, with its codes. With no status, it is taken for an outage."""
     if _OUT_OF_CREDIT.search(said):
-        return ModelError(problem)
+        return OutOfCreditError(problem)
     if _BAD_GENERATION.search(said):
         return ModelError(problem, True, retry_after, Tokens(0, len(said) // 4, estimated=True))
     if _OVER_THE_RATE.search(said) or (status != 429 and _TOO_LONG.search(said)):
         return too_long(problem)
+    if status == 429:
+        return RateLimitedError(problem, True, retry_after)
     if status is None or status >= 500 or status in _PASSING_STATUSES:
         return ModelError(problem, True, retry_after)
     return ModelError(problem)

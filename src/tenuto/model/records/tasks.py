@@ -64,6 +64,7 @@ class TaskRecord(Record):
     secrets: list[SecretSlot] = []
     correction: Json | None = None  # an operator's input, which replaces the definition's
     policy: TaskDef | None = None
+    model_policy: TaskDef | None = None  # the limits of the model that it calls
     reason: str = ""
     iteration: int = 0
     epoch: int = 0  # the run's, when the first attempt with this input was made

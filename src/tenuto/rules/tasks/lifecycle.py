@@ -5,7 +5,7 @@ from tenuto.model.limits import MAX_REASON_CHARS
 from tenuto.model.records import Executor, Pause, PauseRequest, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
-from tenuto.rules.tasks.limits import follow_definition
+from tenuto.rules.tasks.limits import follow_definition, follow_model
 from tenuto.rules.tasks.run import Run
 
 
@@ -32,6 +32,7 @@ def schedule(run: Run, task: TaskRecord) -> None:
         task.started = run.now
     else:
         follow_definition(task, run.environment.task_def(task.def_name))
+        follow_model(task, run.environment.task_def)
         if task.start_delay_ms:
             task.not_before = run.now + task.start_delay_ms
         else:

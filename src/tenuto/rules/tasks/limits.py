@@ -1,16 +1,26 @@
 """Concurrency and rate limits. A limited task waits in its queue until it is given a permit."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from tenuto.model.budgets import HELD_BY
-from tenuto.model.definitions import CONCURRENCY, RATE, Limit, Limits, Permit, TaskDef
+from tenuto.model.definitions import (
+    CONCURRENCY,
+    RATE,
+    Limit,
+    Limits,
+    Permit,
+    TaskDef,
+    model_def_name,
+)
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, MODEL_TYPES
 
 
 def follow_definition(task: TaskRecord, defined: TaskDef | None) -> None:
     """Put a task under the definition that is registered for its name, whoever made the task."""
-    if defined is None or limits_of(task):
+    if defined is None or _limits(task.def_name, task.policy):
         return
     if task.policy is None:  # a tool that is made once must not gain a definition's three retries
         retries = defined.retry_count if task.type == LLM_CHAT_COMPLETE else 0
@@ -24,14 +34,35 @@ def follow_definition(task: TaskRecord, defined: TaskDef | None) -> None:
         )
 
 
+def follow_model(task: TaskRecord, task_def: Callable[[str], TaskDef | None]) -> None:
+    """Put a model call under the limits of the definition that is named after its model."""
+    if task.type not in MODEL_TYPES:
+        return
+    model = task.model or f"{task.input.get('llmProvider')}/{task.input.get('model')}"
+    defined = task_def(model_def_name(model)) or task_def(model)
+    task.model_policy = defined and TaskDef(
+        name=defined.name,
+        concurrent_exec_limit=defined.concurrent_exec_limit,
+        rate_limit_per_frequency=defined.rate_limit_per_frequency,
+        rate_limit_frequency_in_seconds=defined.rate_limit_frequency_in_seconds,
+    )
+
+
 def limits_of(task: TaskRecord) -> Limits:
-    policy = task.policy
+    """The model's come first, since tasks take turns under their first limit's name."""
+    own, model = _limits(task.def_name, task.policy), task.model_policy
+    if model is None or (own and model.name == task.def_name):
+        return own
+    return _limits(model.name, model) + own
+
+
+def _limits(name: str, policy: TaskDef | None) -> Limits:
     if policy is None or not (policy.concurrent_exec_limit or policy.rate_limit_per_frequency):
         return ()
     window_ms = policy.rate_limit_frequency_in_seconds * 1000
     both = (
-        Limit(task.def_name, CONCURRENCY, policy.concurrent_exec_limit),
-        Limit(task.def_name, RATE, policy.rate_limit_per_frequency if window_ms else 0, window_ms),
+        Limit(name, CONCURRENCY, policy.concurrent_exec_limit),
+        Limit(name, RATE, policy.rate_limit_per_frequency if window_ms else 0, window_ms),
     )
     return tuple(limit for limit in both if limit.most)
 

@@ -2,9 +2,10 @@
 
 from tenuto.model.codec import Json
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError
+from tenuto.model.pacing import QUEUE_AGAIN
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.tasks import REPORTABLE, UNFINISHED, TaskResult, TaskStatus
+from tenuto.model.tasks import MODEL_TYPES, REPORTABLE, UNFINISHED, TaskResult, TaskStatus
 from tenuto.rules.tasks.claims import Claim, held, offer_again
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.limits import lends_slot
@@ -16,6 +17,9 @@ def from_handler(run: Run, claim: Claim, result: TaskResult) -> bool:
     task = held(run, claim)
     if task is None:
         return False
+    if task.type in MODEL_TYPES and QUEUE_AGAIN in result.output_data:
+        offer_again(run, task)  # with a new claim, so its limits and budgets count a new request
+        return True
     had_no_slot = lends_slot(task)
     (note_answer if task.asking else _record)(run, task, result)
     if had_no_slot and not lends_slot(task) and task.status is TaskStatus.IN_PROGRESS:

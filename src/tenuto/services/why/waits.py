@@ -4,8 +4,9 @@ from urllib.parse import quote
 
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import as_text, iso_time
+from tenuto.model.pacing import PACED
 from tenuto.model.records import Executor, Pause, TaskRecord
-from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES
+from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, MODEL_TYPES, PULL_WORKFLOW_MESSAGES
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import pauses
 from tenuto.rules.tasks.parking import is_parked
@@ -96,6 +97,10 @@ def _work(task: TaskRecord) -> Cause:
         worker = f"The worker '{task.worker_id}'" if task.worker_id else "A worker"
         message = f"{worker} has the task, and was last heard from at {iso_time(task.updated)}"
         return Cause(CauseKind.WORKING, message, "Wait, or check that the worker is alive")
+    if task.type in MODEL_TYPES and (model := task.output.get(PACED)):
+        message = f"Queued for '{model}', whose provider limits the rate of calls"
+        advice = "Wait, or ask the provider for a higher limit"
+        return Cause(CauseKind.LIMIT, message, advice, details={"setting": "pace", "model": model})
     if task.type == LLM_CHAT_COMPLETE:
         return AWAITING_MODEL
     return Cause(CauseKind.WORKING, f"The server is running {task.type}", "Wait")

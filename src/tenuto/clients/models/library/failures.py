@@ -7,7 +7,7 @@ from pydantic_ai import exceptions
 from pydantic_core import to_json
 
 from tenuto.clients.http import excerpt
-from tenuto.clients.models.errors import ModelError
+from tenuto.clients.models.errors import ModelError, OutOfCreditError
 from tenuto.clients.models.openai import LONGEST_WAIT
 from tenuto.clients.models.openai_reply import error_text
 from tenuto.clients.models.refusals import judged, status_in, too_long
@@ -24,7 +24,7 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
     cause: BaseException | None = error
     while cause:  # SDKs wrap what our transport raises
         if isinstance(cause, ModelError):
-            return ModelError(cause.message, cause.retry, tokens=cause.tokens)
+            return type(cause)(cause.message, cause.retry, tokens=cause.tokens)
         cause = cause.__cause__
     body = getattr(error, "body", None)
     if isinstance(error, exceptions.ModelHTTPError):
@@ -37,7 +37,7 @@ def sorted_failure(error: Exception, secrets: Iterable[str]) -> ModelError:
     if isinstance(error, exceptions.ModelContextWindowExceededError):
         return too_long(problem)
     if isinstance(error, exceptions.ModelQuotaExceededError):
-        return ModelError(problem)
+        return OutOfCreditError(problem)
     if not isinstance(
         error, exceptions.ModelAPIError
     ):  # its text may quote the model, or our own request
