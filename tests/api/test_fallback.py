@@ -2,10 +2,11 @@
 
 import pytest
 
-from tenuto import Agent
+from tenuto import Agent, Model
 from tenuto.model.errors import InvalidError
 from tests.support.agents import config, http, results, run
 from tests.support.mock import Mock, calls, failure, reply
+from tests.support.recordings import replays_alike
 from tests.support.servers import Server
 
 BOTH = {"model": "openai/first", "fallbackModels": ["openai/second"]}
@@ -53,12 +54,15 @@ async def test_another_provider_gets_the_history_and_nothing_of_the_first(db, mo
         mock.brain = lambda: DOWN
         async with Server(db, env) as server:
             status = await run(server, agent)
-            usage = await server.get(f"/agent/{status['executionId']}/usage")
+            usage = await server.get(f"/workflow/{status['executionId']}/usage")
+            await replays_alike(server, status["executionId"])
+            page = await server.http.get(f"{server.url}/runs/{status['executionId']}")
+            assert "openai/first, deepseek/b" in await page.text()
     assert status["status"] == "COMPLETED"
     assert len(mock.tool_calls) == 2
     assert [len(results(request)) for request in other.requests] == [1, 2]
     assert "Mine" in str(mock.requests[1]) and "Mine" not in str(other.requests)
-    paid = [(c["model"], c["cost"]) for c in usage["runs"][0]["calls"] if c["cost"]]
+    paid = [(c["model"], c["cost"]) for c in usage["runs"][0]["tasks"] if c["cost"]]
     assert paid == [
         ("openai/first", pytest.approx(15e-6)),
         *[("deepseek/b", pytest.approx(30e-6))] * 2,
@@ -85,12 +89,15 @@ async def test_a_money_budget_needs_every_models_price(server):
     prices = {"openai/first": {"input": 1, "output": 1}}
     agent = config(model="openai/first", fallbackModels=["ollama/x"], prices=prices)
     request = {"agentConfig": agent | {"budget": {"maxCost": 1}}, "prompt": "Go"}
-    assert "price of 'ollama/x'" in str(await server.post("/agent/start", request, expect=400))
+    assert "price of 'ollama/x'" in str(await server.send("POST", "/agent/start", request))
 
 
 def test_python_takes_a_list_of_models():
     written = Agent("a", model=["openai/first", "openai/second"]).config()
     assert written == {"name": "a", **BOTH}
+    member = Agent("b", model=["openai/first", Model("openai/second", concurrency=2)])
+    team = Agent("team", model=Model("openai/first", concurrency=1), agents=[member])
+    assert [each["concurrentExecLimit"] for each in team.task_defs()] == [1, 2]
     for wrong, cause in (([], "names no model"), (["openai/first", "second"], "provider/name")):
         with pytest.raises(InvalidError, match=cause):
             Agent("a", model=wrong)

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, Unpack, overload
 
 from tenuto.handlers.functions import Function
-from tenuto.loader import Declared, distinct
+from tenuto.loader import Declared
 from tenuto.model.agent_controls import PauseDeadline, Position, Termination
 from tenuto.model.budgets import Budget, Price
 from tenuto.model.codec import Json, as_text, encode, from_python, parse
@@ -127,9 +127,9 @@ class Agent(Declared, Generic[Output]):
                 name, kept | ({} if _is_text(output) else {"output": output})
             )
             _check(config)
-            task_defs = encode(distinct(functions.task_defs))
         vars(self).update(name=name, output=output, options=MappingProxyType(kept))
-        vars(self).update(_config=encode(config), _functions=functions.found, _task_defs=task_defs)
+        vars(self).update(_config=encode(config), _functions=functions.found)
+        vars(self).update(_task_defs=encode(functions.task_defs))
 
     if not TYPE_CHECKING:  # or a type checker would allow any attribute to be set
 
@@ -192,15 +192,15 @@ def _written(name: str, options: Json) -> tuple[Json, Functions]:
     model = options.get("model", "")
     if isinstance(model, Script):
         config["script"], model = model.replies(), f"scripted/{name}"
+    functions = Functions(name)
     with located("`model`"):
-        models = _models(model)
-    model, *others = map(str, models)
+        if model == ():
+            raise InvalidError("the list names no model")
+        given = model if isinstance(model, tuple) else [model]
+        functions.model, *others = map(functions.model_name, given)
     config |= {"fallbackModels": others} if others else {}
     if "model" in options:
-        options = options | {"model": model}
-    functions = Functions(name, model)
-    limits = (each.task_def() for each in models if isinstance(each, Model))
-    functions.task_defs += filter(None, limits)
+        options = options | {"model": functions.model}
     extras: Json = {}
     for argument, value in options.items():
         with located(f"`{argument}`"):
@@ -215,16 +215,6 @@ def _written(name: str, options: Json) -> tuple[Json, Functions]:
             task_name = f"{name}_handoff_check"
             functions.include({task_name: Function(check, name=task_name)})
     return config, functions
-
-
-def _models(given: object) -> list[str | Model]:
-    models = list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-    if not models:
-        raise InvalidError("the list names no model")
-    for each in models:
-        if not isinstance(each, str | Model):
-            raise InvalidError(f"expected a Model or its name, not {each!r}")
-    return models
 
 
 def _write(argument: str, value: Any, functions: Functions) -> Any:
@@ -280,7 +270,7 @@ def _child(agent: object, functions: Functions) -> Json:
     if not isinstance(agent, Declared):
         raise InvalidError(f"expected an Agent, or a deployed one's name, not {agent!r}")
     functions.include(agent.functions())
-    functions.task_defs += agent.task_defs()
+    functions.limit(agent.task_defs())
     return agent.config()
 
 

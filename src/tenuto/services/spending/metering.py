@@ -10,7 +10,6 @@ from tenuto.model.budgets import HELD_BY
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
-from tenuto.model.fallbacks import SKIPPED
 from tenuto.model.handlers import Context, Handler, invoke
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in
@@ -64,10 +63,7 @@ class Metered:
                 return task.result(TaskStatus.IN_PROGRESS, task.output_data)
             if_cut_off = bill.give_up
             result = await invoke(self._model_call, task, context)
-            if result.output_data.get(SKIPPED):
-                await bill.withdraw()
-            else:
-                await bill.charge(tokens_in(result.output_data) or Tokens())
+            await bill.charge(tokens_in(result.output_data) or Tokens())
         except RefusedError as refusal:
             return _unsent(task, str(refusal))
         except asyncio.CancelledError:

@@ -44,7 +44,7 @@ def leaves_its_model(run: AgentRun, task: TaskRecord) -> bool:
         return True
     if output.get(OUT_OF_CREDIT) or output.get(SKIPPED):
         return True
-    # The first model's refusal is a mistake to report, unless another model's words may be to blame.
+    # The first model's refusal is a mistake to report, unless another's reply may be to blame.
     return any(
         each.input.get(HAS_FALLBACK) and each.model != run.agent.config.model
         for each in run.tasks.values()
