@@ -31,7 +31,8 @@ def response_in(result: types.ElicitResult, pause: Json) -> object:
     """None if the person left the pause open."""
     schema = pause["responseSchema"]
     if result.action == "accept":
-        content = result.content or {}
+        # A box that was left blank is no answer: as a review's edit it would erase the text.
+        content = {name: v for name, v in (result.content or {}).items() if v not in ("", None)}
         return content if _has_fields(schema) else content.get(_WHOLE)
     if result.action == "decline" and pause["kind"] in ("approval", "review", "budget"):
         return {"approved": False}
