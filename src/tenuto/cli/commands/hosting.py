@@ -53,6 +53,9 @@ def serve(
     a2a: Annotated[
         bool, Option("--a2a", envvar="TENUTO_A2A", help="Serve agents and workflows over A2A.")
     ] = False,
+    mcp: Annotated[
+        bool, Option("--mcp", envvar="TENUTO_MCP", help="Serve agents and workflows as MCP tools.")
+    ] = False,
     retain: Annotated[
         str,
         Option(envvar="TENUTO_RETAIN", metavar="AGE", help="Remove finished runs after, say, 30d."),
@@ -110,6 +113,7 @@ def serve(
     settings = Settings(
         agents=agentspan_embedded and not no_agents,
         a2a=a2a,
+        mcp=mcp,
         no_auth=no_auth,
         log_runs=json_logs,
         public_egress_only=public_egress_only,
