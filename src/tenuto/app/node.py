@@ -21,8 +21,10 @@ from tenuto.clients.webhook import configured_webhook
 from tenuto.engine.background import Background
 from tenuto.engine.engine import Engine
 from tenuto.handlers import functions
+from tenuto.handlers.mcp_tasks import with_sessions
 from tenuto.model.codec import Json
 from tenuto.model.records import Execution, TaskRecord
+from tenuto.model.workflows import LIVE
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.agents import AgentsForTasks
 from tenuto.services.monitoring.tracing import Tracer
@@ -50,6 +52,7 @@ class App:
     services: Services
     settings: Settings
     sending_webhooks: asyncio.Task[object] | None
+    mcp_sessions: Mcp
 
     async def drain(self) -> None:
         """Begin no new call, and wait for those in flight for as long as the settings allow."""
@@ -68,7 +71,7 @@ class App:
     async def serve(self, more: Mapping[str, functions.Function]) -> None:
         """Take on functions after the boot, with the tasks that already wait for them."""
         await self.services.tool_specs.announce(functions.tool_specs(more.values()))
-        self.engine.add_handlers(more)
+        self.engine.add_handlers(with_sessions(more, self.mcp_sessions))
 
     def watched_by(self, watcher: Callable[[TaskUpdate], None]) -> AbstractContextManager[None]:
         def observe(run: Run, tasks: Iterable[TaskRecord]) -> None:
@@ -98,7 +101,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         agents = AgentsForTasks(engine, "workflow") if settings.agents else None
         models = Models(operator_session, settings.environ, session)
         mcp = Mcp(session)
-        stack.push_async_callback(mcp.close)
+        stack.push_async_callback(mcp.aclose)
+        stack.enter_context(engine.observed_by(partial(_end_sessions, mcp)))
         outside = Outside(session, models, mcp, scripts)
         handlers = task_handlers(engine, services, agents, outside, settings)
         services.counters.logs_runs = settings.log_runs
@@ -107,7 +111,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
             await stack.enter_async_context(_tracing(engine, settings.otlp_endpoint))
         stack.push_async_callback(engine.close)
         await services.tool_specs.announce(functions.tool_specs(settings.functions.values()))
-        await engine.start(handlers)
+        await engine.start(with_sessions(handlers, mcp))
         jobs = Background()
         stack.push_async_callback(jobs.close)
         jobs.spawn(services.queues.keep_saving_polls())
@@ -117,7 +121,12 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         sending_webhooks = (
             jobs.spawn(WebhookSender(engine, webhook.post).run()) if webhook else None
         )
-        yield App(engine, services, settings, sending_webhooks)
+        yield App(engine, services, settings, sending_webhooks, mcp)
+
+
+def _end_sessions(mcp: Mcp, run: Run, _tasks: Iterable[TaskRecord]) -> None:
+    if run.execution.status not in LIVE:
+        mcp.release(run.execution.id)
 
 
 @asynccontextmanager
