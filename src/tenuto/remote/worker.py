@@ -5,14 +5,17 @@ import logging
 import os
 import socket
 from collections.abc import Mapping
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from tenuto.clients.agents import HttpAgentClient
 from tenuto.clients.conductor import ConductorClient
 from tenuto.clients.http import open_operator_session, open_session
+from tenuto.clients.mcp import Mcp
 from tenuto.clients.rest import Login, Rest, login_from
 from tenuto.handlers.agent import AgentTask, CancelAgent, GetAgentCard
 from tenuto.handlers.functions import tool_specs
+from tenuto.handlers.mcp_tasks import with_sessions
 from tenuto.model import errors, tasks
 from tenuto.model.chat import ToolSpec
 from tenuto.model.errors import InvalidError, TenutoError, located
@@ -58,6 +61,7 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
     async with (
         open_session(settings.public_egress_only) as session,
         open_operator_session() as operator_session,
+        aclosing(Mcp(session)) as mcp,
     ):
         with located("--server"):
             api = Rest(operator_session, settings.server, login)
@@ -73,7 +77,8 @@ async def work(settings: WorkerSettings, stopping: asyncio.Event) -> None:
             tasks.GET_AGENT_CARD: GetAgentCard(session),
             tasks.CANCEL_AGENT: CancelAgent(runtime, session),
         }
-        handlers = {**(built_in if settings.agents else {}), **settings.functions}
+        functions = with_sessions(settings.functions, mcp)
+        handlers = {**(built_in if settings.agents else {}), **functions}
 
         async with asyncio.TaskGroup() as group:
             watches = (orphans.watch, remote_tasks.watch) if settings.agents else ()
