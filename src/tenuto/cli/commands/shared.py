@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -19,6 +20,10 @@ PublicEgressOnly = Annotated[
         envvar="TENUTO_PUBLIC_EGRESS_ONLY",
         help="Refuse calls from workflows and agents to private addresses.",
     ),
+]
+McpConfig = Annotated[
+    Path | None,
+    Option(envvar="TENUTO_MCP_CONFIG", metavar="FILE", help="MCP servers, in `mcpServers` JSON."),
 ]
 Drain = Annotated[
     int,
