@@ -27,7 +27,7 @@ def serve(
     if agents and not settings.agents:
         raise InvalidError(f"With --no-agents, the agent '{agents[0].name}' cannot be served")
     environ = dict(settings.environ)  # each model call reads it, and `os.environ` is slow to miss
-    settings = replace(settings, functions=functions, environ=environ)
+    settings = replace(settings, functions={**settings.functions, **functions}, environ=environ)
     uvloop.run(_until_signalled(host, port, db, settings, agents))
 
 
