@@ -8,6 +8,7 @@ from tenuto.cli.commands import limits
 from tenuto.cli.commands.shared import (
     WORKERS_HELP,
     Drain,
+    McpConfig,
     PublicEgressOnly,
     Server,
     lasting_imports,
@@ -49,6 +50,7 @@ def serve(
             help="A task type, such as AGENT, to leave to workers. May be repeated.",
         ),
     ] = None,
+    mcp_config: McpConfig = None,
     public_egress_only: PublicEgressOnly = False,
     a2a: Annotated[
         bool, Option("--a2a", envvar="TENUTO_A2A", help="Serve agents and workflows over A2A.")
@@ -97,6 +99,7 @@ def serve(
     """Run the server."""
     with lasting_imports():
         from tenuto.app import Settings
+        from tenuto.cli.mcp_config import read_servers
         from tenuto.cli.serve import serve
 
     set_limits(
@@ -122,6 +125,7 @@ def serve(
         retain=retain,
         retain_conversations=retain_conversations,
         remote_tasks=remote_tasks or [],
+        functions=read_servers(mcp_config),
     )
     serve(host, port, db, workers or [], settings, json_logs)
 
@@ -144,12 +148,14 @@ def worker(
         int, Option(min=1, max=1000, help="The most tasks of each type to hold at once.")
     ] = 100,
     no_agents: Annotated[bool, Option("--no-agents", help="Take no AGENT tasks.")] = False,
+    mcp_config: McpConfig = None,
     public_egress_only: PublicEgressOnly = False,
     drain: Drain = DRAIN_SECONDS,
     json_logs: JsonLogs = False,
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
     with lasting_imports():
+        from tenuto.cli.mcp_config import read_servers
         from tenuto.cli.worker import worker
         from tenuto.loader import load_agents, load_workers
         from tenuto.remote.worker import WorkerSettings
@@ -157,7 +163,7 @@ def worker(
     settings = WorkerSettings(
         server=server,
         runtime=runtime,
-        functions=load_workers(modules or []),
+        functions=read_servers(mcp_config) | load_workers(modules or []),
         agents=not no_agents,
         domain=domain,
         concurrency=concurrency,
