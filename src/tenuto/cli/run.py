@@ -10,11 +10,13 @@ from pathlib import Path
 from tenuto.app import TaskUpdate
 from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.layout import show_outcome
+from tenuto.cli.mcp_config import read_servers
 from tenuto.cli.process import run_interruptibly
 from tenuto.cli.progress import Progress
 from tenuto.loader import Workers, load_agents
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
+from tenuto.model.mcp_servers import TASK_PREFIX
 from tenuto.model.pause_wording import spelled_out
 from tenuto.model.records import Executor, Kind
 from tenuto.model.tasks import UNFINISHED, WAITING_TYPES
@@ -28,6 +30,7 @@ class Job:
     inputs: list[str]
     input_file: Path | None
     model: str | None
+    mcp_config: Path | None = None
 
 
 def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_only: bool) -> bool:
@@ -53,6 +56,7 @@ class _Attended(Tenuto):
         self._progress = Progress()
 
     async def carry_out(self, job: Job) -> Json:
+        self._functions |= read_servers(job.mcp_config)
         with ExitStack() as after_closing:  # an agent that is cancelled ends after its workflow
             after_closing.callback(self._show_remaining)
             async with self:
@@ -104,6 +108,9 @@ class _Attended(Tenuto):
             served = self._app.engine.node.has_handler(task.type) and not task.domain
             served = served or task.type in WAITING_TYPES  # these queue only behind a limit
             if task.executor is Executor.WORKER and not served and await self._is_open(update):
+                if task.type.startswith(TASK_PREFIX):
+                    name = task.type.removeprefix(TASK_PREFIX)
+                    raise InvalidError(f"There is no MCP server '{name}'. Name it in --mcp-config")
                 raise InvalidError(
                     f"No function serves the task '{task.type}'. "
                     "Mark one with @tenuto.worker, and name its module with --workers"
