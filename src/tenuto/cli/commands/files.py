@@ -5,7 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import LOCAL_SERVER, WORKERS_HELP, AsJson, PublicEgressOnly, Server
+from tenuto.cli.commands.shared import (
+    LOCAL_SERVER,
+    WORKERS_HELP,
+    AsJson,
+    McpConfig,
+    PublicEgressOnly,
+    Server,
+)
 
 commands = Typer()
 
@@ -66,12 +73,13 @@ def run(
     db: Annotated[
         str | None, Option(metavar="PATH", help="A SQLite file to use in place of a temporary one.")
     ] = None,
+    mcp_config: McpConfig = None,
     public_egress_only: PublicEgressOnly = False,
 ) -> None:
     """Run one workflow: its steps on stderr, its output on stdout."""
     from tenuto.cli.run import Job, run
 
-    job = Job(workflow, agent or [], input or [], input_file, model)
+    job = Job(workflow, agent or [], input or [], input_file, model, mcp_config)
     raise Exit(0 if run(job, db, workers or [], answer, public_egress_only) else 1)
 
 
