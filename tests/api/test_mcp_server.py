@@ -179,6 +179,7 @@ async def test_a_run_outlives_its_connection_and_its_node(postgres_db, mock):
     ):
         await deploy(first, mock)
         async with connected(first) as mcp:
+            await mcp.list_tools()  # or the client would ask for them after the node has gone
             dropped = asyncio.create_task(mcp.call_tool("helper", job, progress_callback=note))
             await eventually(lambda: heard and held.reached.is_set())
             dropped.cancel()
@@ -213,6 +214,9 @@ async def test_stdio_says_what_is_wrong_with_the_server(db):
         await server.app.services.keys.create("admin", Role.ADMIN)
         with pytest.raises(MCPError, match="needs a key"):
             await mcp.list_tools()
+        await server.restart()  # on another port
+        with pytest.raises(MCPError, match="/mcp: All connection attempts failed"):
+            await mcp.call_tool("helper", GO)
 
 
 @pytest.mark.parametrize(
