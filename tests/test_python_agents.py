@@ -74,6 +74,7 @@ def test_every_field_of_a_tool_or_guardrail_has_a_python_form():
     forms = [
         tools.HTTP("a", url, headers={}, **http, **shared),
         tools.MCP(url, **found, **shared),
+        tools.MCP(server="notes"),
         tools.API(url, allowed_origins=[], **found, **shared),
         tools.Human(**shared),
         tools.Files({}),
