@@ -27,9 +27,9 @@ class Declared(ABC):
     @abstractmethod
     def functions(self) -> dict[str, Function]: ...
 
+    @abstractmethod
     def task_defs(self) -> list[Json]:
         """The limits of its models, and of those of the agents below it."""
-        return []
 
 
 Source = str | Path | ModuleType | Declared | Callable[..., Any]

@@ -12,7 +12,7 @@ from tenuto.clients.rest import Rest
 from tenuto.model.agent_client import AgentDeployed, AgentStartRequest
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.wire import Count, Name, Wire, convert
-from tenuto.rules.definitions.workflows import check_task_def
+from tenuto.python.task_defs import check_task_def
 
 
 class _Deployed(Wire, omit_defaults=False):

@@ -13,7 +13,7 @@ from tenuto.cli.layout import show_outcome
 from tenuto.cli.mcp_config import read_servers
 from tenuto.cli.process import run_interruptibly
 from tenuto.cli.progress import Progress
-from tenuto.loader import Workers, load_agents
+from tenuto.loader import Workers, load_agents, sources_in
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError, located
 from tenuto.model.mcp_servers import TASK_PREFIX
@@ -37,7 +37,8 @@ def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_o
     """Whether the workflow completed."""
     terminal.log_to_stderr(logging.WARNING, "%(levelname)s %(message)s")
     with terminal.reserve_stdout() as stdout:
-        workers = [*workers, *(str(path) for path in job.agents if documents.is_module(path))]
+        modules = [str(path) for path in job.agents if documents.is_module(path)]
+        workers = [*sources_in(workers), *modules]
         workflow = run_interruptibly(_Attended(db, workers, answer, public_only).carry_out(job))
         completed = show_outcome(workflow)
         terminal.write_json(workflow["output"], stdout)

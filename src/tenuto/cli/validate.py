@@ -11,7 +11,7 @@ from tenuto.cli.documents import Definition, Kind, read_definitions
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.errors import TenutoError
 from tenuto.python.client import Tenuto
-from tenuto.rules.definitions.workflows import check_task_def
+from tenuto.python.task_defs import check_task_def
 
 
 @dataclass(frozen=True)
