@@ -48,7 +48,7 @@ async def test_runs_leave_a_dead_model_and_return_to_it(any_db, mock):
         await eventually(lambda: len(held) == count, 120)
         await server.halt()
         killed.set()
-        await server.boot()  # every run now asks at once, of a node that knows nothing
+        await server.boot()  # the new node has yet to learn that the model is dead
         assert {(await ended(server, id))["status"] for id in runs} == {"COMPLETED"}
         dead.clear()
         mock.brain = lambda: "Yes"

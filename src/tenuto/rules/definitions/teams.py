@@ -8,7 +8,7 @@ from tenuto.rules.agents import STRATEGIES, TEAM_SETTINGS, Agent, unused_in_rout
 
 _MODEL_SETTINGS = (
     "instructions", "enablePlanning", "maxTokens", "temperature", "reasoningEffort",
-    "thinkingConfig", "fallbackModels",
+    "thinkingConfig",
 )  # fmt: skip
 
 _PLAN_SETTINGS = ("planner", "plannerContext", "planSource", "fallback", "fallbackMaxTurns")
@@ -40,6 +40,9 @@ def check_team(agent: Agent) -> list[str]:
             raise InvalidError(f"The `gate` of '{member.name}' needs either `text` or `taskName`")
     idle_gates = [] if agent.strategy == "sequential" else [f"{m.name}.gate" for m in gated]
     for_model = [] if needs_model(agent) else [s for s in _MODEL_SETTINGS if agent.source.get(s)]
+    # A plan's steps call the model, though the agent itself does not.
+    if agent.fallback_models and not needs_model(agent) and named not in (PLAN_EXECUTE, PLAN_STEPS):
+        for_model.append("fallbackModels")
     return (
         _unused(agent, strategy.settings) + unused_in_router(agent.config) + idle_gates + for_model
     )

@@ -138,7 +138,7 @@ def _steps_config(config: AgentConfig, source: Json) -> Json:
         "name": f"{config.name}_plan",
         "strategy": PLAN_STEPS,
         "model": with_model.get("model"),
-        "fallbackModels": with_model.get("fallbackModels") or [],
+        **({"fallbackModels": others} if (others := with_model.get("fallbackModels")) else {}),
         "baseUrl": with_model.get("baseUrl"),
         "maxTurns": MOST_OPERATIONS + 1,
         "tools": [_strict(tool) for tool in source.get("tools") or []],
