@@ -58,7 +58,7 @@ class Answer(BaseModel):
 def test_every_field_of_a_config_has_a_python_form():
     extras = {_FIELDS[name] for name in _EXTRAS}
     # `script` is a Script, and `external` a member's name. Only the server writes a `graph`.
-    special = {"name", "script", "external", "graph"}
+    special = {"fallbackModels", "name", "script", "external", "graph"}
     assert fields(AgentConfig) == set(_FIELDS.values()) - extras | special
     # The others repeat fields of the config, for the official SDK.
     assert fields(Extras) == extras | {"pauseDeadline", "budget", "prices", "tools"}
