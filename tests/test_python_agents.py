@@ -58,10 +58,17 @@ class Answer(BaseModel):
 def test_every_field_of_a_config_has_a_python_form():
     extras = {_FIELDS[name] for name in _EXTRAS}
     # `script` is a Script, and `external` a member's name. Only the server writes a `graph`.
+    # `fallbackModels` is the rest of a list given as `model`.
     special = {"fallbackModels", "name", "script", "external", "graph"}
     assert fields(AgentConfig) == set(_FIELDS.values()) - extras | special
     # The others repeat fields of the config, for the official SDK.
-    assert fields(Extras) == extras | {"pauseDeadline", "budget", "prices", "tools"}
+    assert fields(Extras) == extras | {
+        "fallbackModels",
+        "pauseDeadline",
+        "budget",
+        "prices",
+        "tools",
+    }
 
 
 def test_every_field_of_a_tool_or_guardrail_has_a_python_form():
