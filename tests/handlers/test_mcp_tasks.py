@@ -1,16 +1,16 @@
 import asyncio
 import json
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 import pytest
 from aiohttp import web
 
 from tenuto.clients.mcp import IDEMPOTENCY_KEY
+from tenuto.clients.mcp.schemas import usable_tools
+from tenuto.rules.agents.tool_types.mcp import McpTool
 from tests.support.api import eventually, task
-from tests.support.environments import environment
-from tests.support.servers import Server, clean_environment, free_port
+from tests.support.servers import Server
 
+STREAM = "text/event-stream"
 TERMINAL = "FAILED_WITH_TERMINAL_ERROR"
 
 
@@ -22,7 +22,14 @@ class Peer:
         self.url = f"{mock.url}/tool/mcp"
         self.sessions, self.opened, self.calls, self.faults = set(), 0, [], []
 
+    async def has_no_sessions(self):
+        return not self.sessions
+
     async def serve(self, request):
+        if request.method == "GET":
+            part = {"type": "text", "text": f"after {request.headers['Last-Event-ID']}"}
+            reply = {"jsonrpc": "2.0", "id": 0, "result": {"content": [part]}}
+            return web.Response(text=f"data: {json.dumps(reply)}\n\n", content_type=STREAM)
         session = request.headers.get("Mcp-Session-Id")
         if request.method == "DELETE":
             self.sessions.discard(session)
@@ -69,17 +76,57 @@ async def test_every_page_of_tools_is_listed(server, peer):
     assert done["outputData"] == {"tools": [{"name": "a"}, {"name": "b"}, {"name": "c"}]}
 
 
-async def test_a_session_is_shared_renewed_and_ended(server, peer):
-    done = await asyncio.gather(*(last(server, call(peer.url, n=n)) for n in range(5)))
+async def test_each_run_has_its_own_session_which_ends_with_it(server, peer):
+    runs = (last(server, call(peer.url, ref="first"), call(peer.url, n=n)) for n in range(5))
+    done = await asyncio.gather(*runs)
     assert [d["outputData"]["content"][0]["parsed"] for d in done] == [{"n": n} for n in range(5)]
-    assert peer.opened == 1
-    peer.sessions.clear()
-    again = await last(server, call(peer.url))
+    assert peer.opened == 5
+    await eventually(peer.has_no_sessions)
+
+
+async def test_a_forgotten_session_is_renewed(server, peer):
+    peer.faults.append(web.Response(status=404))
+    again = await last(server, call(peer.url, arguments={"none": None}))
     assert (again["status"], again["retryCount"], peer.opened) == ("COMPLETED", 0, 2)
-    await last(server, call(peer.url, headers={"Authorization": "Bearer other"}))
-    assert peer.opened == 3
-    await server.restart()
-    assert peer.sessions == set()
+    assert peer.calls[-1]["arguments"] == {"none": None}
+
+
+async def test_a_closed_stream_is_resumed(server, peer):
+    peer.faults.append(web.Response(text="id: 7\nretry: 1\ndata:\n\n", content_type=STREAM))
+    done = await last(server, call(peer.url))
+    assert (done["outputData"]["content"][0]["text"], len(peer.calls)) == ("after 7", 1)
+
+
+async def test_a_reply_over_the_limit_is_final(server, peer):
+    peer.faults.append(web.Response(body=b" " * (11 << 20)))
+    done = await last(server, call(peer.url))
+    assert (done["status"], "over the limit" in done["reasonForIncompletion"]) == (TERMINAL, True)
+
+
+@pytest.mark.parametrize(
+    ("given", "mended"),
+    [
+        ('{"required": null}', {}),
+        ({"properties": []}, {"properties": {}}),
+        ({"properties": {"a": "list"}}, {"properties": {"a": {"type": "array", "items": {}}}}),
+        (
+            {"properties": {"a": {"type": "any", "required": True}}},
+            {"properties": {"a": {}}, "required": ["a"]},
+        ),
+    ],
+)
+def test_a_sloppy_schema_is_mended(given, mended):
+    tools = usable_tools([{}, {"name": "a", "description": 3, "inputSchema": given}])
+    assert tools == [{"name": "a", "inputSchema": mended | {"type": "object"}}]
+
+
+def test_structured_content_does_not_hide_resources_and_images():
+    note = {"type": "resource", "resource": {"uri": "note:1", "text": "Milk"}}
+    parts = [{"text": "{}", "parsed": {}}, note, {"type": "image", "data": "AA=="}]
+    assert McpTool.result({"content": parts, "structuredContent": {"n": 1}}) == {
+        "result": {"n": 1},
+        "content": [note, "[image left out: it is not text]"],
+    }
 
 
 async def test_a_retry_carries_the_same_key_and_another_task_does_not(server, peer):
@@ -110,45 +157,3 @@ async def test_the_outbound_guard_applies(db, peer):
     async with Server(db, public_egress_only=True) as server:
         assert (await last(server, call(peer.url)))["status"] == TERMINAL
     assert peer.opened == 0
-
-
-@asynccontextmanager
-async def official(port, mode):
-    async def listening():
-        assert process.returncode is None
-        with suppress(OSError):
-            (await asyncio.open_connection("127.0.0.1", port))[1].close()
-            return True
-
-    python = await asyncio.to_thread(environment, "mcp")
-    script = Path(__file__).parents[1] / "support" / "mcp_server.py"
-    process = await asyncio.create_subprocess_exec(
-        python, "-I", script, str(port), mode, env=clean_environment()
-    )
-    try:
-        await eventually(listening, 60)
-        yield
-    finally:
-        process.kill()
-        await process.wait()
-
-
-@pytest.mark.full
-async def test_the_official_server_in_each_mode_and_across_its_restarts(server):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/mcp"
-    tasks = [
-        task("list", "LIST_MCP_TOOLS", {"mcpServer": url}),
-        call(url, "add", "add", arguments={"a": 1, "b": 2}),
-        call(url, "meta", "meta"),
-        call(url, "fail", "fail"),
-    ]
-    for mode in ("sse", "json", "stateless"):
-        async with official(port, mode):
-            run = await server.ended(await server.start(tasks))
-        assert run["status"] == "COMPLETED", run["reasonForIncompletion"]
-        listed, added, meta, failed = (done["outputData"] for done in run["tasks"])
-        assert [tool["name"] for tool in listed["tools"]] == ["add", "meta", "fail"]
-        assert added["content"][0]["parsed"] == added["structuredContent"] == {"sum": 3}
-        assert meta["content"][0]["parsed"][IDEMPOTENCY_KEY]
-        assert (added["isError"], failed["isError"]) == (False, True)

@@ -4,12 +4,14 @@ import asyncio
 import os
 import socket
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 from tenuto.clients.conductor import ConductorClient
-from tenuto.clients.http import open_operator_session
+from tenuto.clients.http import open_operator_session, open_session
+from tenuto.clients.mcp import Mcp
 from tenuto.clients.rest import Rest, login_from
 from tenuto.handlers.functions import Function, tool_specs
+from tenuto.handlers.mcp_tasks import with_sessions
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.python.connection import Connection
@@ -28,15 +30,16 @@ _DEFINITION: Json = {
 class Remote(Connection):
     patience = 60
 
-    def __init__(self, rest: Rest) -> None:
+    def __init__(self, rest: Rest, mcp: Mcp) -> None:
         super().__init__(rest)
+        self._mcp = mcp
         self._server = ConductorClient(rest, f"{socket.gethostname()}-{os.getpid()}")
         self._stopping = asyncio.Event()
         self._pollers: list[asyncio.Task[None]] = []
 
     async def serve(self, functions: Mapping[str, Function]) -> None:
         await self.call("PUT", "metadata", "tools", body=tool_specs(functions.values()))
-        for name, function in functions.items():
+        for name, function in with_sessions(functions, self._mcp).items():
             poller = Poller(self._server, name, function, _CALLS_AT_ONCE, os.environ)
             self._pollers.append(asyncio.create_task(poller.run(self._stopping)))
 
@@ -68,8 +71,12 @@ class Remote(Connection):
 async def remote(url: str, drain: float) -> AsyncIterator[Remote]:
     api = url.rstrip("/").removesuffix("/api") + "/api"
     login = login_from(os.environ)
-    async with open_operator_session() as session:
-        connection = Remote(Rest(session, api, login))
+    async with (
+        open_operator_session() as session,
+        open_session() as outside,
+        aclosing(Mcp(outside)) as mcp,
+    ):
+        connection = Remote(Rest(session, api, login), mcp)
         await connection.call("GET", "version", patience=0)  # a wrong address or key shows at once
         try:
             yield connection

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Any, Generic, ParamSpec, Protocol, TypedDict, TypeVar, Unpack, overload
 
+from tenuto.handlers.mcp_tasks import NamedServer
 from tenuto.loader import Declared
 from tenuto.model.agent_controls import PauseDeadline
 from tenuto.model.agents import OnUnknownOutcome
 from tenuto.model.codec import Json, without_nulls
 from tenuto.model.errors import InvalidError, located
+from tenuto.model.mcp_servers import TASK_PREFIX, stdio_server
 from tenuto.model.parameters import Parameter, Style
 from tenuto.python.hooks import Guardrails, guardrail_configs
 from tenuto.python.options import Functions, camel, listed, name_of, refuse_unknown
@@ -144,12 +148,20 @@ class HTTP(Tool):
 
 
 class MCP(Tool):
-    """The tools of an MCP server."""
+    """The tools of an MCP server.
+
+    Give its `url`, a `server` that the operator named, or a `command` for this process to run.
+    """
 
     def __init__(
         self,
-        url: str,
+        url: str | None = None,
         *,
+        server: str | None = None,
+        command: str | Path | None = None,
+        args: Sequence[str | Path] = (),
+        env: Mapping[str, str] | None = None,
+        cwd: str | Path | None = None,
         name: str = "mcp",
         headers: Mapping[str, str] | None = None,
         tool_names: Sequence[str] | None = None,
@@ -157,7 +169,28 @@ class MCP(Tool):
         **options: Unpack[ToolOptions],
     ) -> None:
         settings = {"headers": headers, "tool_names": tool_names, "max_tools": max_tools}
-        super().__init__("mcp", name, options, settings | {"server_url": url})
+        super().__init__("mcp", name, options, settings | {"server_url": url, "server": server})
+        self._process = None
+        with located(f"Tool '{name}'"):
+            if [url, server, command].count(None) != 2:
+                raise InvalidError("give one of `url`, `server` and `command`")
+            if command is not None:
+                with located("`args`"):
+                    words = [str(each) for each in listed(args)]
+                folder = None if cwd is None else str(cwd)
+                self._process = stdio_server(str(command), words, dict(env or {}), folder)
+            elif args or env or cwd:
+                raise InvalidError("`args`, `env` and `cwd` need a `command`")
+
+    def config(self, functions: Functions) -> Json:
+        config = super().config(functions)
+        if self._process:
+            # An agent's servers may all have the default name.
+            names = (f"{functions.agent}.{self.name}{n if n > 1 else ''}" for n in count(1))
+            name = next(each for each in names if TASK_PREFIX + each not in functions.found)
+            functions.include({TASK_PREFIX + name: NamedServer(name, self._process)})
+            config["config"]["server"] = name
+        return config
 
 
 class API(Tool):
@@ -265,6 +298,7 @@ class AgentTool(Tool):
             config["config"]["workflowName"] = self._agent
             return config
         functions.include(self._agent.functions())
+        functions.limit(self._agent.task_defs())
         child = config["config"]["agentConfig"] = self._agent.config()
         return {"description": child.get("description", "")} | config
 

@@ -80,7 +80,7 @@ async def connect(
 
 
 async def _forgive(message: MCPMessage[Any], send: SendNext) -> Json:
-    """The library refuses a whole reply for one flaw. It gets what it needs, and we read the rest."""
+    """The library refuses a whole reply for one flaw, so it is shown only what it needs."""
     if message.method == "initialize":
         return await _handshake(message, send)
     reply = await send(message)

@@ -1,4 +1,4 @@
-"""Mends the common flaws in a server's tools, for any of which a provider refuses the whole turn."""
+"""Mends the common flaws in a server's tools, for which a provider would refuse the turn."""
 
 from contextlib import suppress
 from typing import Any

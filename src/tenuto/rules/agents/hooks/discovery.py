@@ -4,6 +4,7 @@ from tenuto.model.chat import Message
 from tenuto.model.codec import as_text
 from tenuto.model.discovery import ListedTool
 from tenuto.model.errors import InvalidError
+from tenuto.model.mcp_servers import TASK_PREFIX
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents.config.discovered import Source, sources_of, with_discovered_tools
@@ -25,6 +26,8 @@ def _list(run: AgentRun) -> None:
         task = run.new_task(LIST_TOOLS.name, source.listing_ref, task_type, task_type)
         task.input = source.type.listing_input() | {"headers": source.settings.headers}
         task.policy = run.helper_policy(task_type)
+        if task_type.startswith(TASK_PREFIX):
+            task.domain = run.execution.task_to_domain.get(task_type, "")
         schedule(run, task)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from tenuto.model.agents import ToolConfig
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.model.mcp_servers import TASK_PREFIX
 from tenuto.model.records import TaskRecord
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.rules.agents.tool_types.agent_tool import CHILD_ARGUMENTS, AgentTool
@@ -17,7 +18,7 @@ from tenuto.rules.agents.tool_types.base import STATE_IN, ToolType
 from tenuto.rules.agents.tool_types.files import FilesTool
 from tenuto.rules.agents.tool_types.http import HttpTool
 from tenuto.rules.agents.tool_types.human import HumanTool
-from tenuto.rules.agents.tool_types.mcp import McpTool
+from tenuto.rules.agents.tool_types.mcp import McpTool, NamedServerTool
 from tenuto.rules.agents.tool_types.messages import MessageTool
 from tenuto.rules.agents.tool_types.transfer import TransferTool
 from tenuto.rules.agents.tool_types.worker import ALLOWED_COMMANDS, CliTool, WorkerTool
@@ -42,6 +43,8 @@ def type_of(tool: ToolConfig) -> ToolType[Any]:
         raise InvalidError(
             f"the toolType '{tool.tool_type}' is not supported: use {', '.join(TOOL_TYPES)}"
         )
+    if tool.tool_type == "worker" and str(tool.config.get("taskName")).startswith(TASK_PREFIX):
+        return NamedServerTool(tool)
     return TOOL_TYPES[tool.tool_type](tool)
 
 
@@ -50,7 +53,8 @@ def tool_result(task: TaskRecord) -> Json:
     if task.replaced:
         return task.output
     if task.status is TaskStatus.COMPLETED:
-        return _BY_TASK_TYPE.get(task.type, ToolType).result(task.output)
+        other = McpTool if task.type.startswith(TASK_PREFIX) else ToolType
+        return _BY_TASK_TYPE.get(task.type, other).result(task.output)
     error = {"error": task.reason or f"The call ended as {task.status}"}
     return error | task.output if task.status is TaskStatus.SKIPPED else error
 

@@ -99,7 +99,7 @@ class DiscoveryType(ToolType[Settings]):
     """A declared tool that stands for many, which a run lists before its first turn."""
 
     has_effects = True
-    listing_type: ClassVar[str]
+    listing_type: str
 
     @property
     def address(self) -> str:
