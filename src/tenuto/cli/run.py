@@ -10,7 +10,6 @@ from pathlib import Path
 from tenuto.app import TaskUpdate
 from tenuto.cli import documents, inputs, terminal
 from tenuto.cli.layout import show_outcome
-from tenuto.cli.mcp_config import read_servers
 from tenuto.cli.process import run_interruptibly
 from tenuto.cli.progress import Progress
 from tenuto.loader import Workers, load_agents, sources_in
@@ -21,6 +20,7 @@ from tenuto.model.pause_wording import spelled_out
 from tenuto.model.records import Executor, Kind
 from tenuto.model.tasks import UNFINISHED, WAITING_TYPES
 from tenuto.python.client import Tenuto
+from tenuto.python.mcp_config import read_servers
 
 
 @dataclass(frozen=True)
