@@ -99,8 +99,8 @@ def serve(
     """Run the server."""
     with lasting_imports():
         from tenuto.app import Settings
-        from tenuto.cli.mcp_config import read_servers
         from tenuto.cli.serve import serve
+        from tenuto.python.mcp_config import read_servers
 
     set_limits(
         Limits(
@@ -155,9 +155,9 @@ def worker(
 ) -> None:
     """Do a server's AGENT tasks, and its tasks for your functions."""
     with lasting_imports():
-        from tenuto.cli.mcp_config import read_servers
         from tenuto.cli.worker import worker
         from tenuto.loader import load_agents, load_workers
+        from tenuto.python.mcp_config import read_servers
         from tenuto.remote.worker import WorkerSettings
 
     settings = WorkerSettings(
