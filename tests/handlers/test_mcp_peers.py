@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import tenuto
-from tenuto.cli.mcp_config import read_servers
 from tenuto.clients.mcp import IDEMPOTENCY_KEY, sessions
 from tenuto.model.errors import InvalidError
+from tenuto.python.mcp_config import read_servers
 from tests.support import agents
 from tests.support.api import agent_task, eventually, task
 from tests.support.environments import node_modules
