@@ -16,6 +16,7 @@ from tenuto.python.mcp_config import read_servers
 from tests.support import agents
 from tests.support.api import agent_task, eventually, task
 from tests.support.environments import node_modules
+from tests.support.mcp_tools import mcp
 from tests.support.mock import calls
 from tests.support.servers import TENUTO, Server, ServerProcess, clean_environment, free_port
 
@@ -205,3 +206,36 @@ async def test_a_missing_command_is_named(tmp_path):
 def test_a_mistake_in_the_file_is_named(tmp_path, more, cause):
     with pytest.raises(InvalidError, match=rf"mcpServers\.sums.*{cause}"):
         read_servers(config_file(tmp_path, **more))
+
+
+async def test_a_url_in_the_file_is_called_with_its_headers(tmp_path, mock):
+    seen = []
+    url = mcp(mock, "add", seen=seen)["config"]["server_url"]
+    entry = {"url": url, "headers": {"Authorization": "Bearer ${NOT_SET_ANYWHERE:-key}"}}
+    (path := tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"sums": entry}}))
+    async with Server(tmp_path / "db", functions=read_servers(path)) as server:
+        run = await server.ended(await server.start([named("add")]))
+    assert said(run["tasks"][0]) == ["mcp", "add", {}]
+    assert ("tools/call", "Bearer key") in seen
+
+
+async def test_cancelling_a_run_cancels_its_call(server, mock):
+    seen, held = [], agents.Held({})
+    tool = mcp(mock, "add", seen=seen)
+    others = mock.tools["mcp"]
+
+    async def serve(request):
+        is_call = (await request.json())["method"] == "tools/call"
+        return await (held if is_call else others)(request)
+
+    async def is_told():
+        return ("notifications/cancelled", None) in seen
+
+    mock.tools["mcp"] = serve
+    mock.script(ADD)
+    id = await agents.start(server, agents.config(tool))
+    await held.reached.wait()
+    await server.call("DELETE", f"/agent/{id}/cancel")
+    await eventually(is_told, 5)
+    held.release()
+    assert (await agents.ended(server, id))["status"] == "TERMINATED"

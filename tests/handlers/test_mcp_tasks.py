@@ -125,7 +125,7 @@ def test_structured_content_does_not_hide_resources_and_images():
     parts = [{"text": "{}", "parsed": {}}, note, {"type": "image", "data": "AA=="}]
     assert McpTool.result({"content": parts, "structuredContent": {"n": 1}}) == {
         "result": {"n": 1},
-        "content": [note, "[image left out: it is not text]"],
+        "content": [note, "[image]"],
     }
 
 

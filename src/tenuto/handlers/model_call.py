@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from tenuto.clients.models import ContextTooLongError, ModelError, Models
 from tenuto.clients.models.errors import OutOfCreditError, RateLimitedError
-from tenuto.handlers import chat_task
+from tenuto.handlers import chat_task, tool_images
 from tenuto.handlers.deadline import MODEL_CALL_SECONDS, within_deadline
 from tenuto.model.chat import CONTEXT_TOO_LONG, ChatRequest, Message
 from tenuto.model.codec import Json
@@ -49,10 +49,19 @@ class ModelCall:
 
     async def _for_agent(self, task: Task, context: Context) -> TaskResult:
         request = await attach(msgspec.convert(task.input_data, ChatRequest), self._read_file)
-        reply = await self._models.complete(
-            request, context.idempotency_key, context.secret, context.offer_text
-        )
-        return task.result(TaskStatus.COMPLETED, {"reply": reply})
+        key = context.idempotency_key
+        for attempt in tool_images.with_fewer_images(request):
+            try:
+                reply = await self._models.complete(
+                    attempt, key, context.secret, context.offer_text
+                )
+                return task.result(TaskStatus.COMPLETED, {"reply": reply})
+            except ModelError as error:
+                if not tool_images.may_be_about_images(error):
+                    raise
+                refusal = error
+                key += "-fewer"  # a gateway may answer a key that it has seen with the same failure
+        raise refusal
 
     async def _for_workflow(self, task: Task, context: Context) -> TaskResult:
         chat = chat_task.read_task(task.input_data)
@@ -82,7 +91,7 @@ async def attach(request: ChatRequest, read: ReadFile) -> ChatRequest:
 
     A conversation may gather more than one request can carry. The newest are then kept.
     """
-    places = [at for at, message in enumerate(request.messages) if message.media]
+    places = [at for at, each in enumerate(request.messages) if each.media and each.role != "tool"]
     if not places:
         return request
     messages, room = list(request.messages), MAX_MEDIA_BYTES

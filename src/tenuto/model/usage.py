@@ -75,4 +75,13 @@ def unanswered(given: Json) -> Tokens:
     """An estimate for a task with this input, of whose reply nothing was seen."""
     limit = given.get("maxTokens")
     most = limit if isinstance(limit, int) and limit > 0 else _TOKENS_PER_UNSEEN_REPLY
-    return Tokens(tokens_for(given), min(most, _TOKENS_PER_UNSEEN_REPLY), estimated=True)
+    return Tokens(_prompt_tokens(given), min(most, _TOKENS_PER_UNSEEN_REPLY), estimated=True)
+
+
+def _prompt_tokens(given: Json) -> int:
+    """An agent's files count as files: the length of their base64 says little."""
+    messages = given.get("messages")
+    if not isinstance(messages, list) or not any(getattr(m, "media", None) for m in messages):
+        return tokens_for(given)
+    texts = [msgspec.structs.replace(message, media=None) for message in messages]
+    return tokens_for(given | {"messages": texts}, sum(len(m.media or ()) for m in messages))

@@ -29,6 +29,7 @@ from tenuto.rules.agents.core.conversation import Conversation
 from tenuto.rules.agents.tool_types import tool_result
 from tenuto.rules.agents.tool_types.agent_tool import reply_of
 from tenuto.rules.agents.tool_types.http import headers_with_secrets
+from tenuto.rules.agents.tool_types.mcp import images_in
 from tenuto.rules.tasks.lifecycle import new_task, request_cancel
 from tenuto.rules.tasks.run import Environment, Run, Secrets
 
@@ -198,6 +199,8 @@ class AgentRun(Run):
     def task_input(self, task: TaskRecord, secrets: Secrets | None = None) -> Json:
         if task.step == MODEL_STEP:
             messages = self.conversation(task).under(task.compaction)
+            if secrets is not None:  # it is being sent. A view would repeat each image every turn
+                messages = [self._with_images(message) for message in messages]
             return self.agent.model_input | task.input | {"messages": messages}
         if task.step == TOOLS_STEP:
             return self.agent.tool_types[task.name].request(task, secrets)
@@ -211,6 +214,12 @@ class AgentRun(Run):
         if task.history:
             return task.input | {"messages": self.messages[: task.history]}
         return task.input
+
+    def _with_images(self, message: Message) -> Message:
+        """They stay out of the conversation, whose size is measured as text."""
+        call = self.latest.get(message.tool_call_id) if message.tool_call_id else None
+        images = images_in(call) if call else []
+        return replace(message, media=images) if images else message
 
     def before_prompt(self) -> list[Message]:
         context = self.input["context"] if self.agent.extras.placeholders else None

@@ -10,7 +10,7 @@ from tenuto.model.discovery import ListedTool, ToolSource
 from tenuto.model.errors import InvalidError
 from tenuto.model.mcp_servers import SERVER_NAME, TASK_PREFIX
 from tenuto.model.records import TaskRecord
-from tenuto.model.tasks import CALL_MCP_TOOL, LIST_MCP_TOOLS
+from tenuto.model.tasks import CALL_MCP_TOOL, LIST_MCP_TOOLS, TaskStatus
 from tenuto.rules.agents.tool_types.base import STATE_IN, DiscoveryType, ServerTask, TaskSpec
 from tenuto.rules.agents.tool_types.http import headers_with_secrets
 from tenuto.rules.agents.tool_types.worker import WorkerTool
@@ -86,7 +86,27 @@ class NamedServerTool(WorkerTool):
         return {"method": self.tool.config.get("method"), "arguments": arguments}
 
 
+def images_in(task: TaskRecord) -> list[str]:
+    """As data: URIs. A result that was replaced has none."""
+    is_mcp = task.type == CALL_MCP_TOOL or task.type.startswith(TASK_PREFIX)
+    if not is_mcp or task.replaced or task.status is not TaskStatus.COMPLETED:
+        return []
+    found = map(_image_data, task.output.get("content", []))
+    return [f"data:;base64,{data}" for data in found if data]  # the content decides the type
+
+
+def _image_data(part: Json) -> str:
+    match part:
+        case {"type": "image", "data": str(data)}:
+            return data
+        case {"resource": {"blob": str(data), "mimeType": str(kind)}} if kind.startswith("image/"):
+            return data
+    return ""
+
+
 def _readable(part: Json) -> object:
+    if _image_data(part):
+        return "[image]"
     if "parsed" in part:
         return part["parsed"]
     resource = part.get("resource")
