@@ -1,5 +1,6 @@
 """Google's Gemini API, as strict as it is for Gemini 3."""
 
+import base64
 import json
 import re
 
@@ -12,6 +13,8 @@ _FIELDS = {
     "contents", "systemInstruction", "tools", "toolConfig", "generationConfig", "safetySettings",
 }  # fmt: skip
 _NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,63}")
+# Google documents this signature for calls that another model made.
+FOREIGN = base64.b64encode(b"skip_thought_signature_validator").decode()
 
 
 class Gemini(Vendor):
@@ -90,7 +93,7 @@ class Gemini(Vendor):
         thinking = body.get("generationConfig", {}).get("thinkingConfig", {})
         if len(re.findall(r"thinking_?(budget|level)", " ".join(thinking).lower())) > 1:
             yield "only one of thinking budget and thinking level can be set"
-        if not set(self.signatures(body)) <= self.signed.keys():
+        if not set(self.signatures(body)) <= {*self.signed, FOREIGN}:
             yield "corrupted thought signature"
         yield from _history_problems(body["contents"])
 

@@ -21,6 +21,12 @@ _VARIABLE_NAME = re.compile(r"[A-Z_][A-Z0-9_]*")
 _EXPORTED_DEFAULT = "enforceSchema"
 # The Python SDK writes this into every workflow that it builds, with no policy to enforce it.
 _SDK_TIMEOUT_SECONDS = 60
+_MODEL_FIELDS = {
+    "name",
+    "concurrent_exec_limit",
+    "rate_limit_per_frequency",
+    "rate_limit_frequency_in_seconds",
+}
 
 
 def check_workflow(plan: Plan) -> list[str]:
@@ -74,7 +80,24 @@ def check_task_def(source: Json) -> list[str]:
         if 0 < policy.total_timeout_seconds < policy.timeout_seconds:
             raise InvalidError("timeoutSeconds cannot be more than totalTimeoutSeconds")
     faults = _faults("inputTemplate", Template(policy.input_template))
-    return faults + _idle_timeouts(policy) + _unused(source, TaskDef)
+    return faults + _idle_timeouts(policy) + _idle_for_a_model(policy) + _unused(source, TaskDef)
+
+
+def _idle_for_a_model(policy: TaskDef) -> list[str]:
+    """A worker's task may have such a name too. Exports hold every default, so those pass."""
+    if "/" not in policy.name:
+        return []
+    default = TaskDef()
+    idle = [
+        written
+        for name, written in zip(
+            TaskDef.__struct_fields__, TaskDef.__struct_encode_fields__, strict=True
+        )
+        if name not in _MODEL_FIELDS and getattr(policy, name) != getattr(default, name)
+    ]
+    if not idle:
+        return []
+    return [f"If this names a model, these fields have no effect on its calls: {', '.join(idle)}"]
 
 
 def _idle_timeouts(policy: TaskDef) -> list[str]:

@@ -6,6 +6,7 @@ let through, and a reply ends the outage.
 
 import asyncio
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -27,6 +28,8 @@ _LONGEST_REST_SECONDS = 30
 # A dead model fails quickly. So a burst starts small, and doubles while its calls stay open.
 _FIRST_CALLS = 8
 _QUICK_FAILURE_SECONDS = 0.25
+# A fast model's calls never stay open, so it also has room for its average replies a second.
+_AVERAGE_SECONDS = 10
 
 
 @dataclass
@@ -41,8 +44,14 @@ class _Health:
     outage: _Outage | None = None
     callers: int = 0
     sent: dict[object, float] = field(default_factory=dict)  # when each open call began
+    answered: deque[float] = field(default_factory=deque)  # when the latest replies came
     line: asyncio.Lock = field(default_factory=asyncio.Lock)
     call_ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def replies_a_second(self) -> int:
+        while self.answered and self.answered[0] < time.monotonic() - _AVERAGE_SECONDS:
+            self.answered.popleft()
+        return len(self.answered) // _AVERAGE_SECONDS
 
 
 class HealthChecked:
@@ -74,7 +83,8 @@ class HealthChecked:
             while not health.outage:
                 since = time.monotonic() - _QUICK_FAILURE_SECONDS
                 recent = [at for at in health.sent.values() if at > since]
-                if len(recent) < max(_FIRST_CALLS, len(health.sent) - len(recent)):
+                lasting = len(health.sent) - len(recent)
+                if len(recent) < max(_FIRST_CALLS, lasting) + health.replies_a_second():
                     return
                 health.call_ended.clear()
                 with suppress(TimeoutError):
@@ -91,6 +101,8 @@ class HealthChecked:
         finally:
             del health.sent[call]
             health.call_ended.set()
+        if result.status is TaskStatus.COMPLETED:
+            health.answered.append(time.monotonic())
         if health.outage is outage:  # or else the call is older than what is known
             health.outage = self._outage_after(result, outage) if _is_down(result) else None
         return result

@@ -10,13 +10,14 @@ from pydantic_ai.tools import ToolDefinition
 
 from tenuto.clients.models.dialects import claude_budget, effort_for
 from tenuto.clients.models.errors import ModelError
-from tenuto.model.chat import ChatRequest
+from tenuto.model.chat import OUTLINE, ChatRequest
 from tenuto.model.codec import Json
 
 _RESPONSES_API = ("responses", "azure")
 # The SDK's default is a later version, which takes no temperature, top_p or top_k for any model.
 _ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
 _ANSWER_TOKENS = 4096
+_ADAPTIVE = "anthropic_supports_adaptive_thinking"
 _EFFORTS = ("none", *get_args(ThinkingEffort))
 
 
@@ -58,6 +59,9 @@ def _budget(request: ChatRequest, wire: str, model: Model) -> Json:
     is_claude = wire == "anthropic" or profile.get("bedrock_thinking_variant") == "anthropic"
     if is_claude and not profile.get("anthropic_disallows_budget_thinking"):
         tokens = tokens or _budget_for_effort(request, profile)
+        by_effort = request.reasoning_effort and not profile.get(_ADAPTIVE)
+        if (tokens or by_effort) and _continues_anothers_turn(request, wire):
+            return {"thinking": None}
         if tokens:
             return _claude_thinking(tokens, request.max_tokens, wire, profile)
     if not tokens or request.reasoning_effort:
@@ -65,9 +69,20 @@ def _budget(request: ChatRequest, wire: str, model: Model) -> Json:
     return _thinking(model, effort_for(tokens), "thinkingConfig")
 
 
+def _continues_anothers_turn(request: ChatRequest, wire: str) -> bool:
+    """With a budget, Claude wants a run of tool calls to open with its own signed thinking."""
+    opening = None
+    for message in reversed(request.messages):
+        if message.role == "user":
+            break
+        if message.tool_calls:
+            opening = message
+    return opening is not None and wire not in (opening.extra or {}).get(OUTLINE, {})
+
+
 def _budget_for_effort(request: ChatRequest, profile: Json) -> int | None:
     """The budget that the library makes of an older Claude's effort, if that would not fit."""
-    if profile.get("anthropic_supports_adaptive_thinking") or not request.max_tokens:
+    if profile.get(_ADAPTIVE) or not request.max_tokens:
         return None
     effort = cast(ThinkingEffort, (request.reasoning_effort or "").lower())
     tokens = ANTHROPIC_THINKING_BUDGET_MAP.get(effort, 0)
