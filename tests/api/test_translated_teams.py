@@ -16,7 +16,8 @@ def team(kind, *members, **settings):
 
 async def run(server, framework, raw_config):
     """The AGENT task that ran it."""
-    id = await server.start([agent_task(prompt="Go", framework=framework, rawConfig=raw_config)])
+    task = agent_task(prompt="Go", framework=framework, rawConfig=raw_config)
+    id = await server.start([task | {"taskDefinition": {"name": task["name"], "retryCount": 0}}])
     return (await server.ended(id))["tasks"][0]
 
 

@@ -66,7 +66,11 @@ async def test_every_agent_run_ends_as_it_would_have(kept, sqlite_db, any_db, mo
             outcome = await world.outcome(server, run["id"])
             assert outcome["status"] == CASES[name].ends_as, name
             assert outcome == run["outcome"], name  # a repeated call would be one more task
-    assert world.calls_made(mock) == expected["calls"]
+    # An MCP session's own requests depend on the library, so only its tool calls are counted.
+    handshakes = {"mcp": 0, "slow_mcp": 0}
+    assert world.calls_made(mock) | handshakes == expected["calls"] | handshakes
+    bodies = [call["body"] for call in mock.tool_calls if call["name"] in handshakes]
+    assert sum(body["method"] == "tools/call" for body in bodies if body) == 2 + 1 + 2
 
 
 @pytest.mark.parametrize("file", sorted(KEPT.glob("*/export-*")), ids=lambda file: file.name)
