@@ -20,6 +20,10 @@ if TYPE_CHECKING:
         RunRejectedError,
         UnservedTaskError,
     )
+    from tenuto.python.evaluation.cases import Last
+    from tenuto.python.evaluation.outcomes import Outcome
+    from tenuto.python.evaluation.report import Evaluation
+    from tenuto.python.evaluation.scores import Judge, same_answer, same_calls
     from tenuto.python.events import (
         Ended,
         OtherEvent,
@@ -59,14 +63,18 @@ __all__ = [
     "Budget",
     "Context",
     "Ended",
+    "Evaluation",
     "Files",
     "Guardrail",
     "Handoff",
     "Human",
+    "Judge",
+    "Last",
     "Messages",
     "Model",
     "OtherEvent",
     "OutOfTurnsError",
+    "Outcome",
     "Pause",
     "PauseDeadline",
     "Paused",
@@ -91,6 +99,8 @@ __all__ = [
     "UnservedTaskError",
     "WorkerTool",
     "call",
+    "same_answer",
+    "same_calls",
     "tool",
     "worker",
 ]
@@ -105,16 +115,20 @@ _HOMES = {
     "Budget": "model.budgets",
     "Context": "model.handlers",
     "Ended": "python.events",
+    "Evaluation": "python.evaluation.report",
     "Files": "python.tools",
     "Guardrail": "python.hooks",
     "HTTP": "python.tools",
     "Handoff": "python.hooks",
     "Human": "python.tools",
+    "Judge": "python.evaluation.scores",
+    "Last": "python.evaluation.cases",
     "MCP": "python.tools",
     "Messages": "python.tools",
     "Model": "python.models",
     "OtherEvent": "python.events",
     "OutOfTurnsError": "python.errors",
+    "Outcome": "python.evaluation.outcomes",
     "Pause": "python.pauses",
     "PauseDeadline": "model.agent_controls",
     "Paused": "python.events",
@@ -139,6 +153,8 @@ _HOMES = {
     "UnservedTaskError": "python.errors",
     "WorkerTool": "python.tools",
     "call": "python.script",
+    "same_answer": "python.evaluation.scores",
+    "same_calls": "python.evaluation.scores",
     "tool": "python.tools",
     "worker": "handlers.functions",
 }

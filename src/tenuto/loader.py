@@ -93,7 +93,7 @@ def _is_agent(item: object) -> bool:
 def _contents(source: Source) -> list[Any]:
     if callable(source) or isinstance(source, Declared):
         return [source]
-    module = source if isinstance(source, ModuleType) else _import(source)
+    module = source if isinstance(source, ModuleType) else import_source(source)
     # A static look-up, because a lazy proxy among the module's globals would act on any other.
     found = [
         item
@@ -106,7 +106,7 @@ def _contents(source: Source) -> list[Any]:
     return found
 
 
-def _import(source: str | Path) -> ModuleType:
+def import_source(source: str | Path) -> ModuleType:
     try:
         if isinstance(source, Path) and source.suffix != ".py":
             raise ValueError("a path must be that of a .py file")

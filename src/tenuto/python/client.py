@@ -13,6 +13,7 @@ from tenuto import app
 from tenuto.handlers.functions import Function
 from tenuto.loader import Declared, Workers, load_agents, load_workers, sources_in, task_defs_of
 from tenuto.model.agent_client import AgentClient, AgentStartRequest, SearchResult
+from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.limits import DRAIN_SECONDS, MAX_REASON_CHARS
@@ -21,6 +22,11 @@ from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.python.agent import Agent
 from tenuto.python.connection import Connection, unserved
 from tenuto.python.embedded import Embedded, embedded
+from tenuto.python.evaluation.cases import Source, read_cases
+from tenuto.python.evaluation.report import Evaluation
+from tenuto.python.evaluation.running import Candidates, Evaluator, Host, Progress
+from tenuto.python.evaluation.scores import Score, by_name, same_answer, same_calls
+from tenuto.python.evaluation.spending import Spending
 from tenuto.python.pauses import Pause, open_pauses
 from tenuto.python.remote import remote
 from tenuto.python.runs import Run
@@ -299,6 +305,36 @@ class Tenuto:
             "agent", "executions", query=query | {"start": start, "size": size}
         )
         return SearchResult(found["totalHits"], found["results"])
+
+    async def evaluate(
+        self,
+        runs: Source | Iterable[Source],
+        candidates: Candidates,
+        *,
+        scores: Sequence[Score] = (same_answer, same_calls),
+        stubs: Mapping[str, Any] | None = None,
+        live: Sequence[str] = (),
+        budget: Budget | None = None,
+        concurrency: int = 4,
+        label: str = "",
+        progress: Progress | None = None,
+    ) -> Evaluation:
+        """Run each candidate on each recorded run, with a live model and recorded tools and people.
+
+        Only the tools in `live` really run. A call with no recording gets its tool's result in
+        `stubs`, or else an error. Runs made before under the same `label` are not made again.
+        """
+        evaluator = Evaluator(
+            Host(self._connection, self._serve, self._define),
+            by_name(scores),
+            _object(dict(stubs or {})),
+            [live] if isinstance(live, str) else list(live),
+            Spending(budget),
+            concurrency,
+            label,
+            progress,
+        )
+        return await evaluator.evaluate(await read_cases(self._connection.read, runs), candidates)
 
     async def conversations(
         self, agent: Agent[Any] | str = "", *, start: int = 0, size: int = 100

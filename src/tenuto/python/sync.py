@@ -221,4 +221,5 @@ class SyncTenuto:
     search = _blocking(Tenuto.search)
     conversations = _blocking(Tenuto.conversations)
     conversation = _blocking(Tenuto.conversation)
+    evaluate = _blocking(Tenuto.evaluate)
     forget = _blocking(Tenuto.forget)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer, echo
 from typer.core import TyperGroup
 
-from tenuto.cli.commands import access, diagnosis, files, hosting, mcp, watching
+from tenuto.cli.commands import access, diagnosis, evaluation, files, hosting, mcp, watching
 from tenuto.model.errors import TenutoError
 
 
@@ -33,6 +33,7 @@ main = Typer(
 main.add_typer(files.commands)
 main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
+main.add_typer(evaluation.commands)
 main.add_typer(hosting.commands)
 main.add_typer(mcp.commands)
 main.add_typer(access.commands, name="keys")

@@ -1,0 +1,1 @@
+"""Candidate agents, run on recorded runs with a live model and recorded tools and people."""
