@@ -8,6 +8,7 @@ from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import InvalidError
 from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records import Intervention, Kind
+from tenuto.model.records.reopenings import Reopening
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.wire import Wire, convert
 
@@ -25,6 +26,7 @@ class Answer(Wire):
     fatal: bool = False
     outcome_unknown: bool = False
     replaced: bool = field(default=False, name="overruled")  # `output` is a guardrail's
+    retry_after: int = 0  # the seconds that a provider asked for
 
 
 class RecordedTask(Wire):
@@ -60,7 +62,10 @@ class RecordedRun(Wire):
     task_to_domain: dict[str, str] = {}
     past: list[RememberedMessage] = []
     steering: list[Intervention] = []
-    edited: bool = False  # some of its history is gone, or was rewritten by an operator
+    restart: Reopening | None = None  # the latest, with which its tasks begin
+    retries: list[Reopening] = []
+    edited: bool = False  # some of its history is gone, so it cannot be replayed
+    edited_by: str = ""  # what did that, in words
 
 
 class Recording(Wire):

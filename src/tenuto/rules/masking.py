@@ -8,40 +8,39 @@ import re
 from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar, cast
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
-from tenuto.model.codec import Json, encode
+from tenuto.model.codec import encode
 
 T = TypeVar("T")
 
 MASK = "[masked]"
 
 # An `apiKeySecret` holds only a secret's name.
-_NAMES = r"authorization|cookie|password|token|(?<!key)secret|(?:api|access|secret|private)[-_]?key"
-_CREDENTIAL_NAME = re.compile(rf"(?:{_NAMES})$", re.I)
+NAMES = r"authorization|cookie|password|token|(?<!key)secret|(?:api|access|secret|private)[-_]?key"
+_CREDENTIAL_NAME = re.compile(rf"(?:{NAMES})$", re.I)
 _IN_ADDRESS = re.compile(
-    rf"://[^/\s:@]*:([^/\s@]+)@|[?&][\w-]{{0,40}}(?:{_NAMES})=([^&\s\"]+)", re.I
+    rf"://[^/\s:@]*:([^/\s@]+)@|[?&][\w-]{{0,40}}(?:{NAMES})=([^&\s\"]+)", re.I
 )
-_LONG = 8  # characters, from which on a text does not turn up by chance
+LONG = 8  # characters, from which on a text does not turn up by chance
 # In JSON text or an address, the space before a word may be an escape that ends like a word.
 _WORD_START = r"(?:(?<!\w)|(?<=\\[nrt])|(?<=%[0-7][0-9A-Fa-f]))"
 
 
-def masked(document: Json, secrets: Iterable[str] = ()) -> Json:
-    """Without these secrets, nor any value that the document itself shows to be a credential."""
-    values = {*secrets, *credentials_in(document)} - {""}
-    return dict(zip(document, masked_value(list(document.values()), values), strict=True))
+def pattern_for(secrets: Iterable[str]) -> re.Pattern[str]:
+    patterns = {
+        spelling: re.escape(spelling) if len(value) >= LONG else _as_word(spelling)
+        for value in sorted(secrets, key=len)
+        for spelling in _spellings(value)
+    }
+    longest_first = sorted(patterns, key=len, reverse=True)
+    return re.compile("|".join(patterns[spelling] for spelling in longest_first) or "(?!)")
 
 
 def masked_value(original: T, secrets: Collection[str], numbers_too: bool = False) -> T:
     if not secrets:
         return original
-    patterns = {
-        spelling: re.escape(spelling) if len(value) >= _LONG else _as_word(spelling)
-        for value in sorted(secrets, key=len)
-        for spelling in _spellings(value)
-    }
-    pattern = re.compile("|".join(patterns[s] for s in sorted(patterns, key=len, reverse=True)))
+    pattern = pattern_for(secrets)
 
     def mask(value: Any) -> Any:
         if isinstance(value, dict):
@@ -55,6 +54,10 @@ def masked_value(original: T, secrets: Collection[str], numbers_too: bool = Fals
     return cast(T, mask(original))
 
 
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(name))
+
+
 def credentials_in(value: object, name: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
@@ -63,16 +66,19 @@ def credentials_in(value: object, name: str = "") -> Iterator[str]:
         for item in value:
             yield from credentials_in(item, name)
     elif isinstance(value, str):
-        found = [password or key for password, key in _IN_ADDRESS.findall(value)]
-        if _CREDENTIAL_NAME.search(name):
+        escaped = [password or key for password, key in _IN_ADDRESS.findall(value)]
+        # The argument that an address was made from must be masked along with it.
+        found = [text for each in escaped for text in (each, unquote(each))]
+        if is_credential(name):
             found.append(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
-        yield from (each for each in found if len(each) >= _LONG and "${" not in each)
+        yield from (each for each in found if len(each) >= LONG and "${" not in each)
 
 
 def _spellings(value: str) -> set[str]:
     """A tool's result reaches the model as JSON text, which may itself hold JSON text."""
     once = encode(value).decode()[1:-1]
     escaped = {once, encode(once).decode()[1:-1], quote(value, safe=""), quote_plus(value)}
+    escaped.add(quote(value, safe=":/?@!$'()*,"))  # OpenAPI's `allowReserved`
     return {value, *escaped, *_in_base64(value.encode())}
 
 
@@ -80,7 +86,7 @@ def _in_base64(value: bytes) -> Iterator[str]:
     """Alone, and if it is long also inside a text, such as Basic's `user:password`."""
     for encoder in (b64encode, urlsafe_b64encode):
         yield encoder(value).decode()
-        for offset in range(3 if len(value) >= _LONG else 0):
+        for offset in range(3 if len(value) >= LONG else 0):
             # A character holds 6 bits. Those at the ends are shared with the neighbours.
             first, last = (offset * 8 + 5) // 6, (offset + len(value)) * 8 // 6
             yield encoder(bytes(offset) + value).decode()[first:last]

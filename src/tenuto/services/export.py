@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-import msgspec
-
 from tenuto.engine.engine import Engine
-from tenuto.model.codec import Json, as_text, encode
+from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.recordings import FORMAT, RecordedRun, Recording
 from tenuto.model.tasks import AGENT, SUB_WORKFLOW
 from tenuto.rules.agents import children
-from tenuto.rules.masking import credentials_in, masked
+from tenuto.rules.masking import credentials_in
+from tenuto.rules.replay.masks import masked_recording
 from tenuto.rules.replay.record import record
 from tenuto.rules.tasks.children import child_id_of
 from tenuto.rules.tasks.run import Run
@@ -41,7 +40,7 @@ class Export:
             },
             env={name: node.env(name) or "" for name in variables},
         )
-        return masked(msgspec.json.decode(encode(recording)), await self._secrets())
+        return masked_recording(recording, await self._secrets())
 
     async def _runs(self, execution_id: str) -> list[RecordedRun]:
         root, below = await self._engine.read(execution_id, _look)

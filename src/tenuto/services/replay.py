@@ -12,7 +12,7 @@ from tenuto.rules.advance import Program, compile_program
 from tenuto.rules.agents import Agent
 from tenuto.rules.definitions.agents import compile_agent
 from tenuto.rules.definitions.frameworks.table import translate_nested
-from tenuto.rules.masking import masked
+from tenuto.rules.replay.masks import masked_config
 from tenuto.rules.replay.playback import Difference, Playback
 from tenuto.services.agents.tool_specs import with_specs
 
@@ -27,10 +27,8 @@ class Replayed(NamedTuple):
 async def play_again(recording: Recording, agents: Iterable[Json], conditions: Handler) -> Replayed:
     """Each of `agents` stands in for the recorded one of its name."""
     if edited := next((run for run in recording.runs if run.edited), None):
-        raise InvalidError(
-            f"Run {edited.id} cannot be replayed: an operator has retried, rerun or restarted it, "
-            "or a loop's `keepLastN` has dropped some of its tasks"
-        )
+        cause = edited.edited_by or "some of its history is gone"
+        raise InvalidError(f"Run {edited.id} cannot be replayed: {cause}")
     chosen = _Programs(recording, agents)
     playbacks = [Playback(recording, run, chosen.programs[run.id]) for run in recording.runs]
     for playback in playbacks:
@@ -68,7 +66,7 @@ class _Programs:
     def _stand_ins(self, agents: Iterable[Json]) -> dict[str, Json]:
         known = sorted({run.name for run in self._recording.runs if run.kind is Kind.AGENT})
         stand_ins: dict[str, Json] = {}
-        for config in map(masked, agents):
+        for config in (masked_config(given, self._recording) for given in agents):
             agent, warnings = self._compiled(config)
             if (name := agent.config.name) not in known:
                 listed = ", ".join(known) or "none"

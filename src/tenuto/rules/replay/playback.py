@@ -15,19 +15,23 @@ from msgspec.structs import replace
 
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.chat import ToolSpec
-from tenuto.model.codec import Json
+from tenuto.model.codec import Json, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import ConflictError
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask, Recording
-from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.records import Execution, Rows, TaskRecord
+from tenuto.model.records.reopenings import Reopening
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, Task, TaskResult, queue_name
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.advance import Program, decide, restore
+from tenuto.rules.advance import Program, decide
 from tenuto.rules.agents import Agent, AgentRun, control, start, stop_run, tasks_ended
+from tenuto.rules.replay.comparison import are_alike, as_sent, masked_names
 from tenuto.rules.replay.record import is_outside, outcome_of, request_of, with_whole_requests
+from tenuto.rules.replay.retries import answer_before, retry_again
 from tenuto.rules.tasks.lifecycle import finish
 from tenuto.rules.tasks.results import note_answer
+from tenuto.rules.tasks.run import Run
 from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.plan import first_rows as workflow_rows
 from tenuto.rules.workflows.run import WorkflowRun
@@ -87,6 +91,8 @@ class Playback:
         self._recorded = recorded
         self._tasks = with_whole_requests(recorded.tasks)
         self._interventions = deque(recorded.steering)
+        self._retries = deque(recorded.retries)
+        self._checked = recorded.restart.tasks_dropped if recorded.restart else 0  # the last seq
         # Indexes into `_tasks`.
         self._unasked = {index for index, task in enumerate(self._tasks) if task.request}
         self._attempts: dict[str, deque[int]] = defaultdict(deque)
@@ -97,8 +103,13 @@ class Playback:
 
         self._environment = _RecordedEnvironment(recording, recorded)
         self._is_as_recorded = program.source == recorded.definition
-        self._run = restore(_first_rows(recorded, program), program, self._environment)
-        self._run.now = recorded.created
+        rows = _first_rows(recorded, program)
+        self._run: Run = (
+            _MaskedRun(rows, program, self._environment)
+            if isinstance(program, Agent)
+            else WorkflowRun(rows, program, self._environment)
+        )
+        self._run.now = rows.execution.reopened or recorded.created
         self.difference: Difference | None = None
 
     @property
@@ -107,13 +118,13 @@ class Playback:
 
     def play(self) -> Task | None:
         """Go on to the end, to a difference, or to a condition, which the caller is to run."""
-        run = self._run
         while self.difference is None:
             self._decide()
+            run = self._run
             for task in run.unfinished.values():
                 if isinstance(run, WorkflowRun) and task.asking:
                     return script_task(run, task)
-            if not self.difference and not self._intervene() and not self._answer_next():
+            if not (self.difference or self._intervene() or self._answer_next() or self._retry()):
                 self._check_ending()
                 break
         return None
@@ -124,13 +135,13 @@ class Playback:
     def _decide(self) -> None:
         run = self._run
         while True:  # a workflow stops after each turn of moves
-            known = len(run.tasks)
             run.changes.tasks.clear()
             self._describe_functions()
             decide(run)
-            for seq in range(known + 1, len(run.tasks) + 1):
-                if is_outside(run.tasks[seq]) and not self.difference:
-                    self._check_request(run.tasks[seq])
+            while task := run.tasks.get(self._checked + 1):
+                self._checked += 1
+                if is_outside(task) and not self.difference:
+                    self._check_request(task)
             if self.difference or not run.changes.tasks:
                 return
             if len(run.tasks) > len(self._tasks) and isinstance(run, WorkflowRun):
@@ -158,12 +169,15 @@ class Playback:
         self._unasked.discard(index)
         recorded = self._tasks[index]
         task.started = recorded.started  # a stop spares the calls that are under way
-        if recorded.request and _as_sent(recorded.request) != _as_sent(request):
+        if recorded.request and not are_alike(as_sent(recorded.request), as_sent(request)):
             self._differ(f"The request '{task.ref}' differs", recorded.request, request)
 
     def _intervene(self) -> bool:
         run, interventions = self._run, self._interventions
         if not (isinstance(run, AgentRun) and interventions):
+            return False
+        given = len(self._recorded.steering) - len(interventions)
+        if self._retries and given >= self._retries[0].interventions:
             return False
         if interventions[0].after > tasks_ended(run):
             return False
@@ -178,9 +192,7 @@ class Playback:
         """Give the answer that came first, of those that the run is waiting for."""
         run = self._run
         indexes = ((seq, self._indexes[seq]) for seq in run.unfinished if seq in self._indexes)
-        due = [
-            (a.time, index, seq, a) for seq, index in indexes if (a := self._tasks[index].answer)
-        ]
+        due = [(a.time, index, seq, a) for seq, index in indexes if (a := self._due(index))]
         if not due:
             return False
         _, index, seq, answer = min(due)
@@ -188,6 +200,28 @@ class Playback:
             self._miss(self._tasks[first])
         else:
             self._answer(run.tasks[seq], answer)
+        return True
+
+    def _due(self, index: int) -> Answer | None:
+        task = self._tasks[index]
+        if not self._retries:
+            return task.answer
+        retry = self._retries[0]
+        answer = answer_before(retry, task.id, task.answer)
+        # Its next attempt was the operator's doing.
+        return replace(answer, retried=False) if answer and task.id in retry.endings else answer
+
+    def _retry(self) -> bool:
+        """Once the run has come as far as it had when the operator retried it."""
+        if not self._retries or len(self._run.tasks) != self._retries[0].tasks:
+            return False
+        answers = {seq: self._tasks[index].answer for seq, index in self._indexes.items()}
+        try:
+            self._run = retry_again(
+                self._run, self._retries.popleft(), lambda t: answers.get(t.seq)
+            )
+        except ConflictError:  # a changed agent may have completed
+            return False
         return True
 
     def _answer(self, task: TaskRecord, answer: Answer) -> None:
@@ -198,13 +232,14 @@ class Playback:
             policy = task.policy or TaskDef(response_timeout_seconds=0)
             task.policy = replace(policy, retry_count=task.retry_count + answer.retried)
         finish(self._run, task, answer.status, answer.output, answer.reason)
+        task.callback_seconds = answer.retry_after
 
     def _check_ending(self) -> None:
         run, recorded = self._run, self._recorded
         cut_short = run.is_live and recorded.cut_short
         if self._unasked:
             self._miss(self._tasks[min(self._unasked)])
-        elif not cut_short and (outcome := outcome_of(run)) != recorded.outcome:
+        elif not cut_short and not are_alike(recorded.outcome, outcome := outcome_of(run)):
             self._differ("The outcome differs", recorded.outcome, outcome)
 
     def _miss(self, task: RecordedTask) -> None:
@@ -229,13 +264,27 @@ def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
     run.version, run.root_id, run.parent_id = recorded.version, recorded.root_id, recorded.parent_id
     run.correlation_id, run.priority = recorded.correlation_id, recorded.priority
     run.task_to_domain = recorded.task_to_domain
+    if recorded.restart:
+        _inherit(run, recorded.restart)
     return rows
 
 
-def _as_sent(request: Json) -> Json:
-    """Without `sendOnce`, which is about a lost connection and reaches no service."""
-    match request:
-        case {"input": {"http_request": dict(http)}}:
-            sent = {key: value for key, value in http.items() if key != "sendOnce"}
-            return request | {"input": request["input"] | {"http_request": sent}}
-    return request
+def _inherit(run: Execution, restart: Reopening) -> None:
+    run.tasks_dropped, run.epoch = restart.tasks_dropped, restart.epoch
+    run.reopened, run.variables = restart.time, restart.variables
+    if run.agent:
+        run.agent.prompt_tokens = restart.prompt_tokens
+        run.agent.completion_tokens = restart.completion_tokens
+
+
+class _MaskedRun(AgentRun):
+    """A mask need not fit the schema that the argument behind it did."""
+
+    def input_schema(self, tool_name: str) -> Json:
+        schema, masked = super().input_schema(tool_name), set[str]()
+        for call in self.messages[-1].tool_calls or () if self.messages else ():
+            if call.name == tool_name:
+                masked |= masked_names(parse(call.arguments))
+        if not masked or not isinstance(properties := schema.get("properties"), dict):
+            return schema
+        return schema | {"properties": properties | dict.fromkeys(masked & properties.keys(), True)}
