@@ -12,6 +12,8 @@ from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.causes import CauseKind
 from tenuto.model.codec import Json
 from tenuto.model.roles import Need
+from tenuto.model.wire import convert
+from tenuto.model.worlds import ForkRequest, result_in
 
 route = Routes("/runs/{id}")
 
@@ -30,6 +32,7 @@ async def agent_run_page(visit: Visit, id: str) -> Page:
     run = await visit.services.agents(visit.actor).transcript(id)
     usage = await visit.services.usage.report(id)
     context = {"run": run, "usage": usage, "gauges": list(_gauges(usage["runs"][0]))}
+    context["forks"] = await visit.services.forks(visit.actor).of(id)
     context |= await blockers(visit, id if run.is_live else "")
     return Page("agent_run.html", context, live=run.is_live)
 
@@ -58,6 +61,18 @@ def _gauges(account: Json) -> Iterator[Gauge]:
 async def stop(visit: Visit, id: str) -> web.Response:
     await visit.services.agents(visit.actor).stop(id)
     return see_other(url("runs", id))
+
+
+@route("POST", "/fork", needs=Need.OPERATE)
+async def fork(visit: Visit, id: str, form: Form) -> web.Response:
+    given = {
+        name: form.get(name, "").strip() or None for name in ("at", "message", "model", "tools")
+    }
+    request = convert(given, ForkRequest)
+    if typed := form.get("result", "").strip():
+        request.result = result_in(typed)
+    started = await visit.services.forks(visit.actor).create(id, request)
+    return see_other(url("runs", started.execution_id))
 
 
 @route("POST", "/signal", needs=Need.OPERATE)

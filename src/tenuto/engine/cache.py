@@ -6,7 +6,7 @@ from tenuto.model.codec import encode
 from tenuto.model.definitions import CONCURRENCY, Permit, limited_as
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import LIMITS
-from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.records import WORLD_KEY, Rows, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents import session_turn_of
 from tenuto.rules.tasks.claims import queue_of
@@ -33,6 +33,10 @@ class Cached:
         self._queued = {task.seq for task in rows.tasks if queue_of(task)}
         self._holders = {task.seq: task.node for task in rows.tasks if task.node}
         self.nodes = Counter(self._holders.values())
+        if not rows.revision:  # a fork is created with a history
+            run.changes.tasks.update(run.tasks)
+            run.changes.messages.update(enumerate(rows.messages))
+            run.changes.pauses.update(run.pauses)
 
     @property
     def weight(self) -> int:
@@ -48,7 +52,8 @@ class Cached:
         run.execution.updated = run.now
         change = Change(run.execution, self.revision, _row(run.execution))
         if not self.revision:
-            change.input, change.definition = _row(run.input), self.definition
+            given = run.input | {WORLD_KEY: run.world} if run.world else run.input
+            change.input, change.definition = _row(given), self.definition
             self.definition = None
             self._bytes += len(change.input)
         elif changes.input:

@@ -66,6 +66,8 @@ class Activity(Struct):
     duration: int | None = None
     child_id: str = ""
     decision: Decision | None = None
+    ref: str = ""  # of its task, once it has one
+    source: str = ""  # of its result, in a recorded world
 
 
 Entry = Said | Note | Writing | Activity
@@ -92,3 +94,6 @@ class Transcript(Struct):
     answer: str
     data: Any  # the answer again, if it is JSON
     finish_reason: str
+    forked_from: str = ""
+    forked_at: str = ""
+    turns: list[str] = []  # the references of its model calls

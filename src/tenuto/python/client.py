@@ -217,7 +217,7 @@ class Tenuto:
         await self._serve(workflow.functions())
         await self._define(workflow.task_defs())
         reply = await connection.call("POST", "agent", "start", body=body)
-        return Run(connection, msgspec.json.decode(reply)["executionId"], workflow.parse)
+        return Run(connection, msgspec.json.decode(reply)["executionId"], workflow.parse, self._serve)
 
     async def _start_workflow(self, workflow: Json | str, input: object, key: str) -> str:
         fields = {"name" if isinstance(workflow, str) else "workflowDef": workflow, "input": input}
@@ -253,7 +253,7 @@ class Tenuto:
         if status["agentName"] != agent.name:
             raise InvalidError(f"Run {id} is of '{status['agentName']}', not of '{agent.name}'")
         await self._serve(agent.functions())
-        return Run(self._connection, id, agent.parse)
+        return Run(self._connection, id, agent.parse, self._serve)
 
     async def wait(self, id: str) -> Json:
         """The workflow, once it has ended in any way."""

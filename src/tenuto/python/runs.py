@@ -1,15 +1,19 @@
 """One run, as the process that started it or attached to it sees it."""
 
 import logging
-from collections.abc import AsyncGenerator, Callable
-from typing import Generic, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from typing import Any, Generic, Literal, TypeVar
+from uuid import uuid4
 
 import msgspec
 
-from tenuto.model.codec import Json
+from tenuto.handlers.functions import Function
+from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import InvalidError
 from tenuto.model.limits import MAX_REASON_CHARS
 from tenuto.model.transcripts import ModelRequest
+from tenuto.model.worlds import ForkRequest
+from tenuto.python.agent import Agent
 from tenuto.python.connection import Connection
 from tenuto.python.errors import RunFailedError, check_answered
 from tenuto.python.events import Event, follow
@@ -23,8 +27,15 @@ Output_co = TypeVar("Output_co", covariant=True)
 class Run(Generic[Output_co]):
     """The run goes on whether or not anyone waits for it. Keep its `id` to attach to it later."""
 
-    def __init__(self, connection: Connection, id: str, parse: Callable[[Json], Output_co]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        id: str,
+        parse: Callable[[Json], Output_co],
+        serve: Callable[[Mapping[str, Function]], Awaitable[None]] | None = None,
+    ) -> None:
         self.id = id
+        self._serve = serve
         self._connection = connection
         self._parse = parse
 
@@ -74,6 +85,27 @@ class Run(Generic[Output_co]):
         """End the run and its children at once."""
         query = {"reason": reason[:MAX_REASON_CHARS]}
         await self._connection.call("DELETE", "agent", self.id, "cancel", query=query)
+
+    async def fork(
+        self,
+        at: str,
+        *,
+        result: object = None,
+        message: str = "",
+        agent: Agent[Any] | None = None,
+        version: int | None = None,
+        model: str = "",
+        tools: Literal["recorded", "live"] = "recorded",
+        idempotency_key: str = "",
+    ) -> "Run[Output_co]":
+        """A new run that goes on from the task `at`. No tool runs again unless it is approved."""
+        if agent and self._serve:
+            await self._serve(agent.functions())
+        config, key = agent.config() if agent else None, idempotency_key or str(uuid4())
+        body = ForkRequest(at, from_python(result), message, config, version, model, tools, key)
+        reply = await self._connection.call("POST", "agent", self.id, "fork", body=body)
+        id, parse = msgspec.json.decode(reply)["executionId"], agent.parse if agent else self._parse
+        return Run(self._connection, id, parse, self._serve)
 
     async def usage(self) -> Json:
         """The tokens and cost so far, with those of its children."""

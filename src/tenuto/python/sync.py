@@ -114,6 +114,9 @@ class SyncRun(Generic[Output_co]):
             else:
                 yield event
 
+    def fork(self, at: str, **changes: Any) -> "SyncRun[Output_co]":
+        return SyncRun(self._loop, self._loop.call(self._inner.fork, at, **changes))
+
     status = _blocking(Run.status)
     cancel = _blocking(Run.cancel)
     usage = _blocking(Run.usage)

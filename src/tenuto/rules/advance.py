@@ -32,7 +32,7 @@ def rebuilt(run: Run) -> Run:
     rows = Rows(run.execution, run.input, revision=1, tasks=tasks, pauses=pauses)
     if isinstance(run, AgentRun):
         rows.messages = [StoredMessage(message) for message in run.messages]
-        rows.past = run.past
+        rows.past, rows.world = run.past, run.world
         fresh = restore(rows, run.agent, run.environment)
     else:
         assert isinstance(run, WorkflowRun)

@@ -13,6 +13,7 @@ from tenuto.services.access.keys import Keys
 from tenuto.services.access.secrets import Secrets
 from tenuto.services.agents.admin import AgentAdmin
 from tenuto.services.agents.agents import Agents
+from tenuto.services.agents.forks import Forks
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.sessions import Sessions
 from tenuto.services.agents.skills import Skills
@@ -101,6 +102,9 @@ class Services:
 
     async def why(self, execution_id: str) -> Explanation:
         return await Inquiry(self._engine, self.queues).explain(execution_id)
+
+    def forks(self, actor: str) -> Forks:
+        return Forks(self._engine, actor)
 
     def agents(self, actor: str) -> Agents:
         """The agent runtime, for the one whose name its commands will record."""

@@ -3,9 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import convert
 from msgspec.json import Decoder
 
-from tenuto.model.records import Event, Execution, Pause, Rows, StoredMessage, TaskRecord
+from tenuto.model.records import (
+    WORLD_KEY,
+    Event,
+    Execution,
+    Pause,
+    Rows,
+    StoredMessage,
+    TaskRecord,
+    WorldState,
+)
 
 Row = tuple[Any, ...]
 
@@ -25,7 +35,7 @@ def decode_rows(
 ) -> Rows:
     revision, body, given, due = head
     tasks, messages, pauses = list(tasks), list(messages), list(pauses)
-    return Rows(
+    rows = Rows(
         execution=decode_execution(body),
         input=_decode_input(given),
         revision=revision,
@@ -35,3 +45,6 @@ def decode_rows(
         due=due or 0,
         size=sum(map(len, (body, given, *tasks, *messages, *pauses))),
     )
+    if rows.execution.has_world:
+        rows.world = convert(rows.input.pop(WORLD_KEY), WorldState)
+    return rows

@@ -16,6 +16,7 @@ from tenuto.model.errors import located
 from tenuto.model.roles import Need
 from tenuto.model.transcripts import ModelRequest
 from tenuto.model.wire import Count, Label, Wire, convert
+from tenuto.model.worlds import ForkRequest, World
 from tenuto.services.access import grants
 from tenuto.services.agents.agents import Agents
 
@@ -24,6 +25,7 @@ route = Routes("/api/agent")
 
 class StartBody(AgentStartRequest):
     agent_name: Label = ""  # another spelling of `name`
+    world: World | None = None
 
 
 class InspectBody(AgentStartRequest, kw_only=True):
@@ -54,7 +56,22 @@ async def start(call: Call, body: StartBody) -> AgentStarted:
     grants.check_start(call.key, body)
     key = body.idempotency_key or _header(call, agent_client.KEY_HEADER)
     request = replace(body, name=body.name or body.agent_name, idempotency_key=key)
-    return await _agents(call).start(request, owner=_owner(call))
+    if body.world and call.key:  # it could put words in the mouths of tools and reviewers
+        call.key.require(Need.OPERATE, "starting a run in a recorded `world`")
+    return await _agents(call).start(request, owner=_owner(call), world=body.world)
+
+
+@route("POST", "/{id}/fork", needs=Need.OPERATE)
+async def fork(call: Call, body: ForkRequest, id: str) -> AgentStarted:
+    """A new run that goes on from one of this run's tasks."""
+    body.idempotency_key = body.idempotency_key or _header(call, agent_client.KEY_HEADER)
+    return await call.services.forks(call.actor).create(id, body)
+
+
+@route("GET", "/{id}/forks", needs=Need.READ)
+async def forks(call: Call, id: str) -> list[str]:
+    """The ids of the run's latest 100 forks."""
+    return await call.services.forks(call.actor).of(id)
 
 
 @route("GET", "/executions", needs=Need.READ)

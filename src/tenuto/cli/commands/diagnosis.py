@@ -23,6 +23,30 @@ def why(
 
 
 @commands.command()
+def fork(
+    id: Annotated[str, Argument(metavar="ID", help="An agent run's id.")],
+    at: Annotated[str, Option(metavar="REF", help="The task to go on from, such as call_1_0.")],
+    result: Annotated[str | None, Option(help="That call's new result, as JSON or text.")] = None,
+    message: Annotated[str, Option(help="Added for the model.")] = "",
+    agent: Annotated[Path | None, Option(metavar="FILE", help="The changed agent.")] = None,
+    version: Annotated[int | None, Option(help="A deployed version of the agent.")] = None,
+    model: Annotated[str, Option(help="Another model, as provider/name.")] = "",
+    live_tools: Annotated[
+        bool, Option("--live-tools", help="Really run later calls, and ask nobody first.")
+    ] = False,
+    key: Annotated[str, Option(help="An idempotency key: a repeat finds the same fork.")] = "",
+    server: Server = LOCAL_SERVER,
+) -> None:
+    """Start a new run from a step of another, and print its id."""
+    from tenuto.cli.fork import fork
+    from tenuto.model.worlds import ForkRequest
+
+    request = ForkRequest(at, message=message, version=version, model=model, idempotency_key=key)
+    request.tools = "live" if live_tools else "recorded"
+    fork(server, id, request, result, agent)
+
+
+@commands.command()
 def export(
     id: Annotated[str, Argument(metavar="ID", help="A workflow's or an agent run's id.")],
     output: Annotated[

@@ -166,3 +166,5 @@ class AgentState(Record):
     owner: Owner | None = None
     stream_after: int = 0  # the last event from before a restart
     start_model: str = ""  # the `model` that its start gave in place of the config's
+    rewound: bool = False  # it began as a fork does, and has not been restarted
+    copied_tokens: dict[str, int] = {}  # what the original spent. Only stop conditions count it

@@ -12,7 +12,9 @@ from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records.agents import AgentState
 from tenuto.model.records.base import Record
 from tenuto.model.records.pauses import Pause, Settlement
+from tenuto.model.records.reopenings import Reopening
 from tenuto.model.records.tasks import TaskRecord
+from tenuto.model.records.worlds import WorldState
 from tenuto.model.workflows import WorkflowStatus, WorkflowTestRequest
 
 
@@ -68,6 +70,7 @@ class Execution(Record):
     deadline: int = 0
     clock_started: int = 0  # when `deadline` began to count, if not at the creation
     reopened: int = 0  # by an operator's latest retry, restart or rerun
+    reopenings: list[Reopening] = []  # from the latest restart on
     epoch: int = 0
     tasks_dropped: int = 0  # their seqs are never used again
     output: Json = {}
@@ -99,6 +102,9 @@ class Execution(Record):
     to_wake: list[Waiter] = []  # waiters still to be notified
     to_report: list[str] = []  # closed pauses that the workflow which owns it has yet to hear of
     settlements: dict[str, Settlement] = {}  # of its agents' pauses, by id, until it resumes them
+    has_world: bool = False  # a recorded world is stored with its input
+    forked_from: str = ""
+    forked_at: str = ""
 
     @property
     def owner_id(self) -> str:
@@ -135,3 +141,4 @@ class Rows(msgspec.Struct):
     due: int = 0
     size: int = 0
     past: list[RememberedMessage] = []  # what `execution.session_history` refers to
+    world: WorldState | None = None

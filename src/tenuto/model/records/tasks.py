@@ -15,6 +15,7 @@ from tenuto.model.records.agents import (
 )
 from tenuto.model.records.base import Record
 from tenuto.model.tasks import TaskStatus
+from tenuto.model.worlds import Source
 
 _CONVERSATION_STEPS = ("", MODEL_STEP, TOOLS_STEP, APPROVAL_STEP, DECLINED_STEP)
 
@@ -103,6 +104,7 @@ class TaskRecord(Record):
     model: str = ""  # the one that an agent's task calls, as provider/name
     failed_run: bool = False  # it made the run fail, so retrying the run does it again
     replaced: bool = False  # a guardrail or a person gave its output, which the model gets as it is
+    source: Source = ""  # of its result, in a recorded world
     # A model task points into the run's messages, where each is stored once.
     history: int = 0  # how many it was sent
     compaction: Compaction | None = None  # of those messages
@@ -118,6 +120,11 @@ class TaskRecord(Record):
         if not (self.at_most_once and self.started):
             return False
         return self.outcome_unknown or self.status in (TaskStatus.TIMED_OUT, TaskStatus.CANCELED)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether its result came from a recorded world, so that nothing was done or paid for."""
+        return self.source not in ("", "live")
 
     @property
     def def_name(self) -> str:

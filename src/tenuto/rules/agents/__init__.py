@@ -7,7 +7,7 @@ task, so each is committed before the next begins. The layers, each importing on
     views, sessions, settlements    what others read off a run
     loop                      phases, their steps and their transitions
     strategies                teams, graphs and plans, whose steps replace the model call
-    hooks                     steps that settings add: guardrails, callbacks, budgets
+    hooks                     steps that settings add: guardrails, callbacks, budgets, stand-ins
     turn                      the model call, tool calls and approval
     core                      a run in memory, and what every step uses
     config                    the compiled agent
@@ -16,7 +16,7 @@ task, so each is committed before the next begins. The layers, each importing on
 Other packages use only the names below.
 """
 
-from tenuto.rules.agents.commands import answers, control, reports, start
+from tenuto.rules.agents.commands import answers, control, fork, reports, start
 from tenuto.rules.agents.commands import retry as agent_retry
 from tenuto.rules.agents.config.agent import Agent
 from tenuto.rules.agents.config.graph import GraphIndex, graph_config
@@ -27,6 +27,7 @@ from tenuto.rules.agents.core import children, pauses
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.stopping import stop as stop_run
 from tenuto.rules.agents.core.stopping import tasks_ended
+from tenuto.rules.agents.core.world import APPROVAL_NAME, call_of, without_session
 from tenuto.rules.agents.descriptions import capabilities, describe
 from tenuto.rules.agents.descriptions.plans import inspect_plan
 from tenuto.rules.agents.hooks import budgets
@@ -50,6 +51,7 @@ from tenuto.rules.agents.views import current_text, hides_child, missing_workers
 
 __all__ = [
     "ADDING",
+    "APPROVAL_NAME",
     "CHILD_ARGUMENTS",
     "REDUCERS",
     "STRATEGIES",
@@ -62,6 +64,7 @@ __all__ = [
     "answers",
     "as_messages",
     "budgets",
+    "call_of",
     "capabilities",
     "children",
     "control",
@@ -70,6 +73,7 @@ __all__ = [
     "decision_on",
     "describe",
     "domains",
+    "fork",
     "graph_config",
     "hides_child",
     "inspect_plan",
@@ -94,4 +98,5 @@ __all__ = [
     "unused_in_router",
     "was_in_doubt",
     "without_resent_history",
+    "without_session",
 ]  # fmt: skip

@@ -44,6 +44,7 @@ from tenuto.rules.agents.hooks.discovery import LIST_TOOLS, OFFER_TOOLS, PICK_TO
 from tenuto.rules.agents.hooks.guardrails import ON_ANSWER, ON_ARGUMENTS, ON_PROMPT, ON_RESULTS
 from tenuto.rules.agents.hooks.handoff import HANDOFF
 from tenuto.rules.agents.hooks.setup import INSTRUCTIONS, PLACEHOLDERS, PREFILL, PROMPT
+from tenuto.rules.agents.hooks.stand_ins import HOLD, stand_in
 from tenuto.rules.agents.hooks.stop_conditions import STOP_WHEN, TERMINATION, TERMINATION_AT_ANSWER
 from tenuto.rules.agents.strategies import STRATEGIES
 from tenuto.rules.agents.strategies.handoff_team import ATTRIBUTION, TRANSFER
@@ -134,7 +135,7 @@ PHASES: dict[type[Phase], tuple[Step, ...]] = {
     Done: (),
 }  # fmt: skip
 
-_OF_ANY_PHASE = (TOP_UP, Step(DECLINED_STEP))
+_OF_ANY_PHASE = (TOP_UP, HOLD, Step(DECLINED_STEP))
 _GROUPS = (*PHASES.values(), *(strategy.steps for strategy in STRATEGIES.values()), _OF_ANY_PHASE)
 STEPS = {step.name: step for group in _GROUPS for step in group}
 
@@ -143,10 +144,10 @@ def decide(run: AgentRun) -> None:
     while run.execution.status is WorkflowStatus.RUNNING:
         if run.unhandled:
             _handle_ended_task(run, run.unhandled.popleft())
-        elif run.unfinished:
-            break
-        else:
+        elif not run.unfinished:
             apply(run, _begin_next_step(run))
+        elif not stand_in(run):
+            break
         run.changes.execution = True
 
 
@@ -186,7 +187,8 @@ def _begin_next_step(run: AgentRun) -> Result:
     state, following = run.state, steps_of(type(run.state.phase), run.agent)
     while state.next_step is not None:
         step, state.next_step = STEPS[state.next_step], following[state.next_step]
-        if step.begin and step.wanted(run.agent) and (step.runs_when_stopping or not run.stopping):
+        wanted = step.wanted(run.agent) or (step is APPROVAL and run.world)
+        if step.begin and wanted and (step.runs_when_stopping or not run.stopping):
             return step.begin(run)
     return Goto(BetweenTurns())
 

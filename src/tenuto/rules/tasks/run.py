@@ -71,6 +71,7 @@ class Run(ABC):
     def __init__(self, rows: Rows, environment: Environment) -> None:
         self.execution = rows.execution
         self.input = rows.input
+        self.world = rows.world
         self.environment = environment
         self.now = 0
         self.expression_operations = 0  # since the interpreter began its present turn

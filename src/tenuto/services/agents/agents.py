@@ -27,8 +27,9 @@ from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind, Rows
 from tenuto.model.skills import SKILL
 from tenuto.model.transcripts import ModelRequest, Transcript
+from tenuto.model.worlds import World
 from tenuto.rules import agents as rules
-from tenuto.rules.agents import Agent, answers, children, control, pauses, start
+from tenuto.rules.agents import Agent, answers, children, control, fork, pauses, start
 from tenuto.rules.definitions.agents import check_source, compile_agent
 from tenuto.rules.definitions.frameworks.table import translate, translate_nested
 from tenuto.rules.tasks.children import inherit_budgets
@@ -81,7 +82,7 @@ class Agents:
                 return AgentDeployed(name, workers, version, warnings)
 
     async def start(
-        self, request: AgentStartRequest, *, owner: Owner | None = None
+        self, request: AgentStartRequest, *, owner: Owner | None = None, world: World | None = None
     ) -> AgentStarted:
         if owner is None:
             self._engine.check_room()
@@ -97,6 +98,8 @@ class Agents:
 
         def rows() -> Rows:
             first = start.first_rows(execution_id, agent, pinned.hash, request, owner, now)
+            if world:
+                fork.enter(first, world)
             if starter:
                 inherit_budgets(first.execution, starter)
                 first.execution.caller_state = request.state or starter.caller_state

@@ -43,6 +43,9 @@ def transcript_view(any_run: Run) -> Transcript:
         answer=answer,
         data=execution.output.get("result") if "text" in execution.output else None,
         finish_reason=execution.output.get("finishReason", ""),
+        forked_from=execution.forked_from,
+        forked_at=execution.forked_at,
+        turns=[ref for ref, task in run.latest.items() if task.step == MODEL_STEP],
     )
 
 
@@ -133,10 +136,11 @@ def _gist(task: TaskRecord) -> object:
 
 def _timed(activity: Activity, task: TaskRecord) -> Activity:
     activity.status, activity.attempts = task.status, task.retry_count + 1
+    activity.ref, activity.source = task.ref, task.source
     activity.error = "" if task.status is TaskStatus.COMPLETED else task.reason
     if task.ended and task.started:
         activity.duration = task.ended - task.started
-    if task.type == SUB_WORKFLOW and task.started:
+    if task.type == SUB_WORKFLOW and (task.sub_workflow_id if task.is_stand_in else task.started):
         activity.child_id = child_id_of(task)
     return activity
 

@@ -3,9 +3,16 @@
 from tenuto.model.agent_client import AgentStatus
 from tenuto.model.codec import Json, as_text, iso_time, without_nulls
 from tenuto.model.errors import NotFoundError
-from tenuto.model.records import Event, Rows
+from tenuto.model.records import TOOLS_STEP, Event, Rows, TaskRecord
 from tenuto.model.tasks import LLM_CHAT_COMPLETE
-from tenuto.rules.agents import AgentRun, missing_workers, pauses, tool_arguments, tool_result
+from tenuto.rules.agents import (
+    AgentRun,
+    call_of,
+    missing_workers,
+    pauses,
+    tool_arguments,
+    tool_result,
+)
 from tenuto.rules.tasks.run import Run
 
 
@@ -65,8 +72,10 @@ def execution_view(any_run: Run) -> Json:
             "outputData": run.task_output(task),
         }
         | ({"subWorkflowId": task.sub_workflow_id} if task.sub_workflow_id else {})
+        | _source_view(task)
         for task in run.tasks.values()
     ]
+    origin = {"executionId": execution.forked_from, "at": execution.forked_at}
     return {
         "executionId": run.id,
         "agentName": execution.name,
@@ -78,7 +87,16 @@ def execution_view(any_run: Run) -> Json:
         "output": execution.output,
         "tokenUsage": usage_view(state.prompt_tokens, state.completion_tokens),
         "tasks": tasks,
-    }
+    } | ({"forkedFrom": origin} if execution.forked_from else {})
+
+
+def _source_view(task: TaskRecord) -> Json:
+    """In a recorded world, where a result came from."""
+    if not task.source:
+        return {}
+    name, arguments = call_of(task)
+    call = {"toolName": name, "arguments": arguments} if task.step == TOOLS_STEP else {}
+    return {"source": task.source} | call
 
 
 def usage_view(prompt_tokens: int, completion_tokens: int) -> Json:

@@ -24,7 +24,9 @@ class Endings:
 
     def of_tasks(self, run: Run, changed: Iterable[TaskRecord]) -> list[TaskRecord]:
         now = run.now
-        return [task for task in changed if task.ended == now and self._is_news(task.id, now)]
+        return [
+            t for t in changed if t.ended == now and not t.is_stand_in and self._is_news(t.id, now)
+        ]
 
     def of_run(self, run: Run) -> bool:
         return run.execution.ended == run.now and self._is_news(run.id, run.now)

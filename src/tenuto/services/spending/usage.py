@@ -105,7 +105,7 @@ def _under_money_limits(
 
 
 def _account(run: Run) -> _Account:
-    execution, tasks = run.execution, run.tasks.values()
+    execution, tasks = run.execution, [t for t in run.tasks.values() if not t.is_stand_in]
     about: Json = {"executionId": run.id, "name": execution.name, "status": execution.status}
     if execution.budget_usage:
         about["budget"] = budgets.standing(execution.budget_usage)

@@ -19,7 +19,7 @@ from tenuto.model.workflows import (
     WorkflowStatus,
     WorkflowTestRequest,
 )
-from tenuto.rules.agents import CHILD_ARGUMENTS, children
+from tenuto.rules.agents import CHILD_ARGUMENTS, children, fork
 from tenuto.rules.tasks.children import awaits_reopening, child_id, depth_below, link, mirror
 from tenuto.rules.tasks.commands import terminate
 from tenuto.rules.tasks.run import Run
@@ -118,14 +118,18 @@ class SubWorkflow:
         )
         own_config = partial(children.config_for, task_name=task.task_def_name)
         config = wanted.agent_config or await self._engine.read(parent.id, own_config)
-        launch = await prepare(self._engine, request, config)
+        is_tool = CHILD_ARGUMENTS in task.input_data
+        heir = partial(fork.inheritance, task_id=task.task_id, is_tool=is_tool)
+        world, back = await self._engine.read(parent.id, heir) if parent.has_world else (None, None)
+        launch = await prepare(self._engine, request, back.config if back else config)
+        if world:
+            launch = launch.in_world(world, back)
         if parent.test and not isinstance(launch.pinned.program, Plan):
             raise InvalidError(f"A test starts no agent: give task '{ref}' a mock")
 
         def adopt(child: Execution) -> None:
             link(child, parent, task.task_id)
             if child.root_id != child.id:  # a member hears its team's conversation; a tool does not
-                is_tool = CHILD_ARGUMENTS in task.input_data
                 child.session_history = None if is_tool else parent.session_history
             if parent.test:
                 child.test = parent.test.sub_workflow_test_request.get(ref, WorkflowTestRequest())

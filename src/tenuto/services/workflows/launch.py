@@ -8,10 +8,10 @@ from tenuto.engine.engine import Engine
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, located
-from tenuto.model.records import Execution, Kind, Rows
+from tenuto.model.records import Execution, Kind, Rewind, Rows, WorldState
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
-from tenuto.rules.agents import Agent, start
+from tenuto.rules.agents import Agent, fork, start
 from tenuto.rules.tasks.children import inherit_budgets
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.plan import first_rows as workflow_rows
@@ -37,6 +37,18 @@ class Launch:
             return first
 
         return replace(self, first_rows=rows)
+
+    def in_world(self, inherited: WorldState, back: Rewind | None) -> "Launch":
+        """A workflow has no world: it starts only once it was approved, or named as live."""
+
+        def rows(execution_id: str) -> Rows:
+            first = self.first_rows(execution_id)
+            fork.enter(first, inherited.world, inherited.path)
+            if back:
+                fork.resume(first, back, self.engine.node.new_id)
+            return first
+
+        return replace(self, first_rows=rows) if isinstance(self.pinned.program, Agent) else self
 
     async def create(
         self, execution_id: str, adjust: Callable[[Execution], None] | None = None

@@ -48,7 +48,7 @@ class AgentRun(Run):
         if self.carryover.has_discovered_tools:
             self.agent = with_discovered_tools(self.agent, self.latest)
         self.messages = [self._whole(stored) for stored in rows.messages]
-        self.past = rows.past
+        self.past = rows.past or (rows.world.world.past if rows.world else [])
         self.new_checkpoint: records.Checkpoint | None = (
             None  # until the turn's first task takes it
         )
@@ -60,6 +60,11 @@ class AgentRun(Run):
     @property
     def stopping(self) -> bool:
         return self.control.stopping
+
+    @property
+    def seed(self) -> str:
+        """Of its random choices."""
+        return self.world.world.seeds.get(self.world.path, self.id) if self.world else self.id
 
     @property
     def prompt(self) -> str:
@@ -148,7 +153,8 @@ class AgentRun(Run):
         """By the agent and by the members of its team. An estimate stands for unknown usage."""
         own = {"prompt": self.state.prompt_tokens, "completion": self.state.completion_tokens}
         turns = self.member_turns() if self.agent.members else []
-        rest = [self.state.estimated_tokens, *(t.output.get(TOKENS_SPENT, {}) for t in turns)]
+        rest = [self.state.estimated_tokens, self.state.copied_tokens]
+        rest += [turn.output.get(TOKENS_SPENT, {}) for turn in turns]
         return {kind: own[kind] + sum(each.get(kind, 0) for each in rest) for kind in own}
 
     def emit(self, event_type: str, task: int = 0, **fields: Any) -> None:

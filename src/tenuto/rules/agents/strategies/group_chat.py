@@ -25,7 +25,7 @@ def _pick_speaker(run: AgentRun) -> None:
     if run.agent.strategy == "manual":
         _ask(run, [name for name in run.agent.members if name in candidates])
     elif run.agent.strategy == "random":  # seeded, so that a repeated commit draws the same one
-        _start_speaker(run, Random(f"{run.id}/{run.state.turn}").choice(candidates))
+        _start_speaker(run, Random(f"{run.seed}/{run.state.turn}").choice(candidates))
     else:
         _start_speaker(run, candidates[0])
 

@@ -8,17 +8,18 @@ Every answer, from any route or a deadline, becomes one decision for each call. 
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.records import APPROVAL_STEP, Approval, CallStatus, GatedCall, TaskRecord
 from tenuto.model.tasks import TaskStatus
-from tenuto.rules.agents.core import pauses
+from tenuto.rules.agents.core import pauses, world
 from tenuto.rules.agents.core.pauses import VERDICTS
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import REJECTED, Jump, Result, Step, conclude
 from tenuto.rules.agents.turn import tool_calls
-from tenuto.rules.agents.turn.tool_calls import Call, decline, waiting_calls
+from tenuto.rules.agents.turn.tool_calls import Call, decline, state_of, waiting_calls
 from tenuto.rules.agents.turn.tool_results import report_results
 from tenuto.rules.json_schema import schema_for
 
@@ -45,17 +46,76 @@ class Decision(NamedTuple):
 
 
 def _ask(run: AgentRun) -> None:
-    gated = []
-    for call in waiting_calls(run):
-        state = tool_calls.state_of(run, call.id)
-        if state.status is CallStatus.PROPOSED and run.agent.tools[call.name].approval_required:
-            state.status = CallStatus.AWAITING_APPROVAL
-            gated.append(GatedCall(call.id, call.name, call.arguments))
-    if gated:
-        name = f"{run.agent.config.name}_approval_human"
-        details = {"toolCalls": [pauses.shown(call) for call in gated]}
-        ref = f"{name}__{run.state.turn}"
-        pauses.ask(run, APPROVAL_STEP, ref, name, Approval(gated), "", details)
+    calls = [c for c in waiting_calls(run) if state_of(run, c.id).status is CallStatus.PROPOSED]
+    gated = [call for call in calls if run.agent.tools[call.name].approval_required]
+    if run.world is None:
+        _open(run, gated)
+    elif not _answer_from_recording(run, gated):
+        _ask_in_world(run, calls)
+
+
+def _open(run: AgentRun, calls: list[Call]) -> TaskRecord | None:
+    if not calls:
+        return None
+    for call in calls:
+        state_of(run, call.id).status = CallStatus.AWAITING_APPROVAL
+    gated = _as_gated(calls)
+    details = {"toolCalls": [pauses.shown(call) for call in gated]}
+    pauses.ask(run, APPROVAL_STEP, _ref(run), _name(run), Approval(gated), "", details)
+    return run.latest[_ref(run)]
+
+
+def _as_gated(calls: list[Call]) -> list[GatedCall]:
+    return [GatedCall(call.id, call.name, call.arguments) for call in calls]
+
+
+def _name(run: AgentRun) -> str:
+    return f"{run.agent.config.name}_approval_human"
+
+
+def _ref(run: AgentRun) -> str:
+    return f"{_name(run)}__{run.state.turn}"
+
+
+def _answer_from_recording(run: AgentRun, gated: list[Call]) -> bool:
+    """It brings back the reviewer's edits and remarks. It never lets a call really be made."""
+    really_made = (world.is_live(run, c.name) and not world.copy_for(run, c.id) for c in gated)
+    if not gated or _ref(run) in run.latest or any(really_made):
+        return False
+    asked = world.approval_arguments(_as_gated(gated))
+    if not (found := world.recordings_of(run, world.APPROVAL_NAME, asked)):
+        return False
+    before = (world.approval_arguments(pauses.gated_calls(p)) for p in run.pauses.values())
+    recorded = found[min(sum(each == asked for each in before), len(found) - 1)]
+    if VERDICTS in recorded.output:
+        verdicts = dict(zip((call.id for call in gated), recorded.output[VERDICTS], strict=True))
+        recorded = replace(recorded, output={VERDICTS: verdicts})
+    task = _open(run, gated)
+    assert task is not None
+    world.end_with(run, task, recorded, "recorded")
+    return True
+
+
+def _ask_in_world(run: AgentRun, calls: list[Call]) -> None:
+    """Only a call that would really be made needs a person."""
+
+    def needs_a_person(call: Call) -> bool:
+        if world.has_stand_in(run, call.id, call.name, call.arguments):
+            return False
+        if world.holds_the_fork(run, call.id):
+            return False
+        is_gated = run.agent.tools[call.name].approval_required
+        if world.has_effects(run, call.name):
+            return is_gated or not world.is_live(run, call.name)
+        return is_gated and may_ask
+
+    may_ask = world.world_of(run).on_miss == "ask"
+    real = list(filter(needs_a_person, calls))
+    if not may_ask:
+        for call in real:
+            decline(run, call, "It needs approval, and nobody can be asked.")
+    elif (task := _open(run, real)) and not all(world.is_live(run, call.name) for call in real):
+        run.pauses[task.id].default = None  # a deadline must not approve what a fork repeats
 
 
 def decision_on(call: GatedCall, task: TaskRecord) -> Decision:
@@ -88,7 +148,12 @@ def _answered(run: AgentRun, task: TaskRecord) -> Result:
     if plain and plain.approved and plain.comment:
         run.add_note(f"The reviewer added: {plain.comment}")
     # The guardrails (`hooks.guardrails.ON_ARGUMENTS`) have not seen the new arguments.
-    return Jump("tool_guardrail") if any(call.edited is not None for call in gated) else None
+    edited = any(call.edited is not None for call in gated)
+    if task.is_stand_in:  # a call that has no recording still needs a person
+        for waiting in waiting_calls(run):
+            state_of(run, waiting.id).status = CallStatus.PROPOSED
+        return Jump("tool_guardrail" if edited else APPROVAL_STEP)
+    return Jump("tool_guardrail") if edited else None
 
 
 def _apply(run: AgentRun, call: Call, decision: Decision, tell: bool) -> None:
@@ -96,8 +161,9 @@ def _apply(run: AgentRun, call: Call, decision: Decision, tell: bool) -> None:
         unclear = "The reviewer did not approve it, and replied."
         decline(run, call, unclear if decision.approved is None else _REJECTED, decision.reason)
         return
-    state = tool_calls.state_of(run, call.id)
-    state.status, state.edited = CallStatus.APPROVED, decision.args
+    state = state_of(run, call.id)
+    state.status = CallStatus.APPROVED
+    state.edited = state.edited if decision.args is None else decision.args
     reviewer = f"The reviewer of {call.id} ({call.name})"
     if decision.args is not None:
         run.add_note(f"{reviewer} changed its arguments to {as_text(decision.args)}")
@@ -134,6 +200,8 @@ def _edit_problem(run: AgentRun, call: GatedCall, verdict: Json) -> str | None:
         return None
     if not verdict["approved"]:
         return "the call is rejected"
+    if call.id in run.latest:  # a fork holds its task, which is made already
+        return "it can only be approved or rejected"
     schema = run.input_schema(call.name)
     problem = tool_calls.schema_problem(schema, args) if schema else None
     return problem or run.agent.tool_types[call.name].argument_problem(args)

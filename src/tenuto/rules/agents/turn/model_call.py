@@ -157,6 +157,11 @@ def take_reply(run: AgentRun, task: TaskRecord) -> ChatReply | None:
 def count_usage(run: AgentRun, task: TaskRecord) -> None:
     if (tokens := tokens_in(task.output)) is None:
         return
+    if task.is_stand_in:
+        before = run.state.copied_tokens
+        more = {"prompt": tokens.prompt_tokens, "completion": tokens.completion_tokens}
+        run.state.copied_tokens = {kind: before.get(kind, 0) + more[kind] for kind in more}
+        return
     add_usage(run.state, tokens)
     if not tokens.estimated:
         run.changes.prompt_tokens += tokens.prompt_tokens

@@ -16,7 +16,7 @@ from tenuto.model.errors import InvalidError
 from tenuto.model.records import TOOLS_STEP, CallState, CallStatus, Executor, TaskRecord
 from tenuto.model.tasks import PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.rules.agents.config.agent import Agent
-from tenuto.rules.agents.core import pauses
+from tenuto.rules.agents.core import pauses, world
 from tenuto.rules.agents.core.children import start_child
 from tenuto.rules.agents.core.run import AgentRun, timed
 from tenuto.rules.agents.core.step import Goto, Result, Step
@@ -170,7 +170,9 @@ def _make_task(run: AgentRun, call: Call, spec: TaskSpec) -> None:
             finish(run, task, status, output, error)
         case base.AskPerson(question):
             ask(records.Question(), question, call.arguments)
-        case base.TakeMessages(size, blocking) if blocking and not run.execution.posted:
+        case base.TakeMessages(size, blocking) if (
+            blocking and not run.execution.posted
+        ) or world.has_recorded_messages(run, call.id, call.name, {"batchSize": size}):
             ask(records.AwaitedMessage(), "Waiting for a message", {"batchSize": size})
         case base.TakeMessages(size):
             task = new(PULL_WORKFLOW_MESSAGES, {"batchSize": size}, Executor.PERSON)
