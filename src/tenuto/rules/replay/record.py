@@ -1,6 +1,6 @@
 """A run's rows as a recording: what each task asked of the outside, and what came back."""
 
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from msgspec.structs import replace
 
@@ -8,6 +8,7 @@ from tenuto.model.chat import ChatReply, Message
 from tenuto.model.codec import Json, from_python
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask
 from tenuto.model.records import Execution, Executor, TaskRecord
+from tenuto.model.records.reopenings import Reopening
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, PULL_WORKFLOW_MESSAGES, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in
 from tenuto.model.workflows import WorkflowStatus
@@ -35,8 +36,11 @@ def record(run: Run) -> RecordedRun:
         correlation_id=execution.correlation_id,
         priority=execution.priority,
         task_to_domain=execution.task_to_domain,
-        edited=bool(execution.reopened or execution.tasks_dropped),
+        restart=next((each for each in execution.reopenings if each.command == "restart"), None),
+        retries=[_retry(run, each) for each in execution.reopenings if each.command == "retry"],
     )
+    recorded.edited_by = _edited_by(execution, recorded.restart)
+    recorded.edited = bool(recorded.edited_by)
     if isinstance(run, AgentRun):
         recorded.past, recorded.steering = run.past, run.control.interventions
         recorded.model = run.state.start_model
@@ -65,6 +69,24 @@ def with_whole_requests(tasks: list[RecordedTask]) -> list[RecordedTask]:
             task = replace(task, request=_with_messages(task.request, before), repeats=0)
         whole.append(task)
     return whole
+
+
+def _edited_by(execution: Execution, restart: Reopening | None) -> str:
+    if execution.has_world:
+        return "it is part of a fork or an evaluation, so some of its results are another run's"
+    commands = {each.command for each in execution.reopenings}
+    if "rerun" in commands:
+        return "an operator has rerun it from a task, which deleted the tasks after that one"
+    if "unknown" in commands or (execution.reopened and not commands):
+        return "it was retried, rerun or restarted on a release that kept no record of that"
+    if execution.tasks_dropped != (restart.tasks_dropped if restart else 0):
+        return "a loop's `keepLastN` has dropped some of its tasks"
+    return ""
+
+
+def _retry(run: Run, retry: Reopening) -> Reopening:
+    before = islice(run.tasks.values(), retry.tasks)
+    return replace(retry, tasks=sum(task.step != budgets.TOP_UP.name for task in before))
 
 
 def _is_cut_short(execution: Execution) -> bool:
@@ -128,7 +150,8 @@ def _answer(run: Run, task: TaskRecord) -> Answer | None:
     is_reply = task.type == LLM_CHAT_COMPLETE and status is TaskStatus.COMPLETED
     if is_reply and isinstance(run, AgentRun):
         output = {"reply": from_python(_reply(run, task))}
-    answer = Answer(status, task.ended, output, task.reason, task.retried, task.fatal)
+    answer = Answer(status, task.ended, output, task.reason, task.retried)
+    answer.retry_after, answer.fatal = task.callback_seconds, task.fatal
     answer.outcome_unknown, answer.replaced = was_in_doubt(run, task), task.replaced
     return answer
 

@@ -1,10 +1,11 @@
 """An operator's commands, as far as they are the same for workflows and agent runs."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from tenuto.model.errors import ConflictError
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.tasks import TaskStatus
+from tenuto.model.records.reopenings import Ending, Reopening
+from tenuto.model.tasks import SUCCESSFUL, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.claims import has_pending_cleanup
 from tenuto.rules.tasks.lifecycle import end, schedule
@@ -55,12 +56,47 @@ def require_at_rest(run: Run, command: str) -> None:
         raise ConflictError(f"Cannot {command} {run.id} yet: it is cancelling what it began")
 
 
-def reopen(run: Run) -> None:
-    execution = run.execution
+def reopen(run: Run, going_on: Container[str] = ()) -> None:
+    execution, reopening = run.execution, _reopening(run, going_on)
+    earlier = execution.reopenings
+    if execution.reopened and not earlier:
+        earlier = [Reopening("unknown", execution.reopened)]
+    execution.reopenings = [reopening] if reopening.command == "restart" else [*earlier, reopening]
     execution.reopened, execution.ended, execution.output = run.now, 0, {}
     execution.reason = execution.ended_by = ""
     run.changes.rewritten = True
     _set_running(run)
+
+
+def _reopening(run: Run, going_on: Container[str]) -> Reopening:
+    execution, agent = run.execution, run.execution.agent
+    if not run.tasks:
+        return Reopening(
+            "restart",
+            run.now,
+            tasks_dropped=execution.tasks_dropped,
+            epoch=execution.epoch,
+            variables=execution.variables,
+            prompt_tokens=agent.prompt_tokens if agent else 0,
+            completion_tokens=agent.completion_tokens if agent else 0,
+        )
+    if any(task.redo and task.redo.rerun for task in run.latest.values()):
+        return Reopening("rerun", run.now)
+    endings = {
+        task.id: Ending(task.status, task.ended, task.interrupted)
+        for task in run.latest.values()
+        if task.interrupted or task.failed_run or task.status not in SUCCESSFUL
+    }
+    return Reopening(
+        "retry",
+        run.now,
+        execution.status,
+        execution.ended,
+        tasks=len(run.tasks),
+        interventions=len(agent.control.interventions) if agent else 0,
+        endings=endings,
+        going_on=[task_id for task_id in endings if task_id in going_on],
+    )
 
 
 def reopen_in_place(run: Run, task: TaskRecord) -> None:

@@ -28,7 +28,7 @@ def check(run: WorkflowRun) -> None:
 def retry(run: WorkflowRun, going_on: Container[str]) -> None:
     """`going_on` has the ids of the tasks whose own runs can be followed again."""
     check(run)
-    commands.reopen(run)
+    commands.reopen(run, going_on)
     take_up(run, going_on)
 
 
