@@ -12,14 +12,18 @@ from hashlib import sha256
 from itertools import count
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from tenuto.handlers.functions import Function, described
 from tenuto.model.agent_client import AgentStartRequest, run_id_for
 from tenuto.model.budgets import Budget
-from tenuto.model.codec import Json, from_python
+from tenuto.model.codec import Json, from_python, without_nulls
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, located
 from tenuto.model.recordings import Recording, read_recording
+from tenuto.model.records import Kind
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, TaskStatus
 from tenuto.model.wire import convert
+from tenuto.model.worlds import World
 from tenuto.python.agent import Agent
 from tenuto.python.connection import Connection
 from tenuto.python.evaluation import scores
@@ -28,6 +32,7 @@ from tenuto.python.evaluation.outcomes import Outcome, outcome_of, setting
 from tenuto.python.evaluation.report import ORIGINAL, Evaluation, Results
 from tenuto.python.evaluation.scores import Judge, Score
 from tenuto.python.evaluation.spending import BudgetSpentError, Spending, was_cut_short
+from tenuto.rules.worlds import world_from
 
 Candidate = Agent[Any] | Json
 Candidates = Candidate | Sequence[Candidate] | Mapping[str, Candidate]
@@ -67,7 +72,9 @@ class Evaluator:
     async def evaluate(self, cases: list[Case], given: Candidates) -> Evaluation:
         if self.concurrency < 1:
             raise InvalidError(f"`concurrency` must be 1 or more, not {self.concurrency}")
+        await self._check_server()
         configs = {name: await self._prepare(name, each) for name, each in _named(given).items()}
+        _check_tool_names([*self.stubs, *self.live], list(configs.values()))
         for name, score in self.scores.items():
             if isinstance(score, Judge):
                 await self._prepare(name, score.agent())
@@ -113,8 +120,8 @@ class Evaluator:
             await self.host.connection.call("POST", "agent", "compile", body=body)
         if isinstance(candidate, Agent):
             # On a shared server, to serve a tool would be to take real runs' calls to it.
-            tools = list(_function_tools(config))
-            idle = {task for tool, task in tools} - {t for tool, t in tools if tool in self.live}
+            tools = _function_tools(config)
+            idle = {task for tool, task in tools if {tool, "*"}.isdisjoint(self.live)}
             await self.host.serve({k: f for k, f in candidate.functions().items() if k not in idle})
             await self.host.define(candidate.task_defs())
         return config
@@ -123,10 +130,6 @@ class Evaluator:
         root = case.recording.runs[0]
         given = ("prompt", "context", "media", "static_plan")
         start = {key: root.input[key] for key in given if key in root.input}
-        if root.past:  # with no session, so that the real conversation gains nothing
-            memory = config.get("memory") or {}
-            messages = [*memory.get("messages", ()), *from_python(root.past)]
-            config = config | {"memory": memory | {"messages": messages, "withSession": False}}
         start |= {"agentConfig": config, "world": self._world(case)}
         ended = await self._run(root.id, start)
         outcome = await outcome_of(ended.recording)
@@ -138,11 +141,23 @@ class Evaluator:
             outcome.error = f"failed: {ended.reason}"
         return outcome
 
-    def _world(self, case: Case) -> Json:
-        return {"recording": case.document, "stubs": self.stubs, "live": self.live}
+    def _world(self, case: Case) -> World:
+        world = world_from(case.recording.runs)
+        return replace(world, stubs=self.stubs, live=self.live, on_miss="error")
 
     async def _unrecorded(self, ended: _Ended) -> int:
-        return 0
+        ids = [run.id for run in ended.recording.runs if run.kind is Kind.AGENT]
+        runs = [await self.host.connection.read("agent", "execution", id) for id in ids]
+        return sum(
+            task.get("source") in ("stub", "missing") for run in runs for task in run["tasks"]
+        )
+
+    async def _check_server(self) -> None:
+        """One from before forks would ignore the recorded world, and call the real tools."""
+        try:
+            await self.host.connection.call("GET", "agent", "any", "forks")
+        except NotFoundError as error:
+            raise InvalidError("The server is too old to evaluate on. Upgrade it") from error
 
     async def _score(self, candidate: str, outcome: Outcome, original: Outcome) -> None:
         for name, score in self.scores.items():
@@ -184,8 +199,7 @@ class Evaluator:
                 had_ended = status["isComplete"]
             except NotFoundError:
                 fields = start | {"idempotencyKey": key, "budget": self.spending.for_a_run(own)}
-                body = convert(from_python(fields), AgentStartRequest)
-                await connection.call("POST", "agent", "start", body=body)
+                await connection.call("POST", "agent", "start", body=without_nulls(fields))
             ended = await self._wait(id)
             self.spending.enter(id, ended.usage)
             cut_short = was_cut_short(ended.usage, own)
@@ -242,14 +256,31 @@ def _named(given: Candidates) -> dict[str, Candidate]:
     return named
 
 
-def _function_tools(value: object) -> Iterator[tuple[str, str]]:
-    """The name and the task's name of each, at any depth of a config."""
-    match value:
-        case {"name": str(name), "toolType": "worker", "config": {"taskName": str(task)}}:
-            yield name, task
-        case dict() | list():
-            for item in value.values() if isinstance(value, dict) else value:
-                yield from _function_tools(item)
+def _check_tool_names(names: list[str], configs: list[Json]) -> None:
+    """The tools of an MCP server or an API are not known before a run, so any name may be one."""
+    parts = list(_objects_in(configs))
+    if any(part.get("toolType") in ("mcp", "api") for part in parts):
+        return
+    known = ["*", *(part.get(key) for part in parts for key in ("name", "toolName", "taskName"))]
+    if unknown := [name for name in names if name not in known]:
+        raise InvalidError(f"No candidate has a tool named '{unknown[0]}' to stub or to run live")
+
+
+def _objects_in(value: object) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects_in(item)
+
+
+def _function_tools(config: Json) -> Iterator[tuple[str, str]]:
+    """The name and the task's name of each, its children's too."""
+    for part in _objects_in(config):
+        match part:
+            case {"name": str(name), "toolType": "worker", "config": {"taskName": str(task)}}:
+                yield name, task
 
 
 async def _at_most(concurrency: int, jobs: Iterable[Awaitable[None]]) -> None:

@@ -1,0 +1,58 @@
+"""Two prompts over twenty recorded runs on a real model, with no tool called."""
+
+import os
+
+import pytest
+from pydantic import BaseModel
+
+import tenuto
+from tenuto.testing import Script, call
+from tests.support.mock import Mock
+
+pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
+
+CASES = 20
+
+
+class Order(BaseModel):
+    id: int
+
+
+def says_status(outcome, original):
+    return original.answer in outcome.answer.lower()
+
+
+async def test_two_prompts_call_no_tool():
+    assert os.environ.get("OPENAI_BASE_URL"), "Set OPENAI_BASE_URL to an OpenAI-compatible server"
+    statuses = [("lost", "shipped")[id % 2] for id in range(CASES)]
+    async with Mock() as mock, tenuto.Tenuto() as t:
+        replies = iter(statuses)
+        mock.tools["status"] = lambda _: next(replies)
+        url = f"{mock.url}/tool/status"
+        tool = tenuto.HTTP("status", url, parameters=Order, description="An order's status")
+        for id, status in enumerate(statuses, 1):
+            script = Script(call("status", id=id), status)
+            await t.run(tenuto.Agent("shop", model=script, tools=[tool]), f"Status of order {id}?")
+        assert len(mock.tool_calls) == CASES
+
+        model = os.environ.get("MODEL") or "openai/local"
+        shop = tenuto.Agent(
+            "shop", model=model, tools=[tool], max_tokens=32, max_turns=3, temperature=0
+        )
+        result = await t.evaluate(
+            tenuto.Last(CASES, "shop"),
+            {
+                "one word": shop.replace(instructions="Call status. Then answer in one word."),
+                "sentence": shop.replace(instructions="Call status. Then answer in five words."),
+            },
+            scores=[tenuto.same_answer, tenuto.same_calls, says_status],
+            concurrency=1,
+            progress=print,
+        )
+
+    print(result)
+    assert len(mock.tool_calls) == CASES
+    assert not result.problems
+    for results in result.candidates.values():
+        assert len(results.ran) == CASES
+        assert results.totals()["calls"] > results.unrecorded  # some got their recorded result
