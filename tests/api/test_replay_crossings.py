@@ -2,7 +2,8 @@
 
 import json
 
-from tests.support.agents import config, http, human, run
+from tenuto.model.mcp_servers import TASK_PREFIX
+from tests.support.agents import config, ended, http, human, run, start
 from tests.support.graphs import graph, router, working, writes
 from tests.support.mcp_tools import mcp
 from tests.support.mock import calls
@@ -54,3 +55,16 @@ async def test_pauses_expire_as_they_did(server, mock):
     pay = due(http(mock, "pay", gated=True), default=True)
     agent = config(due(human("size"), default="medium"), due(human("hue")), pay)
     assert (await replays_on_its_config(server, agent)).requests == 7
+
+
+async def test_a_named_mcp_server_and_its_image_come_from_the_file(server, mock):
+    mock.script(calls(("draw", {})), "A square")
+    agent = config({"name": "art", "toolType": "mcp", "config": {"server": "art"}})
+    id = await start(server, agent)
+    image = {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoAAAANSUhEUg=="}
+    for output in ({"tools": [{"name": "draw"}]}, {"content": [image]}):
+        await server.report(await server.poll(f"{TASK_PREFIX}art"), output=output)
+    await ended(server, id)
+    assert image["data"] in json.dumps(mock.requests[1])
+    assert (await replays_alike(server, id)).requests == 4
+    assert (await replay(await exported(server, id), agent)).difference is None
