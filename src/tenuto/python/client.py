@@ -217,7 +217,9 @@ class Tenuto:
         await self._serve(workflow.functions())
         await self._define(workflow.task_defs())
         reply = await connection.call("POST", "agent", "start", body=body)
-        return Run(connection, msgspec.json.decode(reply)["executionId"], workflow.parse, self._serve)
+        return Run(
+            connection, msgspec.json.decode(reply)["executionId"], workflow.parse, self._serve
+        )
 
     async def _start_workflow(self, workflow: Json | str, input: object, key: str) -> str:
         fields = {"name" if isinstance(workflow, str) else "workflowDef": workflow, "input": input}
