@@ -20,7 +20,7 @@ _PAGE = 100
 
 @dataclass(frozen=True)
 class Last:
-    """The newest completed runs of an agent, without children and evaluations' own runs."""
+    """The newest completed runs of an agent, without children, forks and evaluations' own runs."""
 
     count: int
     agent: Agent[Any] | str
@@ -95,8 +95,8 @@ async def _newest(read: Read, last: Last) -> list[str]:
         page = await read("agent", "executions", query={**query, "start": start, "size": _PAGE})
         for id in (found["executionId"] for found in page["results"]):
             run = await read("workflow", id, query={"includeTasks": "false"})
-            is_ours = (run.get("correlationId") or "").startswith(KEY_PREFIX)
-            if not is_ours and not run.get("parentWorkflowId") and id not in ids:
+            is_trial = (run.get("correlationId") or "").startswith((KEY_PREFIX, "fork:"))
+            if not is_trial and not run.get("parentWorkflowId") and id not in ids:
                 ids.append(id)
             if len(ids) == last.count:
                 return ids

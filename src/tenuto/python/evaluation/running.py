@@ -26,11 +26,10 @@ from tenuto.model.wire import convert
 from tenuto.model.worlds import World
 from tenuto.python.agent import Agent
 from tenuto.python.connection import Connection
-from tenuto.python.evaluation import scores
 from tenuto.python.evaluation.cases import KEY_PREFIX, Case
 from tenuto.python.evaluation.outcomes import Outcome, outcome_of, setting
 from tenuto.python.evaluation.report import ORIGINAL, Evaluation, Results
-from tenuto.python.evaluation.scores import Judge, Score
+from tenuto.python.evaluation.scores import Judge, Score, Verdict, apply
 from tenuto.python.evaluation.spending import BudgetSpentError, Spending, was_cut_short
 from tenuto.rules.worlds import world_from
 
@@ -169,12 +168,12 @@ class Evaluator:
                     outcome.scores[name] = float(verdict.passed)
                     outcome.reasons[name] = verdict.reason
                 else:
-                    outcome.scores[name] = await scores.apply(score, outcome, original)
+                    outcome.scores[name] = await apply(score, outcome, original)
             except Exception as error:  # a user's function may raise anything
                 why = str(error) if isinstance(error, TenutoError) else described(error)
                 self.problems.append(f"{candidate} on {original.run_id} has no {name}: {why}")
 
-    async def _judge(self, judge: Judge, outcome: Outcome, original: Outcome) -> scores.Verdict:
+    async def _judge(self, judge: Judge, outcome: Outcome, original: Outcome) -> Verdict:
         agent = judge.agent()
         start = {"agentConfig": agent.config(), "prompt": judge.prompt(outcome, original)}
         ended = await self._run(outcome.run_id, start)
