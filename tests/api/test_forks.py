@@ -60,17 +60,18 @@ def chance_model(seed):
         names = [tool["function"]["name"] for tool in request.get("tools", ())]
         if not names or len(results(request)) >= 3:
             return f"Answer {chance.random()}"
-        picked = chance.choices(names, k=chance.randint(1, 2))
+        weights = [0.1 if "transfer" in name else 1 for name in names]
+        picked = chance.choices(names, weights, k=chance.randint(1, 2))
         return calls(*[(name, {"question": "?", "n": chance.randint(0, 1)}) for name in picked])
 
     return model
 
 
-@pytest.mark.parametrize("shape", ["lone", "tool", "sequential", "parallel", "random"])
+@pytest.mark.parametrize("shape", ["lone", "tool", "sequential", "parallel", "random", "swarm"])
 async def test_a_fork_at_any_step_with_no_edit_is_the_same_run(server, mock, shape):
     tools = http(mock, "find"), http(mock, "pay", gated=True), human()
     ann, bob = child("ann", *tools), child("bob", tools[0])
-    team = config(strategy=shape, agents=[ann, bob], maxTurns=2)
+    team = config(*tools[: shape == "swarm"], strategy=shape, agents=[ann, bob], maxTurns=2)
     agent = {"lone": ann, "tool": config(as_tool(bob), tools[1])}.get(shape, team)
     mock.tools["find"] = lambda _: {"found": len(mock.tool_calls)}  # never the same twice
     mock.brain = chance_model(shape)
@@ -159,6 +160,7 @@ async def test_a_new_prefill_waits_and_callbacks_are_skipped(server, mock, appro
     forked = await fork(server, id, "helper_llm__1", agentConfig=changed)
     assert (await server.agent(forked))["pendingTool"]["tool_name"] == "load"
     await server.restart()
+    await server.post(f"/workflow/{forked}/resetcallbacks")
     assert await server.get("/tasks/poll/batch/load?timeout=0") == []
     await server.post(f"/agent/{forked}/respond", {"approved": approved})
     if approved:

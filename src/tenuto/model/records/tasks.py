@@ -84,6 +84,7 @@ class TaskRecord(Record):
     start_delay_ms: int = 0
     # Delivery.
     not_before: int = 0
+    held: bool = False  # nobody is handed it until a person has approved it
     callback_seconds: int = 0
     poll_count: int = 0
     node: str = ""  # the server that holds it; with `poll_count`, the fence against stale results

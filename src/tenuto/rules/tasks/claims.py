@@ -50,6 +50,7 @@ def queue_of(task: TaskRecord) -> str | None:
         task.executor is Executor.WORKER
         and task.status is TaskStatus.SCHEDULED
         and not task.not_before
+        and not task.held
     ):
         return queue_name(task.type, task.domain)
     return None
@@ -66,7 +67,7 @@ def dispatch(run: Run) -> None:
         runs_here = run.environment.has_handler(task.type) and not task.domain
         if has_pending_cleanup(task):
             task.node = run.environment.node
-        elif task.status is not TaskStatus.SCHEDULED:
+        elif task.status is not TaskStatus.SCHEDULED or task.held:
             continue
         elif task.asking and draining:  # an operator's script has no queue, so a timer offers it
             task.not_before = run.now + _POSTPONED_MS

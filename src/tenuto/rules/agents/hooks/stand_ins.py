@@ -25,7 +25,6 @@ from tenuto.rules.tasks.lifecycle import finish, open_pause, schedule
 
 # The steps whose workers do the agent's work. Those of other steps only check or choose.
 WORKING_STEPS = ("prefill", "graph_step", PASSTHROUGH)
-_HELD_MS = 100 * 365 * 86_400_000
 
 
 def stand_in(run: AgentRun) -> bool:
@@ -87,8 +86,7 @@ def _question_ref(task: TaskRecord) -> str:
 
 
 def _hold(run: AgentRun, task: TaskRecord) -> None:
-    run.undispatched = [each for each in run.undispatched if each is not task]
-    task.not_before = run.now + _HELD_MS
+    task.held = True
     _let_run(run, task)
     asked = run.latest.get(_question_ref(task))
     if asked and asked.status in UNFINISHED:  # an operator's retry has reopened it
@@ -109,6 +107,7 @@ def _answered(run: AgentRun, question: TaskRecord) -> Result:
     said = verdicts[call.id]["approved"] if verdicts else pauses.verdict_of(question).approved
     call.approved, task = said is True, run.latest[call.id]
     if task.status in UNFINISHED and call.approved:
+        task.held = False
         offer_again(run, task)
     elif task.status in UNFINISHED:
         finish(run, task, TaskStatus.FAILED_WITH_TERMINAL_ERROR, reason="A reviewer rejected it.")
