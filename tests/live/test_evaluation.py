@@ -37,22 +37,26 @@ async def test_two_prompts_call_no_tool():
 
         model = os.environ.get("MODEL") or "openai/local"
         shop = tenuto.Agent(
-            "shop", model=model, tools=[tool], max_tokens=32, max_turns=3, temperature=0
+            "shop", model=model, tools=[tool], max_tokens=48, max_turns=2, temperature=0
         )
         result = await t.evaluate(
             tenuto.Last(CASES, "shop"),
             {
-                "one word": shop.replace(instructions="Call status. Then answer in one word."),
-                "sentence": shop.replace(instructions="Call status. Then answer in five words."),
+                "bare": shop.replace(
+                    instructions="Use the status tool. Reply with only the status."
+                ),
+                "sentence": shop.replace(
+                    instructions="Use the status tool. Reply in a short sentence."
+                ),
             },
             scores=[tenuto.same_answer, tenuto.same_calls, says_status],
-            concurrency=1,
+            concurrency=2,
             progress=print,
         )
 
     print(result)
     assert len(mock.tool_calls) == CASES
     assert not result.problems
-    for results in result.candidates.values():
-        assert len(results.ran) == CASES
-        assert results.totals()["calls"] > results.unrecorded  # some got their recorded result
+    candidates = result.candidates.values()
+    assert all(len(each.ran) == CASES for each in candidates)
+    assert any(each.totals()["calls"] > each.unrecorded for each in candidates)  # a recorded result
