@@ -9,6 +9,7 @@ from msgspec import field
 
 from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json
+from tenuto.model.labels import Labels
 from tenuto.model.wire import Count, Integer, Label, Text, Wire
 from tenuto.model.workflows import WorkflowStatus
 
@@ -42,6 +43,7 @@ class AgentStartRequest(Wire):
     budget: Budget | None = None  # in place of the agent's own
     static_plan: Json | None = field(default=None, name="static_plan")
     state: Json = {}  # for functions, and never for a model
+    labels: Labels = {}
 
 
 class Owner(Wire):
@@ -100,6 +102,7 @@ class AgentSearch(Wire):
     agent_name: Text = ""
     session_id: Text = ""
     classifier: Text = ""  # with this or a name, child runs are listed too
+    label: list[str] = []  # each as name=value
 
 
 class SearchResult(Wire):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from tenuto.model.codec import Json
+from tenuto.model.labels import Labels
 from tenuto.model.wire import Count, Label, Wire
 
 Priority = Annotated[int, Meta(ge=0, le=99)]
@@ -35,6 +36,7 @@ class StartWorkflowRequest(Wire):
     idempotency_strategy: Literal["FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING"] = "FAIL"
     created_by: Label = ""
     external_input_payload_storage_path: str = ""
+    labels: Labels = {}
 
 
 class RerunRequest(Wire):

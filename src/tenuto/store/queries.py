@@ -1,7 +1,7 @@
 """Searches of executions and tasks, and their SQL on either database."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -26,6 +26,7 @@ class Query:
     start: int = 0
     size: int = 2**31
     by_tasks: bool = False  # the text is looked for in an execution's tasks
+    labels: Mapping[str, str] = field(default_factory=dict)  # a run must have them all
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,13 @@ class _Conditions:
         bound = self._bound(text)
         return [f"({' OR '.join(self.dialect.contains.format(body, bound) for body in bodies)})"]
 
+    def labelled(self, labels: Mapping[str, str], number: str) -> list[str]:
+        return [
+            f"""{number} IN (SELECT execution FROM labels
+                WHERE name = {self._bound(name)} AND value = {self._bound(value)})"""
+            for name, value in labels.items()
+        ]
+
     def _test(self, clause: Clause, less_selective: bool) -> str:
         column, operator, values = clause
         if operator == "IS NULL":
@@ -123,7 +131,10 @@ class Finder:
     async def tasks(self, query: Query) -> tuple[int, list[tuple[Execution, TaskRecord]]]:
         """The number of matches, and a page of them."""
         conditions = _Conditions(self._dialect)
-        where = conditions.of(query.clauses, *conditions.containing(query.text, "t.body"))
+        labelled = conditions.labelled(query.labels, "t.execution")
+        where = conditions.of(
+            query.clauses, *labelled, *conditions.containing(query.text, "t.body")
+        )
         columns = [clause.column for clause in query.clauses] + [name for name, _ in query.order]
         tables = _TASKS if any(column.startswith("e.") for column in columns) else "tasks t"
         source = f"{tables} WHERE {where}"
@@ -145,7 +156,8 @@ class Finder:
         else:
             given = "(SELECT body FROM inputs WHERE execution = e.number)"
             more = conditions.containing(query.text, "e.body", given)
-        return f"executions e WHERE {conditions.of(own, *more)}", conditions.values
+        labelled = conditions.labelled(query.labels, "e.number")
+        return f"executions e WHERE {conditions.of(own, *labelled, *more)}", conditions.values
 
     async def _total(self, query: Query, found: int, source: str, values: list[object]) -> int:
         if found < query.size and (found or not query.start):  # the last page spares a second scan

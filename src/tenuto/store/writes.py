@@ -30,6 +30,7 @@ def _replacing(key: str, columns: str) -> str:
 # In the order in which a commit runs them.
 WRITES = {
     "insert_input": Write("inputs", "body", _replacing("execution", "body")),
+    "insert_label": Write("labels", "name value"),
     "delete_task": Write("tasks", "seq", deletes=True),
     "delete_pause": Write("pauses", "task", deletes=True),
     "delete_messages": Write("messages", deletes=True),
@@ -93,6 +94,9 @@ class Writes(defaultdict[str, list[Row]]):
         run, revision = change.execution, change.revision + 1
         if change.input or not change.revision:
             self["insert_input"].append((number, change.input))
+        if not change.revision:
+            for label in run.labels.items():
+                self["insert_label"].append((number, *label))
         for seq in change.dropped:
             self["delete_task"].append((number, seq))
             self["delete_pause"].append((number, seq))

@@ -105,6 +105,7 @@ class Execution(Record):
     has_world: bool = False  # a recorded world is stored with its input
     forked_from: str = ""
     forked_at: str = ""
+    labels: dict[str, str] = {}  # fixed at its creation
 
     @property
     def owner_id(self) -> str:

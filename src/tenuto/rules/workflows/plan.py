@@ -169,5 +169,6 @@ def first_rows(
         priority=request.priority,
         task_to_domain=request.task_to_domain,
         created_by=request.created_by,
+        labels=request.labels,
     )
     return Rows(execution, definition.input_template | request.input)

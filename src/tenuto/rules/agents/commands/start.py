@@ -41,6 +41,7 @@ def first_rows(
         budget_usage=BudgetUsage(budget) if budget else None,
         budgets=[execution_id] if budget else [],
         prices=agent.prices,
+        labels=request.labels,
     )
     given: Json = {
         "prompt": request.prompt,

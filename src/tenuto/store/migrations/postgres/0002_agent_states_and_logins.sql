@@ -16,6 +16,15 @@ ALTER TABLE executions ALTER COLUMN definition SET NOT NULL;
 CREATE INDEX executions_by_definition ON executions (definition);
 CREATE INDEX media_uses_by_run ON media_uses (run_id);
 
+-- Finds runs by label. A run's body holds its labels too.
+CREATE TABLE labels (
+    execution BIGINT NOT NULL,
+    name      TEXT NOT NULL,
+    value     TEXT NOT NULL,
+    PRIMARY KEY (execution, name)
+);
+CREATE INDEX labels_by_value ON labels (name, value, execution);
+
 -- What earlier removals left behind.
 DELETE FROM definitions WHERE hash NOT IN (SELECT hash FROM catalog)
     AND NOT EXISTS (SELECT 1 FROM executions WHERE definition = definitions.hash);

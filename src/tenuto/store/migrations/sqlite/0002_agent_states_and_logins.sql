@@ -13,6 +13,15 @@ UPDATE executions SET definition = json_extract(CAST(body AS TEXT), '$.definitio
 CREATE INDEX executions_by_definition ON executions (definition);
 CREATE INDEX media_uses_by_run ON media_uses (run_id);
 
+-- Finds runs by label. A run's body holds its labels too.
+CREATE TABLE labels (
+    execution INTEGER NOT NULL,
+    name      TEXT NOT NULL,
+    value     TEXT NOT NULL,
+    PRIMARY KEY (execution, name)
+) WITHOUT ROWID;
+CREATE INDEX labels_by_value ON labels (name, value, execution);
+
 -- What earlier removals left behind.
 DELETE FROM definitions WHERE hash NOT IN (SELECT hash FROM catalog)
     AND NOT EXISTS (SELECT 1 FROM executions WHERE definition = definitions.hash);
