@@ -1,5 +1,6 @@
 """/api/inbox: everything that waits for a person."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import asdict
@@ -7,6 +8,7 @@ from msgspec.structs import asdict
 from tenuto.api.routing import Call, Routes
 from tenuto.api.workflows.search import Size
 from tenuto.model.codec import Json
+from tenuto.model.labels import parse
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, Wire
 
@@ -20,10 +22,14 @@ class PauseAnswer(Wire):
 
 @route("GET", needs=Need.READ)
 async def open_pauses(
-    call: Call, execution_id: Label = "", start: Count = 0, size: Size = 100
+    call: Call,
+    execution_id: Label = "",
+    start: Count = 0,
+    size: Size = 100,
+    label: Sequence[str] = (),
 ) -> Json:
     """Of all runs, or of one with its children and the agents that it owns."""
-    return await call.services.inbox.search(execution_id, start, size)
+    return await call.services.inbox.search(execution_id, start, size, parse(label))
 
 
 @route("GET", "/{id}", needs=Need.READ)

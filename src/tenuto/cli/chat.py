@@ -12,18 +12,18 @@ from tenuto.model.errors import ConflictError, NotFoundError
 from tenuto.model.workflows import WorkflowStatus
 
 
-def chat(server: str, agent: str, session: str | None) -> bool:
+def chat(server: str, agent: str, session: str | None, labels: dict[str, str]) -> bool:
     """Whether the last message got its answer."""
     if agent.endswith(".py") or (":" in agent and not _is_deployed(server, agent)):
         from tenuto.cli.chat_module import served  # a plain chat needs none of what this imports
 
         with served(server, agent) as name:
-            return _converse(server, name, session)
+            return _converse(server, name, session, labels)
     try:
         client.ask(server, Json, "GET", "agent", "definitions", agent)
     except NotFoundError as error:
         raise NotFoundError(f"{error}. Add it with `tenuto deploy FILE`") from error
-    return _converse(server, agent, session)
+    return _converse(server, agent, session, labels)
 
 
 def _is_deployed(server: str, agent: str) -> bool:
@@ -32,7 +32,7 @@ def _is_deployed(server: str, agent: str) -> bool:
     return False
 
 
-def _converse(server: str, agent: str, session: str | None) -> bool:
+def _converse(server: str, agent: str, session: str | None, labels: dict[str, str]) -> bool:
     session = session or str(uuid4())
     at_terminal = sys.stdin.isatty()
     if at_terminal:
@@ -41,7 +41,11 @@ def _converse(server: str, agent: str, session: str | None) -> bool:
     while (line := terminal.prompt("> " if at_terminal else "")) is not None:
         if line:
             request = AgentStartRequest(
-                name=agent, prompt=line, session_id=session, idempotency_key=str(uuid4())
+                name=agent,
+                prompt=line,
+                session_id=session,
+                labels=labels,
+                idempotency_key=str(uuid4()),
             )
             answered = _exchange(server, request, at_terminal)
             if not answered and not at_terminal:  # a script's later lines depend on this one

@@ -1,7 +1,7 @@
 """How a command talks to a running server."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ def ask(
     kind: type[T],
     method: str,
     *path: str,
-    query: dict[str, str | int] | None = None,
+    query: Mapping[str, str | int | list[str]] | None = None,
     body: object = None,
 ) -> T:
     """One call below /api, with its JSON reply read as `kind`. A refusal is a `TenutoError`."""

@@ -7,14 +7,19 @@ from tenuto.cli import client, inputs, layout, terminal
 from tenuto.cli.client import ask
 from tenuto.model.codec import Json, as_text, iso_time, parse, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, located
+from tenuto.model.labels import as_pairs
+from tenuto.model.labels import parse as parse_labels
 from tenuto.model.pause_wording import if_unanswered, spelled_out
 from tenuto.model.tasks import HUMAN
 
 _NOT_FOR_APPROVAL = ("question", "choice", "message")
 
 
-def inbox(server: str, run: str | None, limit: int, as_json: bool) -> None:
-    query: dict[str, str | int] = {"size": limit}
+def inbox(server: str, run: str | None, limit: int, as_json: bool, label: list[str]) -> None:
+    query: dict[str, str | int | list[str]] = {
+        "size": limit,
+        "label": as_pairs(parse_labels(label)),
+    }
     if run is not None:
         query["executionId"] = client.run_id(server, run)
     page = ask(server, Json, "GET", "inbox", query=query)

@@ -31,6 +31,7 @@ class Job:
     input_file: Path | None
     model: str | None
     mcp_config: Path | None = None
+    labels: dict[str, str] | None = None
 
 
 def run(job: Job, db: str | None, workers: Workers, answer: str | None, public_only: bool) -> bool:
@@ -83,7 +84,7 @@ class _Attended(Tenuto):
         if job.model is not None:
             inputs.use_model(definition, job.model)
         with located(str(job.workflow)):
-            return await self.start(definition, values)
+            return await self.start(definition, values, labels=job.labels)
 
     async def _attend_until_ended(self) -> Json:
         """A workflow may end while a question is open, so neither waits for the other."""

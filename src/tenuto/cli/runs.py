@@ -7,14 +7,22 @@ from tenuto.cli.following import follow, read_run
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json, as_text, iso_time
 from tenuto.model.errors import InvalidError
+from tenuto.model.labels import as_pairs, parse
 from tenuto.model.workflows import LIVE, WorkflowStatus
 
 
 def runs(
-    server: str, statuses: list[str], name: str | None, children: bool, limit: int, as_json: bool
+    server: str,
+    statuses: list[str],
+    name: str | None,
+    children: bool,
+    limit: int,
+    as_json: bool,
+    label: list[str],
 ) -> None:
     query = _query(statuses, name)
-    asked: dict[str, str | int] = {"query": query, "size": limit}
+    asked: dict[str, str | int | list[str]] = {"query": query, "size": limit}
+    asked["label"] = as_pairs(parse(label))
     if not children:
         asked["topLevelOnly"] = "true"
     page = client.ask(server, Json, "GET", "workflow", "search", query=asked)
@@ -25,7 +33,9 @@ def runs(
         headings = "ID", "NAME", "KIND", "STATUS", "STARTED", "TOOK", "NOTE"
         layout.table(headings, [_run_row(run) for run in found])
     else:
-        terminal.say("No run matches" if query else "No runs yet. Make one with `tenuto start`")
+        terminal.say(
+            "No run matches" if query or label else "No runs yet. Make one with `tenuto start`"
+        )
     if page["totalHits"] > len(found):
         terminal.say(f"These are {len(found)} of {page['totalHits']}. For more, raise --limit")
 

@@ -24,6 +24,7 @@ class Order:
     input: Json
     version: int | None
     key: str
+    labels: dict[str, str]
 
 
 def start(server: str, order: Order, wait: bool, as_json: bool) -> bool:
@@ -58,6 +59,7 @@ async def _start_workflow(api: Rest, order: Order) -> str:
         version=order.version,
         input=order.input,
         idempotency_key=whole_characters(order.key),
+        labels=order.labels,
         idempotency_strategy="RETURN_EXISTING" if order.key else "FAIL",
     )
     return (await api.call("POST", "workflow", body=request)).decode(errors="replace")
@@ -71,6 +73,7 @@ async def _start_agent(api: Rest, order: Order) -> str:
         version=order.version,
         prompt=whole_characters(order.prompt or ""),
         idempotency_key=whole_characters(order.key),
+        labels=order.labels,
     )
     started = api.decode(await api.call("POST", "agent", "start", body=request), AgentStarted)
     return started.execution_id

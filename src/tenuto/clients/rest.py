@@ -77,7 +77,7 @@ class Rest:
         self,
         method: str,
         *path: str,
-        query: Mapping[str, str | int] | None = None,
+        query: Mapping[str, str | int | list[str]] | None = None,
         body: object = None,
         headers: Mapping[str, str] | None = None,
         endless: bool = False,
@@ -103,7 +103,7 @@ class Rest:
         self,
         method: str,
         *path: str,
-        query: Mapping[str, str | int] | None = None,
+        query: Mapping[str, str | int | list[str]] | None = None,
         body: object = None,
         headers: Mapping[str, str] | None = None,
     ) -> bytes:

@@ -18,6 +18,7 @@ _OPTIONS = [
         "sessionId",
         {"type": "string", "title": "Session", "description": "Its runs make one conversation"},
     ),
+    field_of("labels", {"type": "object", "description": 'Such as {"customer": "c-7"}'}),
 ]
 
 

@@ -9,6 +9,7 @@ from tenuto.console.page import Page, url
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.errors import ConflictError
+from tenuto.model.labels import parse
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label
 
@@ -19,12 +20,15 @@ _Conversation = Annotated[str, Meta(pattern=r"^/(runs|agents)/[!-~]+\Z")]  # nev
 
 
 @route("GET", needs=Need.READ)
-async def open_pauses(visit: Visit, run: Label = "", start: Count = 0) -> Page:
-    found = await visit.services.inbox.search(run, start, _PAGE_SIZE)
+async def open_pauses(visit: Visit, run: Label = "", start: Count = 0, label: str = "") -> Page:
+    found = await visit.services.inbox.search(
+        run, start, _PAGE_SIZE, parse([label] if label else [])
+    )
     context = {
         "pauses": [(pause, form_for(pause)) for pause in found["pauses"]],
         "total": found["totalHits"],
         "run": run,
+        "label": label,
         "start": start,
         "size": _PAGE_SIZE,
     }
@@ -46,6 +50,7 @@ async def answer(
     alone: bool = False,
     run: Label = "",
     start: Count = 0,
+    label: str = "",
     back: _Conversation = "",
 ) -> web.Response:
     """The query says which page the form was on, to go back to."""
@@ -55,4 +60,6 @@ async def answer(
     # The inbox accepts a repeated answer, but someone else had already settled the pause.
     if "closedAt" in pause or answered["answeredBy"] != visit.actor:
         raise ConflictError(f"Too late: this was already answered by {answered['answeredBy']}")
-    return see_other(back or (url("inbox", id) if alone else url("inbox", run=run, start=start)))
+    return see_other(
+        back or (url("inbox", id) if alone else url("inbox", run=run, label=label, start=start))
+    )

@@ -8,6 +8,7 @@ from tenuto.console.agent_run import agent_run_page
 from tenuto.console.page import Page, url
 from tenuto.console.routing import Routes, Visit
 from tenuto.console.workflow_run import workflow_page
+from tenuto.model.labels import parse
 from tenuto.model.records import Kind
 from tenuto.model.roles import Need
 from tenuto.model.workflows import WorkflowStatus
@@ -26,6 +27,7 @@ async def runs(
     visit: Visit,
     q: str = "",
     name: str = "",
+    label: str = "",
     status: WorkflowStatus | None = None,
     kind: Kind | None = None,
     last: Literal["hour", "day", "week"] | None = None,
@@ -42,10 +44,11 @@ async def runs(
         within_ms=_PERIODS_MS[last] if last else 0,
         until=until,
         with_children=children,
+        labels=parse([label] if label else []),
     )
     start = (page - 1) * PAGE_SIZE
     total, listed = await visit.services.run_list.page(wanted, start, PAGE_SIZE)
-    filters = {"q": q, "name": name, "status": status, "kind": kind, "last": last}
+    filters = {"q": q, "name": name, "status": status, "kind": kind, "last": last, "label": label}
     chosen = filters | {"children": "true" if children else ""}
     is_narrowed = any(filters.values()) or page > 1 or until > 0
     if not total and not is_narrowed and not await _has_any_run(visit):

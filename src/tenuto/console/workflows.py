@@ -18,6 +18,10 @@ route = Routes("/workflows")
 
 _INPUT_REFERENCE = re.compile(r"\$\{workflow\.input\.([\w-]+)")
 _CORRELATION = Field("correlationId", ("correlationId",), "Correlation id", "text")
+_OPTIONS = [
+    _CORRELATION,
+    field_of("labels", {"type": "object", "description": 'Such as {"customer": "c-7"}'}),
+]
 
 
 @route("GET", needs=Need.READ)
@@ -35,7 +39,7 @@ async def one_workflow(visit: Visit, name: Label, version: Count | None = None) 
         "drawing": draw(definition),
         "versions": (await metadata.workflow_versions()).get(name, []),
         "inputs": inputs or [more],
-        "options": [more, _CORRELATION] if inputs else [_CORRELATION],
+        "options": [more, *_OPTIONS] if inputs else _OPTIONS,
     }
     return Page("workflow.html", context)
 
@@ -45,7 +49,7 @@ async def start_workflow(
     visit: Visit, form: Form, name: Label, version: Count | None = None
 ) -> web.Response:
     definition = await visit.services.metadata.workflow(name, version)
-    asked = filled([_CORRELATION], form) | {
+    asked = filled(_OPTIONS, form) | {
         "name": name,
         "version": definition["version"],
         "input": filled(_input_fields(definition), form),

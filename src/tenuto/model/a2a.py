@@ -68,6 +68,7 @@ class Incoming:
     context_id: str = ""
     task_id: str = ""
     files: tuple[str, ...] = ()  # addresses and data: URIs
+    labels: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,10 @@ class Context(Protocol):
         """What the run was started with as `state`. No model sees it, and changes are not kept."""
 
     @property
+    def labels(self) -> dict[str, str]:
+        """The run's labels. No model sees them, and changes are not kept."""
+
+    @property
     def session(self) -> str:
         """The run's conversation. Empty if it has none."""
 
@@ -70,12 +74,17 @@ class TaskContext:
     state: Json = field(default_factory=dict)
     session: str = ""
     run_id: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
 
     def of(self, task: Task) -> Self:
         """With what the task says of its run."""
         state = to_builtins(task.state or {})  # a copy, which a function may change
         return replace(
-            self, state=state, session=task.session_id or "", run_id=task.workflow_instance_id
+            self,
+            state=state,
+            session=task.session_id or "",
+            run_id=task.workflow_instance_id,
+            labels=dict(task.labels or {}),
         )
 
     def secret(self, name: str) -> str | None:

@@ -101,6 +101,7 @@ class Task(msgspec.Struct, rename="camel", gc=False):
     # Ours, and only for whoever does the task.
     session_id: str | msgspec.UnsetType = msgspec.UNSET
     state: Json | msgspec.UnsetType = msgspec.UNSET
+    labels: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def identity(self) -> str:

@@ -16,6 +16,7 @@ from tenuto.model.agent_client import AgentClient, AgentStartRequest, SearchResu
 from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import ConflictError, InvalidError
+from tenuto.model.labels import as_pairs, checked
 from tenuto.model.limits import DRAIN_SECONDS, MAX_REASON_CHARS
 from tenuto.model.wire import convert
 from tenuto.model.workflows import StartWorkflowRequest
@@ -174,10 +175,16 @@ class Tenuto:
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> Run[Output]: ...
     @overload
     async def start(
-        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+        self,
+        workflow: Json | str,
+        input: Json | None = None,
+        *,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> str: ...
     async def start(
         self,
@@ -188,21 +195,24 @@ class Tenuto:
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> Run[Any] | str:
         """Start an agent on a prompt and give its `Run`, or a workflow and give its id.
 
         Runs with one `session` are one conversation. Functions see `state`, and no model does.
         A second start with one `idempotency_key` finds the first one's run.
+        All that the run starts inherits its `labels`.
         """
         connection = self._connection
         # With a key, a start can be sent again when its reply is lost.
         key = idempotency_key or (str(uuid4()) if connection.patience else "")
+        given = checked(dict(labels or {}))
         if not isinstance(workflow, Agent):
             if session or state is not None or media:
                 raise InvalidError(
                     "`session`, `state` and `media` are for an Agent, not a workflow"
                 )
-            return await self._start_workflow(workflow, input, key)
+            return await self._start_workflow(workflow, input, key, given)
         if not isinstance(input, str):
             raise InvalidError(f"An agent's prompt must be text, not {type(input).__name__}")
         fields = {
@@ -211,6 +221,7 @@ class Tenuto:
             "sessionId": session,
             "state": dict(state or {}),
             "media": media,
+            "labels": given,
             "idempotencyKey": key,
         }
         body = convert(from_python(fields), AgentStartRequest)
@@ -221,11 +232,13 @@ class Tenuto:
             connection, msgspec.json.decode(reply)["executionId"], workflow.parse, self._serve
         )
 
-    async def _start_workflow(self, workflow: Json | str, input: object, key: str) -> str:
+    async def _start_workflow(
+        self, workflow: Json | str, input: object, key: str, labels: dict[str, str]
+    ) -> str:
         fields = {"name" if isinstance(workflow, str) else "workflowDef": workflow, "input": input}
         if key:
             fields |= {"idempotencyKey": key, "idempotencyStrategy": "RETURN_EXISTING"}
-        body = convert(from_python(fields), StartWorkflowRequest)
+        body = convert(from_python(fields | {"labels": labels}), StartWorkflowRequest)
         return (await self._connection.call("POST", "workflow", body=body)).decode()
 
     @overload
@@ -239,10 +252,16 @@ class Tenuto:
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> Output: ...
     @overload
     async def run(
-        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+        self,
+        workflow: Json | str,
+        input: Json | None = None,
+        *,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> Json: ...
     async def run(self, workflow: Any, input: Any = None, **options: Any) -> Any:
         """`start`, then an agent's `result` or a workflow's `wait`."""
@@ -279,9 +298,16 @@ class Tenuto:
         query = {"reason": from_python(reason)[:MAX_REASON_CHARS]}
         await self._connection.call("DELETE", "workflow", id, query=query, repeatable=False)
 
-    async def inbox(self, run_id: str = "", *, start: int = 0, size: int = 100) -> list[Pause]:
+    async def inbox(
+        self,
+        run_id: str = "",
+        *,
+        start: int = 0,
+        size: int = 100,
+        labels: Mapping[str, str] | None = None,
+    ) -> list[Pause]:
         """The open pauses of all runs, the oldest run's first, or of one run and its children."""
-        return await open_pauses(self._connection, run_id, start, size)
+        return await open_pauses(self._connection, run_id, start, size, label=_label_filter(labels))
 
     async def pause(self, id: str) -> Pause:
         """The pause with this id, as a form or a webhook sends it back."""
@@ -298,13 +324,16 @@ class Tenuto:
         status: str = "",
         session: str = "",
         text: str = "",
+        labels: Mapping[str, str] | None = None,
         start: int = 0,
         size: int = 20,
     ) -> SearchResult:
         """Agents' runs, the newest first."""
         query = _of_agent(agent) | {"status": status, "sessionId": session, "freeText": text}
         found = await self._connection.read(
-            "agent", "executions", query=query | {"start": start, "size": size}
+            "agent",
+            "executions",
+            query=query | {"start": start, "size": size, "label": _label_filter(labels)},
         )
         return SearchResult(found["totalHits"], found["results"])
 
@@ -364,6 +393,10 @@ def _checked(agent: object) -> Declared:
 
 def _of_agent(agent: Agent[Any] | str) -> dict[str, str | int]:
     return {"agentName": agent if isinstance(agent, str) else agent.name}
+
+
+def _label_filter(labels: Mapping[str, str] | None) -> list[str]:
+    return as_pairs(checked(dict(labels or {})))
 
 
 def _object(value: object) -> Json:

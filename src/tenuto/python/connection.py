@@ -18,7 +18,7 @@ from tenuto.model.errors import ConflictError, UnavailableError
 from tenuto.model.workflows import LIVE
 from tenuto.remote.outage import Outage
 
-Query = Mapping[str, str | int]
+Query = Mapping[str, str | int | list[str]]
 
 _FIRST_WAIT_MILLISECONDS = 250
 _LONGEST_WAIT_MILLISECONDS = {"end": 5000, "pause": 1000}  # a child's pause ends no wait

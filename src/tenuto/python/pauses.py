@@ -95,8 +95,14 @@ def _verdict(given: bool | str | Mapping[str, Any]) -> Json:
 
 
 async def open_pauses(
-    connection: Connection, run_id: str, start: int, size: int, waiting: bool = False
+    connection: Connection,
+    run_id: str,
+    start: int,
+    size: int,
+    waiting: bool = False,
+    label: list[str] | None = None,
 ) -> list[Pause]:
-    query: dict[str, str | int] = {"executionId": run_id, "start": start, "size": size}
+    query: dict[str, str | int | list[str]] = {"executionId": run_id, "start": start, "size": size}
+    query["label"] = label or []
     page = await connection.read("inbox", query=query, waiting=waiting)
     return [Pause._of(connection, view) for view in page["pauses"]]

@@ -176,10 +176,16 @@ class SyncTenuto:
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> SyncRun[T]: ...
     @overload
     def start(
-        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+        self,
+        workflow: Json | str,
+        input: Json | None = None,
+        *,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> str: ...
     def start(self, workflow: Any, input: Any = None, **options: Any) -> Any:
         started = self._loop.call(lambda: self._inner.start(workflow, input, **options))
@@ -196,10 +202,16 @@ class SyncTenuto:
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> T: ...
     @overload
     def run(
-        self, workflow: Json | str, input: Json | None = None, *, idempotency_key: str = ""
+        self,
+        workflow: Json | str,
+        input: Json | None = None,
+        *,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
     ) -> Json: ...
     def run(self, workflow: Any, input: Any = None, **options: Any) -> Any:
         return self._loop.call(lambda: self._inner.run(workflow, input, **options))
@@ -207,8 +219,15 @@ class SyncTenuto:
     def attach(self, agent: Agent[T], id: str) -> SyncRun[T]:
         return SyncRun(self._loop, self._loop.call(lambda: self._inner.attach(agent, id)))
 
-    def inbox(self, run_id: str = "", *, start: int = 0, size: int = 100) -> list[SyncPause]:
-        pauses = self._loop.call(self._inner.inbox, run_id, start=start, size=size)
+    def inbox(
+        self,
+        run_id: str = "",
+        *,
+        start: int = 0,
+        size: int = 100,
+        labels: Mapping[str, str] | None = None,
+    ) -> list[SyncPause]:
+        pauses = self._loop.call(self._inner.inbox, run_id, start=start, size=size, labels=labels)
         return [SyncPause(self._loop, pause) for pause in pauses]
 
     def pause(self, id: str) -> SyncPause:

@@ -20,11 +20,13 @@ class Inbox:
         self._engine = engine
         self._store = engine.store
 
-    async def search(self, execution_id: str, start: int, size: int) -> Json:
+    async def search(
+        self, execution_id: str, start: int, size: int, labels: dict[str, str] | None = None
+    ) -> Json:
         among = await stored.family(self._store, execution_id) if execution_id else None
         if execution_id and not among:
             raise NotFoundError(f"No such execution: {execution_id}")
-        total, page = await stored.still_open(self._store, among, start, size)
+        total, page = await stored.still_open(self._store, among, start, size, labels or {})
         return {"pauses": await self._show(page), "totalHits": total}
 
     async def read(self, pause_id: str) -> Json:

@@ -1,7 +1,7 @@
 """Runs as people look through them: the newest first, each with its cost and whether it waits."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tenuto.engine.engine import Engine
 from tenuto.model.errors import NotFoundError
@@ -24,6 +24,7 @@ class RunFilter:
     within_ms: int = 0
     until: int = 0
     with_children: bool = False
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +42,9 @@ class RunList:
 
     async def page(self, wanted: RunFilter, start: int, size: int) -> tuple[int, list[ListedRun]]:
         """How many runs match, and some of them."""
-        query = Query(self._clauses(wanted), wanted.text, start=start, size=size)
+        query = Query(
+            self._clauses(wanted), wanted.text, start=start, size=size, labels=wanted.labels
+        )
         total, found = await self._store.finder.executions(query)
         runs = [rows.execution for rows in found]
         waiting = await pauses.waiting_runs(self._store, [run.id for run in runs if not run.ended])

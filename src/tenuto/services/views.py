@@ -39,6 +39,7 @@ def workflow_view(run: Run, include_tasks: bool = True) -> Json:
         "endTime": execution.ended,
         "createdBy": execution.created_by or None,
         "correlationId": execution.correlation_id or None,
+        "labels": execution.labels or None,
         "priority": execution.priority,
         "parentWorkflowId": execution.parent_id or None,
         "parentWorkflowTaskId": execution.parent_task_id or None,

@@ -74,6 +74,7 @@ class Search:
     top_level_only: bool = False
     any_id: str = ""  # its own id, its session's or, without an agent's name, its correlation id
     in_prompt: str = ""  # a run matches `any_id` too if its prompt contains this
+    labels: Sequence[tuple[str, str]] = ()  # a run must have them all
 
 
 class Peers(Protocol):

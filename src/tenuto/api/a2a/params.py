@@ -12,6 +12,7 @@ from tenuto.model import a2a
 from tenuto.model.a2a import MEDIA_TYPES, Code, RpcError, State
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError
+from tenuto.model.labels import Labels
 from tenuto.model.media import may_be_readable
 from tenuto.model.wire import Count, Label, Wire
 
@@ -50,12 +51,17 @@ class Part(Wire):
     media_type: str = ""
 
 
+class Metadata(Wire):
+    labels: Labels = {}
+
+
 class Message(Wire):
     message_id: Label
     role: str | int
     parts: Annotated[list[Part], Meta(min_length=1)]
     context_id: Label = ""
     task_id: Label = ""
+    metadata: Metadata | None = None
 
 
 class Configuration(Wire):
@@ -123,8 +129,9 @@ def incoming(message: Message, version: Version) -> a2a.Incoming:
             files.append(_source_of(file, where))
         data |= part.data or {}
     text = "\n".join(part.text for part in message.parts if part.text is not None)
+    labels = tuple(message.metadata.labels.items()) if message.metadata else ()
     return a2a.Incoming(
-        message.message_id, text, data, message.context_id, message.task_id, tuple(files)
+        message.message_id, text, data, message.context_id, message.task_id, tuple(files), labels
     )
 
 

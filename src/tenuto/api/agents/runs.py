@@ -1,5 +1,6 @@
 """/api/agent: AgentClient over HTTP."""
 
+from collections.abc import Sequence
 from typing import Literal
 from urllib.parse import unquote
 
@@ -85,9 +86,10 @@ async def search(
     agent_name: str = "",
     session_id: str = "",
     classifier: Literal["agent", ""] = "",
+    label: Sequence[str] = (),
 ) -> agent_client.SearchResult:
     query = agent_client.AgentSearch(
-        start, size, sort, free_text, status, agent_name, session_id, classifier
+        start, size, sort, free_text, status, agent_name, session_id, classifier, list(label)
     )
     return await _agents(call).search(query)
 

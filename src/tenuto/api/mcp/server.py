@@ -16,6 +16,7 @@ from msgspec import Meta
 from tenuto.api.mcp.forms import form_for, response_in
 from tenuto.model.codec import Json, as_text, storable, whole_characters
 from tenuto.model.errors import ConflictError, ForbiddenError, InvalidError, TenutoError
+from tenuto.model.labels import checked
 from tenuto.model.wire import Label, Wire, convert
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.services.mcp.runs import CallerRuns, Standing
@@ -106,7 +107,9 @@ class _Call:
         tool = (await self._runs.tools()).get(self._params.name)
         if tool is None:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {self._params.name}")
-        return await self._runs.start(tool, self._params.arguments or {})
+        # Not among the arguments, which the caller's model writes.
+        labels = checked((self._params.meta or {}).get("tenuto/labels", {}))
+        return await self._runs.start(tool, self._params.arguments or {}, labels)
 
     async def _take_answers(self, run: Standing) -> None:
         self._run_id = run.id

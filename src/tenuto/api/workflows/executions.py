@@ -1,5 +1,6 @@
 """/api/workflow: executions."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -8,6 +9,7 @@ from tenuto.api.routing import Call, Routes
 from tenuto.model.agent_client import KEY_HEADER
 from tenuto.model.causes import Explanation
 from tenuto.model.codec import Json
+from tenuto.model.labels import parse
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label
 from tenuto.model.workflows import Priority, StartWorkflowRequest
@@ -28,8 +30,11 @@ async def start_by_name(
     version: Count | None = None,
     correlation_id: Label = "",
     priority: Priority = 0,
+    label: Sequence[str] = (),
 ) -> str:
-    request = StartWorkflowRequest(name, version, body, correlation_id, priority)
+    request = StartWorkflowRequest(
+        name, version, body, correlation_id, priority, labels=parse(label)
+    )
     return await call.services.workflows.start(request)
 
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from tenuto.api.routing import Call, Routes
 from tenuto.model.codec import Json
+from tenuto.model.labels import parse
 from tenuto.model.roles import Need
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.wire import Count, Label
@@ -35,26 +36,32 @@ async def complete_id(call: Call, prefix: Label) -> Json:
 @route("GET", "/workflow/search", needs=Need.READ)
 @route("GET", "/workflow/search-v2", needs=Need.READ)
 async def search_workflows(
-    call: Call, criteria: Criteria, classifier: str = "", top_level_only: bool = False
+    call: Call,
+    criteria: Criteria,
+    classifier: str = "",
+    top_level_only: bool = False,
+    label: Sequence[str] = (),
 ) -> Json:
     """Summaries, or from `search-v2` whole workflows without their tasks."""
     return await call.services.searches.workflows(
-        _request(call, criteria), classifier, top_level_only
+        _request(call, criteria, label), classifier, top_level_only
     )
 
 
 @route("GET", "/workflow/search-by-tasks", needs=Need.READ)
 @route("GET", "/workflow/search-by-tasks-v2", needs=Need.READ)
-async def search_workflows_by_tasks(call: Call, criteria: Criteria) -> Json:
+async def search_workflows_by_tasks(
+    call: Call, criteria: Criteria, label: Sequence[str] = ()
+) -> Json:
     """The workflows that have a task which matches."""
-    return await call.services.searches.workflows_by_tasks(_request(call, criteria))
+    return await call.services.searches.workflows_by_tasks(_request(call, criteria, label))
 
 
 @route("GET", "/tasks/search", needs=Need.READ)
 @route("GET", "/tasks/search-v2", needs=Need.READ)
-async def search_tasks(call: Call, criteria: Criteria) -> Json:
+async def search_tasks(call: Call, criteria: Criteria, label: Sequence[str] = ()) -> Json:
     """Summaries, or from `search-v2` whole tasks."""
-    return await call.services.searches.tasks(_request(call, criteria))
+    return await call.services.searches.tasks(_request(call, criteria, label))
 
 
 @route("GET", "/workflow/running/{name}", needs=Need.READ)
@@ -99,6 +106,8 @@ async def tasks_of_workflow(
     return await call.services.searches.tasks_of(id, status, start, count)
 
 
-def _request(call: Call, given: Criteria) -> SearchRequest:
+def _request(call: Call, given: Criteria, label: Sequence[str]) -> SearchRequest:
     whole = call.request.path.endswith("-v2")
-    return SearchRequest(given.query, given.free_text, given.sort, given.start, given.size, whole)
+    return SearchRequest(
+        given.query, given.free_text, given.sort, given.start, given.size, whole, parse(label)
+    )

@@ -9,6 +9,7 @@ from tenuto.cli.commands.shared import (
     LOCAL_SERVER,
     WORKERS_HELP,
     AsJson,
+    LabelPairs,
     McpConfig,
     PublicEgressOnly,
     Server,
@@ -63,6 +64,7 @@ def run(
     ] = None,
     input: _Inputs = None,
     input_file: _InputFile = None,
+    label: LabelPairs = None,
     workers: Annotated[list[str] | None, Option(metavar="MODULE", help=WORKERS_HELP)] = None,
     model: Annotated[
         str | None, Option(metavar="PROVIDER/NAME", help="The model for every agent.")
@@ -78,8 +80,9 @@ def run(
 ) -> None:
     """Run one workflow: its steps on stderr, its output on stdout."""
     from tenuto.cli.run import Job, run
+    from tenuto.model.labels import parse
 
-    job = Job(workflow, agent or [], input or [], input_file, model, mcp_config)
+    job = Job(workflow, agent or [], input or [], input_file, model, mcp_config, parse(label or []))
     raise Exit(0 if run(job, db, workers or [], answer, public_egress_only) else 1)
 
 
@@ -97,6 +100,7 @@ def start(
     prompt: Annotated[str | None, Argument(metavar="PROMPT", help="What to ask an agent.")] = None,
     input: _Inputs = None,
     input_file: _InputFile = None,
+    label: LabelPairs = None,
     version: Annotated[int | None, Option(min=0, metavar="N", help="If not the latest.")] = None,
     key: Annotated[
         str, Option(metavar="TEXT", help="A second start with this key finds the first run.")
@@ -108,6 +112,9 @@ def start(
     """Start a workflow or an agent on a server."""
     from tenuto.cli.inputs import workflow_input
     from tenuto.cli.start import Order, start
+    from tenuto.model.labels import parse
 
-    order = Order(name, prompt, workflow_input(input or [], input_file), version, key)
+    order = Order(
+        name, prompt, workflow_input(input or [], input_file), version, key, parse(label or [])
+    )
     raise Exit(0 if start(server, order, wait, as_json) else 1)

@@ -34,6 +34,9 @@ Drain = Annotated[
         help="How long a stop waits for calls in flight. A second signal stops at once.",
     ),
 ]
+LabelPairs = Annotated[
+    list[str] | None, Option("--label", metavar="NAME=VALUE", help="A label. May be repeated.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
 
 

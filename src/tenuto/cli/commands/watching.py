@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from tenuto.cli.commands.shared import LOCAL_SERVER, AsJson, Server
+from tenuto.cli.commands.shared import LOCAL_SERVER, AsJson, LabelPairs, Server
 
 commands = Typer()
 
@@ -23,6 +23,7 @@ def runs(
         Option("--name", metavar="NAME", help="A workflow or an agent; * stands for any text."),
     ] = None,
     children: Annotated[bool, Option("--children", help="List child runs too.")] = False,
+    label: LabelPairs = None,
     limit: _Limit = 20,
     server: Server = LOCAL_SERVER,
     as_json: AsJson = False,
@@ -30,7 +31,7 @@ def runs(
     """List runs, the newest first."""
     from tenuto.cli.runs import runs
 
-    runs(server, status or [], name, children, limit, as_json)
+    runs(server, status or [], name, children, limit, as_json, label or [])
 
 
 @commands.command()
@@ -51,6 +52,7 @@ def show(
 @commands.command()
 def inbox(
     run: Annotated[str | None, Argument(metavar="[RUN]", help="Keep to this run.")] = None,
+    label: LabelPairs = None,
     limit: _Limit = 100,
     server: Server = LOCAL_SERVER,
     as_json: AsJson = False,
@@ -58,7 +60,7 @@ def inbox(
     """List what waits for a person."""
     from tenuto.cli.inbox import inbox
 
-    inbox(server, run, limit, as_json)
+    inbox(server, run, limit, as_json, label or [])
 
 
 @commands.command()
@@ -119,9 +121,11 @@ def chat(
     session: Annotated[
         str | None, Option(metavar="ID", help="A conversation to begin or to carry on.")
     ] = None,
+    label: LabelPairs = None,
     server: Server = LOCAL_SERVER,
 ) -> None:
     """Talk to an agent, and approve its calls as they come."""
     from tenuto.cli.chat import chat
+    from tenuto.model.labels import parse
 
-    raise Exit(0 if chat(server, agent, session) else 1)
+    raise Exit(0 if chat(server, agent, session, parse(label or [])) else 1)

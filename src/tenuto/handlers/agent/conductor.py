@@ -20,6 +20,7 @@ from tenuto.model.agent_client import AgentClient, AgentStartRequest, Owner, run
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, located
 from tenuto.model.handlers import Context
+from tenuto.model.labels import inherited
 from tenuto.model.skill_md import name_in
 from tenuto.model.skills import SKILL
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
@@ -64,11 +65,13 @@ class ConductorAgentDelegate:
         if Results.EXECUTION_ID not in saved:
             if request.response is not None and not request.execution_id:
                 raise InvalidError("AGENT takes 'response' only with 'executionId'")
-            if request.execution_id and (request.budget or request.state):
-                given = "budget" if request.budget else "state"
+            if request.execution_id and (request.budget or request.state or request.labels):
+                given = "budget" if request.budget else "state" if request.state else "labels"
                 raise InvalidError(f"AGENT takes no '{given}' on a resume: the run keeps its own")
             if not request.execution_id:
                 _require_prompt(request)
+                # The agent may run on another server, which cannot look the workflow up.
+                request.labels = inherited(task.labels or {}, request.labels)
             begin = self._resume if request.execution_id else self._start
             try:
                 saved = await begin(request, _key(context), _owner(task))

@@ -43,7 +43,7 @@ def depth_below(parent: Execution) -> int:
 def link(child: Execution, parent: Execution, task_id: str) -> None:
     child.parent_id, child.parent_task_id = parent.id, task_id
     child.depth = parent.depth + 1
-    child.caller_state = parent.caller_state
+    child.caller_state, child.labels = parent.caller_state, parent.labels
     inherit_budgets(child, parent)
     if parent.kind is Kind.AGENT or parent.root_id != parent.id:
         child.root_id = parent.root_id  # everything that an agent starts is in its tree

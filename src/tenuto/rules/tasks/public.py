@@ -53,3 +53,4 @@ def tell_caller(run: Run, view: Task) -> None:
     """Add what only the task's function or worker is told of whom the run is for."""
     view.session_id = run.execution.session_id or UNSET
     view.state = run.execution.caller_state or UNSET
+    view.labels = run.execution.labels or UNSET

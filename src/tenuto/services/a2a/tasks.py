@@ -9,6 +9,7 @@ from tenuto.model.a2a import Code, Incoming, RpcError, State, TaskPage, TaskQuer
 from tenuto.model.agent_client import AgentStartRequest
 from tenuto.model.codec import Json, within_limits
 from tenuto.model.errors import ConflictError, InvalidError, NotFoundError, UnavailableError
+from tenuto.model.labels import has_all
 from tenuto.model.records import AwaitedMessage, Choice, Kind, Question
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import TaskResult, TaskStatus
@@ -88,6 +89,7 @@ class ServedTasks:
                     correlation_id=context_id,
                     idempotency_key=key,
                     idempotency_strategy="RETURN_EXISTING",
+                    labels=dict(message.labels),
                 )
             )
         if not (message.text.strip() or message.data or message.files):
@@ -98,6 +100,7 @@ class ServedTasks:
             context=message.data,
             media=list(message.files),
             session_id=context_id,
+            labels=dict(message.labels),
             idempotency_key=key,
         )
         return (await Agents(self._engine, self._actor).start(request)).execution_id
@@ -121,6 +124,8 @@ class ServedTasks:
 
 def _answer(run: Run, message: Incoming, actor: str, caller: Key | None) -> None:
     key, context_id = views.KEY_PREFIX + message.id, views.context_of(run.execution)
+    if not has_all(run.execution.labels, dict(message.labels)):
+        raise InvalidError(f"The labels of task {run.id} cannot be changed")
     if message.context_id not in ("", context_id):
         raise InvalidError(f"Task {run.id} is not in the context '{message.context_id}'")
     if key == views.start_key(run.execution) or any(

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,6 +21,7 @@ from tenuto.model.agent_client import (
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.graphs import GRAPH
+from tenuto.model.labels import inherited
 from tenuto.model.passthrough import PASSTHROUGH
 from tenuto.model.plans import PLAN_EXECUTE
 from tenuto.model.records import Kind, Rows
@@ -68,6 +68,8 @@ class Agents:
             raise InvalidError("`agentConfig` is required")
         if request.state:
             raise InvalidError("A deploy takes no `state`: give it to each start")
+        if request.labels:
+            raise InvalidError("A deploy takes no `labels`: give them to each start")
         if request.budget:
             raise InvalidError("A deploy takes no `budget`: put it in the agent's config")
         agent, warnings = _compile(request)
@@ -95,6 +97,8 @@ class Agents:
         if owner:
             with suppress(NotFoundError):  # the workflow runs on another server
                 starter = await self._engine.read(owner.workflow_id, lambda r: replace(r.execution))
+        if starter:
+            request = replace(request, labels=inherited(starter.labels, request.labels))
 
         def rows() -> Rows:
             first = start.first_rows(execution_id, agent, pinned.hash, request, owner, now)
@@ -157,7 +161,15 @@ class Agents:
             await engine.apply(execution_id, lambda run: terminate(as_agent(run), reason, actor))
             return
         pinned = inline(start.NOBODY)
-        rows = partial(start.tombstone, execution_id, pinned.hash, reason, engine.store.now())
+        labels: dict[str, str] = {}
+        with suppress(NotFoundError):  # the workflow runs on another server
+            labels = await engine.read(owner.workflow_id, lambda run: run.execution.labels)
+
+        def rows() -> Rows:
+            first = start.tombstone(execution_id, pinned.hash, reason, engine.store.now())
+            first.execution.labels = labels
+            return first
+
         if not start.derives_from_key(execution_id) or not await engine.create(
             execution_id, pinned, rows
         ):

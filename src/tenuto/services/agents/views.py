@@ -118,6 +118,7 @@ def summary_view(rows: Rows) -> Json:
         "updateTime": iso_time(execution.updated),
         "endTime": iso_time(execution.ended) if execution.ended else None,
         "executionTime": max(execution.ended - execution.created, 0),
+        "labels": execution.labels or None,
         "input": as_text(rows.input),
         "output": as_text(execution.output),
     })  # fmt: skip

@@ -50,7 +50,9 @@ class WorkerReports:
             subagent = replace(subagent, input=await self._masked(parent_id, subagent.input))
         id, pinned = engine.node.new_id(), inline(reports.recorder(subagent))
         root_id = await engine.read(parent_id, _root_of) if parent_id else id
-        rows = partial(reports.record_rows, id, subagent, pinned.hash, root_id, engine.store.now())
+        labels = await engine.read(parent_id, lambda run: run.execution.labels) if parent_id else {}
+        now = engine.store.now()
+        rows = partial(reports.record_rows, id, subagent, pinned.hash, root_id, now, labels)
         await engine.create(id, pinned, rows)
         return id
 

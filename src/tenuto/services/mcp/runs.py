@@ -53,17 +53,22 @@ class CallerRuns:
     async def tools(self) -> dict[str, Served]:
         return await served(self._engine.catalog, with_agents=self._with_agents)
 
-    async def start(self, tool: Served, arguments: Json) -> str:
+    async def start(self, tool: Served, arguments: Json, labels: dict[str, str]) -> str:
         given = within_limits(storable(arguments))
         if problem := schema_for(tool.schema).problem(given):
             raise InvalidError(f"The arguments do not fit the tool's schema: {problem}")
         inputs = {name: value for name, value in given.items() if name != RUN_KEY}
         # The inputs count too: a model that reuses a key must not get another job's result.
-        job = msgspec.json.encode([given.get(RUN_KEY) or str(uuid4()), inputs], order="sorted")
+        parts = [given.get(RUN_KEY) or str(uuid4()), inputs, *([labels] if labels else [])]
+        job = msgspec.json.encode(parts, order="sorted")
         key = self._prefix + sha256(job).hexdigest()[:32]
         if tool.kind is Kind.AGENT:
             request = AgentStartRequest(
-                name=tool.name, version=tool.version, prompt=inputs["prompt"], idempotency_key=key
+                name=tool.name,
+                version=tool.version,
+                prompt=inputs["prompt"],
+                labels=labels,
+                idempotency_key=key,
             )
             return (await Agents(self._engine, self._actor).start(request)).execution_id
         return await self._workflows.start(
@@ -71,6 +76,7 @@ class CallerRuns:
                 name=tool.name,
                 version=tool.version,
                 input=inputs,
+                labels=labels,
                 idempotency_key=key,
                 idempotency_strategy="RETURN_EXISTING",
             )

@@ -114,4 +114,5 @@ def _for_an_agent(request: StartWorkflowRequest) -> AgentStartRequest:
         prompt=prompt,
         context=context,
         idempotency_key=request.idempotency_key,
+        labels=request.labels,
     )

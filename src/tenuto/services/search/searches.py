@@ -11,6 +11,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.agent_client import AgentSearch, SearchResult
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.labels import parse
 from tenuto.model.records import Kind
 from tenuto.model.tasks import Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -33,6 +34,7 @@ class SearchRequest:
     start: int
     size: int
     whole: bool  # Workflows or Tasks, in place of their summaries
+    labels: dict[str, str]
 
 
 class Searches:
@@ -114,6 +116,7 @@ def _query(request: SearchRequest, fields: grammar.Fields, sortable: grammar.Fie
         order=grammar.parse_sort(request.sort, sortable),
         start=request.start,
         size=request.size,
+        labels=request.labels,
     )
 
 
@@ -151,6 +154,7 @@ async def search(store: Store, query: AgentSearch) -> SearchResult:
             statuses=statuses,
             session_id=query.session_id,
             top_level_only=not (query.agent_name or query.classifier),
+            labels=list(parse(query.label).items()),
             any_id=text,
             # The SDK finds a conversation by agent name and free text, and trusts the newest hit.
             # A partial match there would hand one user another's history.

@@ -16,6 +16,7 @@ def workflow_summary(rows: Rows) -> Json:
         "status": execution.status.value,
         "classifier": execution.kind.value,
         "correlationId": execution.correlation_id or None,
+        "labels": execution.labels or None,
         "parentWorkflowId": execution.parent_id or None,
         "createdBy": execution.created_by or None,
         "priority": execution.priority,

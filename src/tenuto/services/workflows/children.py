@@ -10,6 +10,7 @@ from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, TenutoError, UnavailableError, located
 from tenuto.model.handlers import Context
+from tenuto.model.labels import inherited
 from tenuto.model.records import Execution, Kind, Rows
 from tenuto.model.tasks import RETRIABLE, Task, TaskResult, TaskStatus
 from tenuto.model.wire import Count, Label, Wire, convert
@@ -78,6 +79,7 @@ class SubWorkflow:
             run = rows.execution
             run.status, run.reason, run.ended = WorkflowStatus.TERMINATED, reason, now
             run.parent_id, run.parent_task_id = task.workflow_instance_id, task.task_id
+            run.labels = task.labels or {}
             return rows
 
         def stop(run: Run) -> None:
@@ -154,6 +156,7 @@ class StartWorkflow:
         starter, _ = await self._engine.read(task.workflow_instance_id, partial(_origin, task))
         request.correlation_id = request.correlation_id or starter.correlation_id
         request.task_to_domain = request.task_to_domain or starter.task_to_domain
+        request.labels = inherited(starter.labels, request.labels)
         launch = (await prepare(self._engine, request)).under_budgets_of(starter)
         if request.idempotency_key:
             return await Workflows(self._engine).start_once(launch, request, child_id(task))

@@ -52,6 +52,7 @@ def _request(run: Run) -> tuple[StartWorkflowRequest, int, Execution]:
         _input(run),
         execution.correlation_id,
         task_to_domain=execution.task_to_domain,
+        labels=execution.labels,
     )
     return request, depth_below(execution), replace(execution)
 
@@ -66,6 +67,7 @@ def _input(run: Run) -> Json:
     # A chain of failures would otherwise double in size at each link.
     own_input = {key: value for key, value in run.input.items() if key != "failedWorkflow"}
     view = workflow_view(run) | {"input": own_input}
+    view.pop("labels", None)  # an input may be shown to a model
     try:
         return within_limits(given | {"failedWorkflow": from_python(view)})
     except InvalidError:

@@ -117,7 +117,7 @@ async def _agent(engine: Engine, request: StartWorkflowRequest, which: Json) -> 
         run = first.execution
         run.correlation_id, run.start_key = request.correlation_id, request.idempotency_key
         run.priority, run.created_by = request.priority, request.created_by
-        run.task_to_domain = request.task_to_domain
+        run.task_to_domain, run.labels = request.task_to_domain, request.labels
         return first
 
     return Launch(engine, agent.config.name, pinned, rows, bool(asked.session_id), asked.media)

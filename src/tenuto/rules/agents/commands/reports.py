@@ -64,9 +64,14 @@ def recorder(subagent: passthrough.Subagent) -> Agent:
 
 
 def record_rows(
-    id: str, subagent: passthrough.Subagent, definition_hash: str, root_id: str, now: int
+    id: str,
+    subagent: passthrough.Subagent,
+    definition_hash: str,
+    root_id: str,
+    now: int,
+    labels: dict[str, str],
 ) -> Rows:
-    request = AgentStartRequest(prompt=as_text(subagent.input))
+    request = AgentStartRequest(prompt=as_text(subagent.input), labels=labels)
     rows = first_rows(id, recorder(subagent), definition_hash, request, None, now)
     rows.execution.parent_id, rows.execution.root_id = subagent.parent_workflow_id, root_id
     return rows
