@@ -50,8 +50,11 @@ DELETE_FILES = """
 
 DELETE_SESSION_TURNS = """
     DELETE FROM exchanges WHERE session_id = $1 AND $2 IN ('', agent) RETURNING run_id"""
+SESSIONS_OF_TURNS = "SELECT DISTINCT session_id FROM exchanges WHERE number {}"
+DELETE_TURNS = "DELETE FROM exchanges WHERE number {} RETURNING run_id"
 # A cached run holds its conversation. A new revision makes every node load it again.
 INVALIDATE = "UPDATE executions SET revision = revision + 1 WHERE session_id = $1 RETURNING id"
+INVALIDATE_ALL = "UPDATE executions SET revision = revision + 1 WHERE session_id {} RETURNING id"
 
 
 class Candidate(NamedTuple):

@@ -51,6 +51,14 @@ async def remove_conversation(pool: Pool, session_id: str, agent: str) -> list[s
         return [row[0] for row in await db.fetch(removal.INVALIDATE, session_id)]
 
 
+async def remove_turns(pool: Pool, numbers: Sequence[int]) -> list[str]:
+    async with pool.connection() as db, db.transaction():
+        sessions = await _with_list(db, removal.SESSIONS_OF_TURNS, numbers)
+        await db.execute(_LOCK_RUNS.format("session_id = ANY($1)"), sessions)
+        await _remove_files(db, await _with_list(db, removal.DELETE_TURNS, numbers))
+        return await _with_list(db, removal.INVALIDATE_ALL, sessions)
+
+
 async def _remove_files(db: Connection, run_ids: list[str]) -> None:
     await db.execute(_LOCK_FILES, run_ids)
     await _with_list(db, removal.DELETE_FILES, await _with_list(db, removal.DELETE_USES, run_ids))

@@ -35,5 +35,12 @@ def remove_conversation(db: sqlite3.Connection, session_id: str, agent: str) -> 
     return [id for (id,) in db.execute(for_sqlite(removal.INVALIDATE), (session_id,))]
 
 
+def remove_turns(db: sqlite3.Connection, numbers: Sequence[int]) -> list[str]:
+    sessions = _with_list(db, removal.SESSIONS_OF_TURNS, numbers)
+    run_ids = _with_list(db, removal.DELETE_TURNS, numbers)
+    _with_list(db, removal.DELETE_FILES, _with_list(db, removal.DELETE_USES, run_ids))
+    return _with_list(db, removal.INVALIDATE_ALL, sessions)
+
+
 def _with_list(db: sqlite3.Connection, statement: str, keys: Iterable[object]) -> list[Any]:
     return [row[0] for row in db.execute(statement.format(_IN), (as_text(list(keys)),))]
