@@ -142,6 +142,12 @@ class Store(Protocol):
         Returns the session's runs. Call it through `Engine.remove_conversation`.
         """
 
+    async def remove_turns(self, numbers: Sequence[int]) -> list[str]:
+        """Returns the runs of their sessions. Call it through `Engine.remove_turns`."""
+
+    async def scrub(self) -> None:
+        """Clear what was deleted out of the database's files, if they are this process's own."""
+
     async def load(self, execution_id: str) -> Rows | None: ...
 
     async def execution_of_task(self, task_id: str) -> str | None: ...

@@ -8,7 +8,7 @@ from tenuto.store import sql
 from tenuto.store.postgres.commit import commit_batch, prepare
 from tenuto.store.postgres.peers import PostgresPeers
 from tenuto.store.postgres.pool import Connection, Pool
-from tenuto.store.postgres.removal import remove_conversation, remove_runs
+from tenuto.store.postgres.removal import remove_conversation, remove_runs, remove_turns
 from tenuto.store.postgres.schema import migrate
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, Search
 from tenuto.store.queries import POSTGRES, Finder
@@ -70,6 +70,12 @@ class PostgresStore(sql.SqlStore):
 
     async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
         return await remove_conversation(self._searches, session_id, agent)
+
+    async def remove_turns(self, numbers: Sequence[int]) -> list[str]:
+        return await remove_turns(self._searches, numbers)
+
+    async def scrub(self) -> None:
+        """Left to the operator, since VACUUM FULL would stop every node."""
 
     async def load(self, execution_id: str) -> Rows | None:
         for row in await self._reads.rows(_LOAD, execution_id):

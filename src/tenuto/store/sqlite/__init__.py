@@ -9,7 +9,7 @@ committed.
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
@@ -22,7 +22,8 @@ from tenuto.store.queries import SQLITE, Finder
 from tenuto.store.rows import Row, decode_rows
 from tenuto.store.sqlite.commit import Batches
 from tenuto.store.sqlite.file import connect, for_sqlite, open_for_writing
-from tenuto.store.sqlite.removal import remove_conversation, remove_runs
+from tenuto.store.sqlite.removal import remove_conversation, remove_runs, remove_turns
+from tenuto.store.sqlite.scrub import scrub
 
 _ORPHANED_CLAIMS = """
     SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
@@ -61,6 +62,15 @@ class SqliteStore(sql.SqlStore):
     async def remove_conversation(self, session_id: str, agent: str) -> list[str] | None:
         async with self._transaction() as db:
             return remove_conversation(db, session_id, agent)
+
+    async def remove_turns(self, numbers: Sequence[int]) -> list[str]:
+        async with self._transaction() as db:
+            return remove_turns(db, numbers)
+
+    async def scrub(self) -> None:
+        await self._writing.acquire()
+        with _unavailable_on_failure():
+            await self._finish_writing(lambda: scrub(self._writer))
 
     async def load(self, execution_id: str) -> Rows | None:
         for number, *head in self._read(sql.HEAD, execution_id):
@@ -116,8 +126,11 @@ class SqliteStore(sql.SqlStore):
             self._writing.release()
             self._writer.rollback()
             raise
+        await self._finish_writing(self._flush)
+
+    async def _finish_writing(self, work: Callable[[], None]) -> None:
         # A caller that is cancelled leaves, but the connection stays locked until the disk is done.
-        flushed = asyncio.get_running_loop().run_in_executor(self._disk, self._flush)
+        flushed = asyncio.get_running_loop().run_in_executor(self._disk, work)
         flushed.add_done_callback(lambda _: self._writing.release())
         await asyncio.shield(flushed)
 
