@@ -19,6 +19,7 @@ from tenuto.services.agents.sessions import Sessions
 from tenuto.services.agents.skills import Skills
 from tenuto.services.agents.tool_specs import ToolSpecs
 from tenuto.services.agents.worker_reports import WorkerReports
+from tenuto.services.erasure import Erasure
 from tenuto.services.export import Export
 from tenuto.services.inbox import Inbox
 from tenuto.services.monitoring.counters import Counters
@@ -51,6 +52,7 @@ class Services:
         engine.node.start_failure_workflow = partial(start_failure_workflow, engine)
         self.blocking = Blocking(engine)
         self.workflows = Workflows(engine)
+        self.erasure = Erasure(engine)
         self.export = Export(engine)
         self.searches = Searches(engine)
         self.secrets = Secrets(engine)
