@@ -116,6 +116,8 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(jobs.close)
         jobs.spawn(services.queues.keep_saving_polls())
         jobs.spawn(Scheduler(engine, services.workflows, agents).run())
+        jobs.spawn(services.erasure.run())
+        jobs.spawn(services.erasure.keep_caches_clear())
         if settings.retain or settings.retain_conversations:
             jobs.spawn(retention.run())
         sending_webhooks = (
