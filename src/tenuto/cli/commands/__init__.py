@@ -8,7 +8,16 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer, echo
 from typer.core import TyperGroup
 
-from tenuto.cli.commands import access, diagnosis, evaluation, files, hosting, mcp, watching
+from tenuto.cli.commands import (
+    access,
+    diagnosis,
+    erasure,
+    evaluation,
+    files,
+    hosting,
+    mcp,
+    watching,
+)
 from tenuto.model.errors import TenutoError
 
 
@@ -34,6 +43,7 @@ main.add_typer(files.commands)
 main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
 main.add_typer(evaluation.commands)
+main.add_typer(erasure.commands)
 main.add_typer(hosting.commands)
 main.add_typer(mcp.commands)
 main.add_typer(access.commands, name="keys")
