@@ -4,15 +4,25 @@ import logging
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from tenuto.model.addresses import host_of, is_loopback
-from tenuto.model.errors import ForbiddenError, InvalidError, TenutoError, UnauthorizedError
+from tenuto.model.agent_client import OWNER_HEADER
+from tenuto.model.errors import (
+    ForbiddenError,
+    InvalidError,
+    NotFoundError,
+    TenutoError,
+    UnauthorizedError,
+)
 from tenuto.model.roles import Key, Need
+from tenuto.model.scopes import UNSCOPED, current_scope
 from tenuto.services.access.keys import Keys
+from tenuto.services.access.scopes import Scopes
 from tenuto.services.monitoring.streams import Streams
 
 log = logging.getLogger(__name__)
@@ -68,7 +78,7 @@ async def check_exposure(keys: Keys, host: str, *, no_auth: bool) -> None:
         )
 
 
-def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
+def gate(keys: Keys, scopes: Scopes, hosts: Collection[str] | None) -> Middleware:
     """While there are no keys, only loopback names and `hosts` are served. None allows any."""
 
     @web.middleware
@@ -80,10 +90,12 @@ def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
         is_public = rule.need is Need.NOTHING
         if not (keys.were_required if is_public else await keys.required()):
             await _check_host(request, keys, hosts)
+        current_scope.set(UNSCOPED)  # a connection's last request may have had another key
         if keys.were_required and not is_public:
             try:
                 await admit(request, keys, rule.need)
-            except (UnauthorizedError, ForbiddenError) as error:
+                await _enter_scope(request, scopes)
+            except (UnauthorizedError, ForbiddenError, NotFoundError) as error:
                 if rule.refuse is None:
                     raise
                 return rule.refuse(request, error)
@@ -98,6 +110,21 @@ def gate(keys: Keys, hosts: Collection[str] | None) -> Middleware:
 async def admit(request: web.Request, keys: Keys, need: Need) -> None:
     key = request[_KEY] = await keys.identify(_credential(request))
     key.require(need)
+
+
+async def _enter_scope(request: web.Request, scopes: Scopes) -> None:
+    key, route = request[_KEY], request.match_info.route
+    owner = unquote(request.headers.get(OWNER_HEADER, "")).partition("/")[0]
+    if not key.labels:
+        if owner.isascii() and owner.isprintable() and owner:  # a worker acts for an AGENT task
+            current_scope.set(await scopes.of_run(owner))
+        return
+    current_scope.set(key.labels)
+    if owner:
+        raise ForbiddenError(f"The key '{key.name}' is scoped, and cannot act for a task")
+    if route.resource:
+        method = "GET" if route.method == "HEAD" else route.method
+        await scopes.check_route(key, f"{method} {route.resource.canonical}", request.match_info)
 
 
 def streaming(request: web.Request, streams: Streams) -> AbstractContextManager[None]:

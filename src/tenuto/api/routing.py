@@ -22,6 +22,7 @@ from tenuto.model.errors import located
 from tenuto.model.roles import Need
 from tenuto.model.wire import convert, parameters_of
 from tenuto.routing import Caller, Route, RouteTable, url_parameters
+from tenuto.services.access.scopes import check_fields
 from tenuto.services.services import Services
 
 SERVICES = web.AppKey("services", Services)
@@ -86,6 +87,7 @@ def _handler(route: Route) -> Callable[[web.Request], Awaitable[web.StreamRespon
             arguments["body"] = convert(
                 parse(await read_body(request) or b"{}"), hints["body"], unknown
             )
+            check_fields(arguments["body"])
         call.warn([f"'{path.removeprefix('$.')}' has no effect" for path in unknown])
         match await route(call, **arguments):
             case web.StreamResponse() as response:

@@ -24,7 +24,7 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     await check_exposure(app.services.keys, host, no_auth=app.settings.no_auth)
     host_names = None if app.settings.no_auth else _own_host_names(app.settings)
     routes = web_application(app.services, with_agents=app.settings.agents)
-    routes.middlewares.append(gate(app.services.keys, host_names))
+    routes.middlewares.append(gate(app.services.keys, app.services.scopes, host_names))
     if app.settings.otlp_endpoint:
         routes.middlewares.append(continue_trace)
     if app.settings.a2a:

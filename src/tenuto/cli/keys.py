@@ -8,12 +8,15 @@ from tenuto.cli import layout, terminal
 from tenuto.model.addresses import without_password
 from tenuto.model.codec import iso_time, whole_characters
 from tenuto.model.errors import NotFoundError
+from tenuto.model.labels import as_pairs, parse
 from tenuto.model.roles import Key, Need, Role
 
 
-async def create(db: str, name: str, role: Role, secrets: list[str], as_json: bool) -> None:
+async def create(
+    db: str, name: str, role: Role, secrets: list[str], labels: list[str], as_json: bool
+) -> None:
     async with app.keys_in(db) as keys:
-        key, secret = await keys.create(name, role, secrets)
+        key, secret = await keys.create(name, role, secrets, parse(labels))
     place = without_password(db) if "://" in db else Path(db).expanduser().resolve()
     terminal.say(f"Made the {role} key {name} in {place}. Its secret is shown only now.")
     if as_json:
@@ -29,7 +32,7 @@ async def show(db: str, as_json: bool) -> None:
     if as_json:
         terminal.write_json([asdict(key) for key in found])
     elif found:
-        heads = ("ID", "NAME", "ROLE", "CREATED", "REVOKED", "SECRETS")
+        heads = ("ID", "NAME", "ROLE", "CREATED", "REVOKED", "SECRETS", "LABELS")
         layout.table(heads, [_row(key) for key in found])
     else:
         terminal.say("No keys, so the server is open. Make one with `tenuto keys create`")
@@ -50,4 +53,13 @@ def _existing(db: str) -> str:
 def _row(key: Key) -> list[str]:
     revoked = iso_time(key.revoked) if key.revoked else "-"
     secrets = "all" if key.may(Need.OPERATE) else ",".join(key.secrets) or "-"
-    return [key.id, key.name, key.role, iso_time(key.created), revoked, secrets]
+    labels = ",".join(as_pairs(key.labels)) or "-"
+    return [
+        key.id,
+        key.name,
+        key.role,
+        iso_time(key.created),
+        revoked,
+        "-" if key.labels else secrets,
+        labels,
+    ]

@@ -14,6 +14,7 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
+from tenuto.services.access.scopes import check_fields
 from tenuto.services.views import WorkflowDetail
 
 route = Routes("/runs/{id}")
@@ -93,6 +94,7 @@ async def rerun(visit: Visit, id: str, form: Form) -> web.Response:
         request = RerunRequest(re_run_from_task_id=task_id, task_input=given)
     else:
         request = RerunRequest(workflow_input=given)
+    check_fields(request)
     await visit.services.commands.rerun(id, request)
     return see_other(url("runs", id))
 

@@ -3,7 +3,10 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextvars import copy_context
 from typing import Any
+
+from tenuto.model.scopes import UNSCOPED, Scope, current_scope
 
 log = logging.getLogger(__name__)
 
@@ -15,8 +18,14 @@ class Background:
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        task = asyncio.create_task(work)
+    def spawn(
+        self, work: Coroutine[Any, Any, object], scope: Scope = UNSCOPED
+    ) -> asyncio.Task[object]:
+        """The work may serve any run, so it does not take on the scope of whoever set it off."""
+        context = copy_context()
+        if scope or current_scope.get():
+            context.run(current_scope.set, scope)
+        task = asyncio.create_task(work, context=context)
         self._tasks.add(task)
         task.add_done_callback(self._reap)
         return task

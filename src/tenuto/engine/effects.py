@@ -93,15 +93,18 @@ class Effects:
         await self._background.close(grace_seconds)
 
     def _start(self, run: Run, record: TaskRecord, claim: Claim) -> asyncio.Task[object]:
+        scope = run.execution.scope
         if claim.failure_workflow:
             traceparent = traceparent_of(run.execution, record)
-            return self._background.spawn(self._follow_failure(run.id, claim, traceparent))
+            return self._background.spawn(self._follow_failure(run.id, claim, traceparent), scope)
         redactor = Redactor(self._node.secret)
         try:
             task = self._as_handed_over(run, record, redactor)
         except Exception as error:  # to raise would leave the claim with nobody working on it
             return self._background.spawn(self._fail(run.id, record.id, claim, error))
-        return self._background.spawn(self._work(task, claim, run.execution.root_id, redactor))
+        return self._background.spawn(
+            self._work(task, claim, run.execution.root_id, redactor), scope
+        )
 
     def _as_handed_over(self, run: Run, record: TaskRecord, redactor: Redactor) -> Task:
         if isinstance(run, WorkflowRun) and record.asking:

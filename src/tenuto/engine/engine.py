@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tenuto.engine import notifications, watching
 from tenuto.engine.background import Background
@@ -19,11 +19,13 @@ from tenuto.engine.node import Node
 from tenuto.engine.queues import Handouts, Queues
 from tenuto.engine.retrying import apply_with_retry
 from tenuto.engine.revisions import Revisions
+from tenuto.engine.scopes import confined, stamp
 from tenuto.engine.timers import Timers
 from tenuto.model.errors import NotFoundError, OverloadedError, UnavailableError
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import LIMITS, MB
 from tenuto.model.records import Rows, TaskRecord
+from tenuto.model.scopes import current_scope
 from tenuto.model.tasks import SUB_WORKFLOW, WAITING_TYPES, queue_name
 from tenuto.model.traces import about, trace_for
 from tenuto.rules.advance import advance, restore
@@ -74,10 +76,14 @@ class Engine:
         self._observers: list[Observer] = []
         self._doubted: set[str] = set()
         self.traces_new_runs = False
-        self.apply = self._mailboxes.apply
         self.outage = self._mailboxes.outage
-        self.read = self._mailboxes.read
         self.forget_removed = self._mailboxes.forget_removed
+
+    def apply(self, execution_id: str, command: Callable[[Run], T]) -> asyncio.Future[T]:
+        return self._mailboxes.apply(execution_id, confined(command))
+
+    def read(self, execution_id: str, view: Callable[[Run], T]) -> Coroutine[Any, Any, T]:
+        return self._mailboxes.read(execution_id, confined(view))
 
     async def start(self, handlers: Mapping[str, Handler]) -> None:
         self.node.handlers.update(handlers)
@@ -133,17 +139,19 @@ class Engine:
         """Start a run. Resolves to False if one with this id exists already."""
 
         trace = trace_for(execution_id) if self.traces_new_runs else None
+        scope = current_scope.get()
 
         def build() -> Cached:
             rows = first_rows()
             rows.execution.trace = trace
+            stamp(rows.execution, scope)
             return Cached(restore(rows, pinned.program, self.node), rows, pinned.body)
 
         return self._mailboxes.create(execution_id, build)
 
     async def apply_with_retry(self, execution_id: str, command: Callable[[Run], T]) -> T | None:
         """Apply an idempotent command, and retry for as long as the database is down."""
-        return await apply_with_retry(self._mailboxes, execution_id, command)
+        return await apply_with_retry(self._mailboxes, execution_id, confined(command))
 
     async def wake_waiters(self, execution_id: str) -> None:
         waiters = await self.read(execution_id, lambda run: run.execution.to_wake)

@@ -10,6 +10,7 @@ from msgspec import field
 from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json
 from tenuto.model.labels import Labels
+from tenuto.model.scopes import qualified
 from tenuto.model.wire import Count, Integer, Label, Text, Wire
 from tenuto.model.workflows import WorkflowStatus
 
@@ -21,7 +22,8 @@ ANSWERED_AT_HEADER = "Tenuto-Answered-At"
 
 def run_id_for(agent_name: str, idempotency_key: str) -> str:
     """The id of the run that a key starts. Conductor derives the same one."""
-    digest = md5(f"agent:{agent_name}:{idempotency_key}".encode(), usedforsecurity=False).digest()
+    key = qualified(idempotency_key)
+    digest = md5(f"agent:{agent_name}:{key}".encode(), usedforsecurity=False).digest()
     return str(UUID(bytes=digest, version=3))
 
 

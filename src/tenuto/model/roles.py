@@ -1,7 +1,7 @@
 """Who may do what. A key has a role, and a route has a need."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tenuto.model.errors import ForbiddenError
@@ -48,6 +48,7 @@ class Key:
     created: int
     revoked: int = 0
     secrets: tuple[str, ...] = ()  # the names of those that it is granted
+    labels: dict[str, str] = field(default_factory=dict, hash=False)  # its scope
 
     def may(self, need: Need) -> bool:
         return self.role in need.roles

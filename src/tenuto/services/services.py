@@ -10,6 +10,7 @@ from tenuto.model.scripts import SyntaxChecker
 from tenuto.rules.tasks.run import Secrets as LookUpSecret
 from tenuto.services.a2a.directory import look_up_card
 from tenuto.services.access.keys import Keys
+from tenuto.services.access.scopes import Scopes
 from tenuto.services.access.secrets import Secrets
 from tenuto.services.agents.admin import AgentAdmin
 from tenuto.services.agents.agents import Agents
@@ -61,6 +62,7 @@ class Services:
         self.worker_reports = WorkerReports(engine)
         self.inbox = Inbox(engine)
         self.keys = Keys(engine.store)
+        self.scopes = Scopes(engine)
         self.sessions = Sessions(engine)
         self.skills = Skills(engine.store)
         self.media = Media(engine)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tenuto.model.records import Execution, Pause, TaskRecord
 from tenuto.store.protocol import Store
 from tenuto.store.rows import Row, decode_execution, decode_pause, decode_task
+from tenuto.store.scopes import in_scope
 from tenuto.store.sql import placeholders
 
 _IDS_PER_STATEMENT = 500
@@ -29,12 +30,13 @@ async def still_open(
     store: Store, among: set[int] | None, start: int, size: int
 ) -> tuple[int, list[Found]]:
     """How many are open, and a page of them, the oldest run's first."""
-    where = "p.closed = 0"
+    values: list[object] = []
+    where = " AND ".join(["p.closed = 0", *in_scope("p.execution", values)])
     if among is not None:
         where += f" AND p.execution IN ({_listed(among)})"
     page = f"{_FOUND} WHERE {where} ORDER BY p.execution, p.task LIMIT {size:d} OFFSET {start:d}"
-    found = [_found(row) for row in await store.select(page)]
-    counted = await store.select(f"SELECT count(*) FROM pauses p WHERE {where}")
+    found = [_found(row) for row in await store.select(page, *values)]
+    counted = await store.select(f"SELECT count(*) FROM pauses p WHERE {where}", *values)
     return counted[0][0], found
 
 
@@ -51,7 +53,9 @@ async def waiting_runs(store: Store, among: list[str]) -> set[str]:
 async def family(store: Store, execution_id: str) -> set[int]:
     """The numbers of a run, its descendants, and the runs that their AGENT tasks own."""
     numbers: set[int] = set()
-    rows = await store.select("SELECT number FROM executions WHERE id = $1", execution_id)
+    values = [execution_id]
+    where = " AND ".join(["id = $1", *in_scope("number", values)])
+    rows = await store.select(f"SELECT number FROM executions WHERE {where}", *values)
     level = {number for (number,) in rows}
     while level:
         numbers |= level

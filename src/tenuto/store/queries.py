@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from tenuto.model.records import Execution, Rows, TaskRecord
 from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
+from tenuto.store.scopes import in_scope
 
 Read = Callable[[str, Sequence[object]], Awaitable[list[Row]]]
 Operator = Literal["IN", "NOT IN", ">", "<", ">=", "<=", "MATCHES", "IS NULL"]
@@ -81,7 +82,7 @@ class _Conditions:
             f"""{number} IN (SELECT execution FROM labels
                 WHERE name = {self._bound(name)} AND value = {self._bound(value)})"""
             for name, value in labels.items()
-        ]
+        ] + in_scope(number, self.values)
 
     def _test(self, clause: Clause, less_selective: bool) -> str:
         column, operator, values = clause

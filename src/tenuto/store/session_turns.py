@@ -6,6 +6,7 @@ from msgspec.json import Decoder
 
 from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records import Rows
+from tenuto.model.scopes import current_scope, prefix_of, qualified
 from tenuto.store.protocol import Store
 
 _decode = Decoder(list[RememberedMessage]).decode
@@ -44,7 +45,9 @@ async def add_past(store: Store, rows: Rows) -> None:
     execution = rows.execution
     if (session_history := execution.session_history) is None:
         return
-    found = await read(store, execution.session_id, session_history.agent)
+    found = await read(
+        store, qualified(execution.session_id, execution.scope), session_history.agent
+    )
     if session_history.through is None:
         session_history.through = found[-1].number if found else 0
     earlier = [turn for turn in found if turn.number <= session_history.through]
@@ -54,8 +57,13 @@ async def add_past(store: Store, rows: Rows) -> None:
 
 async def summaries(store: Store, agent: str, start: int, size: int) -> tuple[int, list[Summary]]:
     """The number of conversations, and a page of them, the latest first."""
-    groups = "FROM exchanges WHERE $1 IN ('', agent) GROUP BY session_id, agent"
+    prefix = prefix_of(current_scope.get())
+    groups = """FROM exchanges WHERE $1 IN ('', agent) AND substr(session_id, 1, length($2)) = $2
+        GROUP BY session_id, agent"""
     page = f"""SELECT session_id, agent, count(*), min(started), max(ended) {groups}
         ORDER BY max(number) DESC LIMIT {size:d} OFFSET {start:d}"""
-    [(total,)] = await store.select(f"SELECT count(*) FROM (SELECT 1 {groups}) found", agent)
-    return total, [Summary(*row) for row in await store.select(page, agent)]
+    [(total,)] = await store.select(
+        f"SELECT count(*) FROM (SELECT 1 {groups}) found", agent, prefix
+    )
+    rows = await store.select(page, agent, prefix)
+    return total, [Summary(session.removeprefix(prefix), *rest) for session, *rest in rows]

@@ -5,8 +5,10 @@ from typing import Any
 
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Event, Kind
+from tenuto.model.scopes import current_scope, qualified
 from tenuto.store.protocol import CatalogEntry, QueuedTask, Search
 from tenuto.store.rows import Row, decode_event
+from tenuto.store.scopes import in_scope
 
 _HEADS = """
     SELECT e.number, e.revision, e.body, i.body, t.due FROM executions e
@@ -46,7 +48,7 @@ class SqlStore(ABC):
 
     async def count_started_with(self, name: str, start_key: str) -> int:
         statement = "SELECT count(*) FROM executions WHERE name = $1 AND start_key = $2"
-        return int((await self.select(statement, name, start_key))[0][0])
+        return int((await self.select(statement, name, qualified(start_key)))[0][0])
 
     async def events(self, root_id: str, after: int, limit: int) -> list[tuple[int, Event]]:
         statement = f"SELECT id, body FROM events WHERE {_OF_TREE} AND id > $2 ORDER BY id LIMIT $3"
@@ -94,7 +96,7 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
     if query.name:
         clauses.append(f"e.name = {bound(query.name)}")
     if query.session_id:
-        clauses.append(f"e.session_id = {bound(query.session_id)}")
+        clauses.append(f"e.session_id = {bound(qualified(query.session_id))}")
     if query.top_level_only:
         clauses.append("e.root_id = e.id")
     if query.statuses:
@@ -104,10 +106,12 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         seeks_session = query.name and query.kind is Kind.AGENT
         ids = "e.id, e.session_id" if seeks_session else "e.id, e.session_id, e.correlation_id"
         either = [f"{bound(query.any_id)} IN ({ids})"]
+        if current_scope.get():
+            either.append(f"e.session_id = {bound(qualified(query.any_id))}")
         if query.in_prompt:
             either.append(prompt_contains.format(bound(query.in_prompt)))
         clauses.append(f"({' OR '.join(either)})")
-    where = " AND ".join(clauses)
+    where = " AND ".join(clauses + in_scope("e.number", values))
     direction = "DESC" if query.descending else "ASC"
     order = f"ORDER BY e.{query.order_by} {direction}, e.number {direction}"
     numbers = f"""SELECT e.number FROM executions e WHERE {where} {order}

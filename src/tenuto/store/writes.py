@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tenuto.model.records import TaskRecord
+from tenuto.model.scopes import qualified
 from tenuto.store.protocol import Change
 from tenuto.store.rows import Row
 
@@ -68,7 +69,8 @@ STATE = INDEXED_STATE + PLAIN_STATE
 
 def identity_of(change: Change) -> Row:
     run = change.execution
-    keys = (run.parent_id or None, run.session_id or None, run.start_key or None)
+    session, start_key = qualified(run.session_id, run.scope), qualified(run.start_key, run.scope)
+    keys = (run.parent_id or None, session or None, start_key or None)
     return (run.id, run.root_id, run.kind.value, run.name, *keys, run.created)
 
 
@@ -109,7 +111,8 @@ class Writes(defaultdict[str, list[Row]]):
         for pause in change.pauses:
             self["put_pause"].append((number, *pause))
         if change.session_turn:
-            about = (run.id, run.session_id, run.name, run.status.value, run.created, run.ended)
+            session = qualified(run.session_id, run.scope)
+            about = (run.id, session, run.name, run.status.value, run.created, run.ended)
             self["put_session_turn"].append((number, *about, change.session_turn))
 
         if change.due:

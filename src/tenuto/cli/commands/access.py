@@ -23,6 +23,10 @@ def create(
         list[str] | None,
         Option(metavar="NAME", help="A secret that a worker's key may use. Repeat it for more."),
     ] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Its starts get this label, and it sees no other runs."),
+    ] = None,
     db: _Db = "tenuto.db",
     as_json: AsJson = False,
 ) -> None:
@@ -31,7 +35,7 @@ def create(
 
     from tenuto.cli import keys
 
-    uvloop.run(keys.create(db, name, role, secret or [], as_json))
+    uvloop.run(keys.create(db, name, role, secret or [], label or [], as_json))
 
 
 @commands.command("list")

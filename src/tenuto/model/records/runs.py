@@ -106,6 +106,7 @@ class Execution(Record):
     forked_from: str = ""
     forked_at: str = ""
     labels: dict[str, str] = {}  # fixed at its creation
+    scope: dict[str, str] = {}  # the labels of the scoped key that led to it
 
     @property
     def owner_id(self) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Collection
+from dataclasses import asdict
 from hashlib import sha256
 from hmac import compare_digest
 from secrets import token_hex
@@ -17,7 +18,9 @@ from tenuto.model.errors import (
     UnauthorizedError,
     UnavailableError,
 )
+from tenuto.model.labels import checked
 from tenuto.model.roles import Key, Login, Need, Role
+from tenuto.model.scopes import UNSCOPED, Scope
 from tenuto.services.access import secrets, tokens
 from tenuto.store import keys
 from tenuto.store.keys import StoredKey
@@ -46,14 +49,21 @@ class Keys:
         self._fresh_until = 0.0
         self._reading = asyncio.Lock()
 
-    async def create(self, name: str, role: Role, granted: Collection[str] = ()) -> NewKey:
+    async def create(
+        self, name: str, role: Role, granted: Collection[str] = (), labels: Scope = UNSCOPED
+    ) -> NewKey:
         if not _NAME.fullmatch(name):
             raise InvalidError(
                 "A key's name is up to 64 letters, digits and _ . @ + -, "
                 f"and begins with a letter or digit, unlike {name!r}"
             )
         _check_grants(role, granted)
-        key = Key(token_hex(8), name, role, self._store.now(), secrets=tuple(sorted({*granted})))
+        if labels and role is Role.ADMIN:
+            raise InvalidError("A scoped key cannot administer: give it the role operator")
+        if labels and granted:
+            raise InvalidError("A scoped key cannot be granted a secret: it takes no tasks")
+        names, scope = tuple(sorted({*granted})), checked(dict(labels))
+        key = Key(token_hex(8), name, role, self._store.now(), secrets=names, labels=scope)
         secret = f"{_SECRET_PREFIX}{key.id}_{token_hex(32)}"
         if not await keys.add(self._store, StoredKey(key, _hash(_hash(secret)), token_hex(32))):
             raise ConflictError(f"There is already a key named {name}")
@@ -128,8 +138,7 @@ class Keys:
             raise ExpiredTokenError("The token has expired")
         if (token_hash := _hash(credential)) in self._logged_out:
             raise UnauthorizedError("This login has ended")
-        key = stored.key
-        return Login(key.id, key.name, key.role, key.created, key.revoked, key.secrets, token_hash)
+        return Login(**asdict(stored.key), token_hash=token_hash)
 
     async def _proven(self, key_id: str, proof: str) -> StoredKey:
         await self._refresh()

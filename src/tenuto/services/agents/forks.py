@@ -15,6 +15,7 @@ from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.recordings import RecordedRun
 from tenuto.model.records import TOOLS_STEP, Execution, Rewind, Rows
+from tenuto.model.scopes import qualified
 from tenuto.model.tasks import SUB_WORKFLOW, TaskStatus
 from tenuto.model.worlds import ForkRequest, RecordedCall, World
 from tenuto.rules.agents import (
@@ -29,12 +30,14 @@ from tenuto.rules.agents import (
 from tenuto.rules.replay.record import record
 from tenuto.rules.tasks.run import Run
 from tenuto.rules.worlds import world_from
+from tenuto.services.access.scopes import check_fields
 from tenuto.services.agents.agents import Agents
 from tenuto.services.agents.media import Media
 from tenuto.services.agents.views import as_agent
+from tenuto.store.scopes import in_scope
 
 _FORKS = """
-    SELECT id FROM executions WHERE correlation_id = $1 AND parent_id IS NULL
+    SELECT id FROM executions WHERE correlation_id = $1 AND {}
     ORDER BY created DESC LIMIT 100"""
 
 
@@ -50,10 +53,13 @@ class Forks:
 
     async def of(self, execution_id: str) -> list[str]:
         """The latest first. They are looked up, so that the original is never written to."""
-        return [id for (id,) in await self._engine.store.select(_FORKS, _label(execution_id))]
+        values = [_label(execution_id)]
+        statement = _FORKS.format(" AND ".join(["parent_id IS NULL", *in_scope("number", values)]))
+        return [id for (id,) in await self._engine.store.select(statement, *values)]
 
     async def create(self, execution_id: str, request: ForkRequest) -> AgentStarted:
-        engine, key = self._engine, request.idempotency_key
+        check_fields(request)
+        engine, key = self._engine, qualified(request.idempotency_key)
         id = str(uuid5(NAMESPACE_URL, f"fork\0{execution_id}\0{key}")) if key else ""
         if id:
             with suppress(NotFoundError):  # a repeat, even if the original has gone since
@@ -78,6 +84,7 @@ class Forks:
             first = start.first_rows(id, agent, pinned.hash, asked, None, engine.store.now())
             first.input = top.input | {"session_id": ""}
             run = first.execution
+            run.scope = was.scope
             run.forked_from, run.forked_at = execution_id, request.at
             run.correlation_id, run.created_by = _label(execution_id), self._actor
             run.task_to_domain, run.prices = was.task_to_domain, run.prices | was.prices

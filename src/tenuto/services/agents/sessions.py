@@ -5,9 +5,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
+from tenuto.engine.scopes import stamp
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Rows
+from tenuto.model.scopes import current_scope, qualified
 from tenuto.rules.agents import as_messages
 from tenuto.store import session_turns
 from tenuto.store.protocol import Store
@@ -16,6 +18,7 @@ from tenuto.store.protocol import Store
 async def with_past(store: Store, first_rows: Callable[[], Rows]) -> Callable[[], Rows]:
     """`first_rows`, with the conversation as it stands now."""
     known = first_rows()
+    stamp(known.execution, current_scope.get())
     await session_turns.add_past(store, known)
 
     def rows() -> Rows:
@@ -54,14 +57,14 @@ class Sessions:
                 "endTime": turn.ended,
                 "messages": as_messages(turn.messages),
             }
-            for turn in await session_turns.read(self._store, session_id, agent)
+            for turn in await session_turns.read(self._store, qualified(session_id), agent)
         ]
         if not runs:
             raise _unknown(session_id)
         return {"sessionId": session_id, "runs": runs}
 
     async def delete(self, session_id: str, agent: str) -> None:
-        if not await self._engine.remove_conversation(session_id, agent):
+        if not await self._engine.remove_conversation(qualified(session_id), agent):
             raise _unknown(session_id)
 
 

@@ -12,6 +12,7 @@ from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.limits import MAX_POSTED_MESSAGES
 from tenuto.model.records import Execution
+from tenuto.model.scopes import qualified
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules.agents import AgentRun, control, pauses
 from tenuto.rules.tasks import posted_messages
@@ -132,4 +133,4 @@ class Workflows:
 
 
 def _keyed_id(name: str, key: str, generation: int) -> str:
-    return str(uuid5(NAMESPACE_URL, f"workflow\0{name}\0{key}\0{generation}"))
+    return str(uuid5(NAMESPACE_URL, f"workflow\0{name}\0{qualified(key)}\0{generation}"))

@@ -1,5 +1,7 @@
 -- The names of the secrets that a key is granted, with a space between each two.
 ALTER TABLE keys ADD COLUMN secrets TEXT NOT NULL DEFAULT '';
+-- A scoped key's labels, as JSON.
+ALTER TABLE keys ADD COLUMN labels TEXT NOT NULL DEFAULT '{}';
 
 -- Tokens that were logged out. A row is of no more use once its token has expired.
 CREATE TABLE logouts (
