@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tenuto.model.codec import as_text
 from tenuto.model.records import TaskRecord
 from tenuto.model.scopes import qualified
 from tenuto.store.protocol import Change
@@ -46,7 +47,7 @@ WRITES = {
     ),
     "put_session_turn": Write(
         "exchanges",
-        "run_id session_id agent status started ended body",
+        "run_id session_id agent status started ended body labels",
         _replacing("run_id, started", "status ended body"),
     ),
     "put_timer": Write("timers", "due", _replacing("execution", "due")),
@@ -113,7 +114,8 @@ class Writes(defaultdict[str, list[Row]]):
         if change.session_turn:
             session = qualified(run.session_id, run.scope)
             about = (run.id, session, run.name, run.status.value, run.created, run.ended)
-            self["put_session_turn"].append((number, *about, change.session_turn))
+            labels = as_text(run.labels) if run.labels else ""
+            self["put_session_turn"].append((number, *about, change.session_turn, labels))
 
         if change.due:
             self["put_timer"].append((number, change.due))

@@ -30,3 +30,12 @@ DELETE FROM definitions WHERE hash NOT IN (SELECT hash FROM catalog)
 DELETE FROM media_uses WHERE NOT EXISTS (SELECT 1 FROM executions WHERE id = media_uses.run_id)
     AND NOT EXISTS (SELECT 1 FROM exchanges WHERE run_id = media_uses.run_id);
 DELETE FROM media WHERE NOT EXISTS (SELECT 1 FROM media_uses WHERE hash = media.hash);
+
+-- A turn outlasts its run, so it keeps the run's labels, as JSON, for an erasure to find it by.
+ALTER TABLE exchanges ADD COLUMN labels TEXT NOT NULL DEFAULT '';
+
+-- Erasures that have yet to finish. `body` is the request, or NULL once its rows are gone.
+CREATE TABLE erasures (
+    id   TEXT PRIMARY KEY,
+    body BLOB
+);
