@@ -96,6 +96,10 @@ class Catalog:
             self._programs.popitem(last=False)
         return pinned
 
+    def forget_programs(self) -> None:
+        """Some may be of definitions that were erased. The others are compiled again on use."""
+        self._programs.clear()
+
     async def register(
         self, kind: str, name: str, version: int, source: Json, *, overwrite: bool
     ) -> bool:

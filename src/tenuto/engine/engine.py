@@ -180,6 +180,13 @@ class Engine:
 
         return await asyncio.shield(remove_and_forget())
 
+    async def remove_turns(self, numbers: Sequence[int]) -> None:
+        async def remove_and_forget() -> None:
+            readers = await self.store.remove_turns(numbers)
+            await asyncio.gather(*map(self._mailboxes.forget, readers))
+
+        await asyncio.shield(remove_and_forget())
+
     async def run_due_work(self, work: Callable[[int], Awaitable[int]], *topics: str) -> None:
         """Call `work` until the server stops. Given a horizon, it returns when it is next due."""
         with self.notifications.watch(*topics) as watch:
