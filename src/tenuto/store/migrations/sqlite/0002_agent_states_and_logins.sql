@@ -39,3 +39,51 @@ CREATE TABLE erasures (
     id   TEXT PRIMARY KEY,
     body BLOB
 );
+
+-- Model calls that have yet to be added to `usage_totals`. Both tables outlast their runs.
+CREATE TABLE usage_calls (
+    number    INTEGER PRIMARY KEY AUTOINCREMENT,
+    execution INTEGER NOT NULL,
+    labels    TEXT NOT NULL,
+    body      BLOB NOT NULL
+);
+
+CREATE TABLE usage_totals (
+    name              TEXT NOT NULL,
+    month             TEXT NOT NULL,
+    value             TEXT NOT NULL,
+    day               TEXT NOT NULL,
+    digest            TEXT NOT NULL,
+    agent             TEXT NOT NULL,
+    model             TEXT NOT NULL,
+    labels            TEXT NOT NULL,
+    runs              INTEGER NOT NULL,
+    runs_of_model     INTEGER NOT NULL,
+    calls             INTEGER NOT NULL,
+    without_usage     INTEGER NOT NULL,
+    without_price     INTEGER NOT NULL,
+    prompt_tokens     INTEGER NOT NULL,
+    completion_tokens INTEGER NOT NULL,
+    cost              INTEGER NOT NULL,
+    estimated_tokens  INTEGER NOT NULL,
+    estimated_cost    INTEGER NOT NULL,
+    PRIMARY KEY (name, month, value, day, digest)
+) WITHOUT ROWID;
+
+CREATE TABLE label_budgets (
+    name   TEXT NOT NULL,
+    value  TEXT NOT NULL,
+    body   BLOB NOT NULL,
+    period TEXT NOT NULL,
+    calls  INTEGER NOT NULL,  -- let through in that period
+    PRIMARY KEY (name, value)
+);
+
+CREATE TABLE label_top_ups (
+    name   TEXT NOT NULL,
+    value  TEXT NOT NULL,
+    period TEXT NOT NULL,
+    pause  TEXT NOT NULL,
+    body   BLOB NOT NULL,
+    PRIMARY KEY (name, value, period, pause)
+);
