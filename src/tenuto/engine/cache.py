@@ -11,9 +11,11 @@ from tenuto.model.tasks import TaskStatus
 from tenuto.rules.agents import session_turn_of
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.limits import lends_slot, limits_of
+from tenuto.rules.tasks.model_calls import CallCounter
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.store.protocol import Change
+from tenuto.store.usage import labels_text
 
 # Roughly what Python's objects add to the encoded size.
 _RUN_OVERHEAD = 4000
@@ -33,6 +35,7 @@ class Cached:
         self._queued = {task.seq for task in rows.tasks if queue_of(task)}
         self._holders = {task.seq: task.node for task in rows.tasks if task.node}
         self.nodes = Counter(self._holders.values())
+        self._calls = CallCounter(rows.tasks)
         if not rows.revision:  # a fork is created with a history
             run.changes.tasks.update(run.tasks)
             run.changes.messages.update(enumerate(rows.messages))
@@ -67,6 +70,8 @@ class Cached:
         if (due := run.due()) != self._due:
             change.due = self._due = due
         self._add_tasks(change, changes)
+        for call in self._calls.new_calls(run, changes.tasks.values()):
+            change.model_calls.append((labels_text(run.execution.labels), encode(call)))
         for position, message in changes.messages.items():
             change.messages.append((position, body := _row(message)))
             self._bytes += len(body)

@@ -44,6 +44,7 @@ class Change:
     unclaimed: list[str] = field(default_factory=list)
     dropped: list[int] = field(default_factory=list)  # seqs of tasks to delete, with their pauses
     session_turn: bytes = b""  # what a run that has just ended adds to its conversation
+    model_calls: list[tuple[str, bytes]] = field(default_factory=list)  # labels, body
     forgot_messages: bool = False  # those stored before this change are deleted
 
 
@@ -182,6 +183,12 @@ class Store(Protocol):
 
     async def select(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
         """For this package's groups of queries, in SQL that both databases understand."""
+
+    async def select_many(self, statement: str, values: Sequence[object]) -> list[tuple[Any, ...]]:
+        """Like `select`, for one that reads many rows and must delay nothing else."""
+
+    async def add_usage(self, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Move calls into the totals in one transaction, but not those that are gone already."""
 
     async def modify(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
         """Like `select`, for one statement that writes, durably."""

@@ -50,6 +50,7 @@ WRITES = {
         "run_id session_id agent status started ended body labels",
         _replacing("run_id, started", "status ended body"),
     ),
+    "insert_model_call": Write("usage_calls", "labels body"),
     "put_timer": Write("timers", "due", _replacing("execution", "due")),
     "delete_timer": Write("timers", deletes=True),
     "dequeue": Write("queued", "seq", deletes=True),
@@ -111,6 +112,8 @@ class Writes(defaultdict[str, list[Row]]):
             self["insert_message"].append((number, *message))
         for pause in change.pauses:
             self["put_pause"].append((number, *pause))
+        for call in change.model_calls:
+            self["insert_model_call"].append((number, *call))
         if change.session_turn:
             session = qualified(run.session_id, run.scope)
             about = (run.id, session, run.name, run.status.value, run.created, run.ended)

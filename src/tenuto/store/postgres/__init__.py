@@ -13,6 +13,7 @@ from tenuto.store.postgres.schema import migrate
 from tenuto.store.protocol import LEASE_SECONDS, CatalogEntry, Change, Search
 from tenuto.store.queries import POSTGRES, Finder
 from tenuto.store.rows import Row, decode_rows
+from tenuto.store.usage import ADD_ON_POSTGRES
 
 _READERS = 4
 
@@ -99,6 +100,12 @@ class PostgresStore(sql.SqlStore):
 
     async def select(self, statement: str, *values: object) -> list[Row]:
         return [tuple(row) for row in await self._reads.rows(statement, *values)]
+
+    async def select_many(self, statement: str, values: Sequence[object]) -> list[Row]:
+        return await self._searches.rows(statement, *values)
+
+    async def add_usage(self, rows: Sequence[Row]) -> None:
+        await self._searches.rows(ADD_ON_POSTGRES, *zip(*rows, strict=True))
 
     async def modify(self, statement: str, *values: object) -> list[Row]:
         return [tuple(row) for row in await self._commits.rows(statement, *values)]

@@ -24,6 +24,7 @@ from tenuto.store.sqlite.commit import Batches
 from tenuto.store.sqlite.file import connect, for_sqlite, open_for_writing
 from tenuto.store.sqlite.removal import remove_conversation, remove_runs, remove_turns
 from tenuto.store.sqlite.scrub import scrub
+from tenuto.store.usage import ADD_ON_SQLITE
 
 _ORPHANED_CLAIMS = """
     SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
@@ -95,6 +96,14 @@ class SqliteStore(sql.SqlStore):
 
     async def select(self, statement: str, *values: object) -> list[Row]:
         return self._read(statement, *values)
+
+    async def select_many(self, statement: str, values: Sequence[object]) -> list[Row]:
+        return await self._read_on_a_thread(statement, values)
+
+    async def add_usage(self, rows: Sequence[Row]) -> None:
+        async with self._transaction() as db:
+            db.executemany(ADD_ON_SQLITE, rows)
+            db.executemany("DELETE FROM usage_calls WHERE number = ?", {row[:1] for row in rows})
 
     async def modify(self, statement: str, *values: object) -> list[Row]:
         async with self._transaction() as db:
