@@ -1,25 +1,28 @@
 """Checks before a model call: the model's context window, its script, and its run's budgets."""
 
 import asyncio
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.notifications import DRAINING, run_changed
-from tenuto.model.budgets import HELD_BY
+from tenuto.model.budgets import HELD_BY, NOT_SENT
 from tenuto.model.chat import CONTEXT_TOO_LONG, CONTEXT_WINDOW, WINDOW_NEEDED
 from tenuto.model.codec import Json
-from tenuto.model.errors import InvalidError
+from tenuto.model.errors import InvalidError, UnavailableError
 from tenuto.model.handlers import Context, Handler, invoke
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in
 from tenuto.rules.agents import budgets
 from tenuto.services.scripted import next_reply
 from tenuto.services.spending.bills import Bill, RefusedError
+from tenuto.services.spending.label_budgets import LabelBill
 from tenuto.services.spending.model_table import context_window_of
 from tenuto.services.spending.usage import model_of
 
 _LOOK_SECONDS = 30  # in case the notification of a top-up is lost
+_LABEL_LOOK_SECONDS = 2  # no notification tells of room in a label's budget
 
 
 class Metered:
@@ -41,6 +44,41 @@ class Metered:
             except InvalidError as error:
                 return _unsent(task, str(error))
             task = replace(task, input_data=task.input_data | {"scriptedReply": reply})
+        if task.labels:
+            return await self._within_label_budgets(task, task.labels, context)
+        return await self._call(task, context)
+
+    async def _within_label_budgets(
+        self, task: Task, labels: dict[str, str], context: Context
+    ) -> TaskResult:
+        run_id, was_held = task.workflow_instance_id, HELD_BY in task.output_data
+        bill = LabelBill(self._engine, run_id, labels, model_of(task.input_data))
+        try:
+            with self._engine.notifications.watch(run_changed(run_id), DRAINING) as watch:
+                while True:
+                    with suppress(UnavailableError):
+                        if await bill.enter():
+                            break
+                    if not was_held:
+                        was_held = True
+                        await context.checkpoint({HELD_BY: run_id})
+                    if not await watch.wait(_LABEL_LOOK_SECONDS):  # the claim will pass on
+                        return task.result(TaskStatus.IN_PROGRESS, {HELD_BY: run_id})
+            if was_held:
+                await bill.stop_asking()
+                await context.checkpoint({})
+        except RefusedError as refusal:
+            return _unsent(task, str(refusal), {NOT_SENT: True})
+        except asyncio.CancelledError:
+            await bill.withdraw()
+            raise
+        result = await self._call(replace(task, output_data={}), context)
+        if tokens_in(result.output_data) is None:  # it was not sent, or was turned away
+            with suppress(UnavailableError):
+                await bill.withdraw()
+        return result
+
+    async def _call(self, task: Task, context: Context) -> TaskResult:
         if task.budgets:
             return await self._within_budgets(task, context)
         return await self._model_call.run(task, context)

@@ -39,10 +39,10 @@ async def cost_of(model: str, prices: Prices, tokens: Tokens, at_ms: int) -> flo
     """In dollars, or None if the model has no known price. One of `prices` beats the table."""
     if price := prices.get(model):
         return price.of(tokens)
-    return await asyncio.to_thread(_listed_cost, model, tokens, at_ms)
+    return await asyncio.to_thread(listed_cost, model, tokens, at_ms)
 
 
-def _listed_cost(model: str, tokens: Tokens, at: int) -> float | None:
+def listed_cost(model: str, tokens: Tokens, at: int) -> float | None:
     if (listed := _listing(model)) is None:
         return None
     from genai_prices import Usage

@@ -10,9 +10,10 @@ from tenuto.model.budgets import NOT_SENT, Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Executor, TaskRecord
-from tenuto.model.tasks import MODEL_TYPES, START_WORKFLOW, UNFINISHED, TaskStatus
+from tenuto.model.tasks import START_WORKFLOW, UNFINISHED, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in, unanswered
 from tenuto.rules.agents import Agent, budgets, children
+from tenuto.rules.tasks.model_calls import calls_a_model, model_behind
 from tenuto.rules.tasks.run import Run
 from tenuto.services.agents.views import usage_view
 from tenuto.services.spending.model_table import cost_of
@@ -64,15 +65,6 @@ class Usage:
                 sent = await self._engine.read(account.budgets[-1], budgets.unanswered_calls)
                 return [c for c in account.calls if not c.cut_off or c.task["taskId"] in sent]
         return account.calls
-
-
-def calls_a_model(task: TaskRecord) -> bool:
-    """All that a passthrough agent's worker does counts as one call."""
-    return bool(task.model) or task.type in MODEL_TYPES
-
-
-def model_behind(task: TaskRecord) -> str:
-    return task.model or model_of(task.input)
 
 
 def model_of(given: Json) -> str:

@@ -7,13 +7,14 @@ it is cut off in between, the estimate is charged. Every command is idempotent.
 from enum import Enum, auto
 from typing import NamedTuple, TypeVar
 
+from tenuto.model.codec import Json
 from tenuto.model.records import BudgetTopUp, BudgetUsage, TaskRecord
 from tenuto.model.tasks import TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents.core import pauses
 from tenuto.rules.agents.core.run import AgentRun
 from tenuto.rules.agents.core.step import Fail, Result, Step
-from tenuto.rules.tasks.lifecycle import end
+from tenuto.rules.tasks.lifecycle import end, finish
 from tenuto.rules.tasks.run import Run
 
 _COST_DIGITS = 10  # or ten calls at 0.1 would leave a budget of 1 unspent
@@ -26,6 +27,16 @@ class Request(NamedTuple):
     task_id: str
     attempt: int  # the task's poll count
     retry_of: str = ""  # the id of the task that this one follows
+
+
+class Shortfall(NamedTuple):
+    """A label's budget that is used up."""
+
+    account: str  # the label and the period
+    reason: str
+    first: Amounts  # the limits without their top-ups
+    limits: Amounts
+    spent: Amounts
 
 
 class Clearance(Enum):
@@ -126,7 +137,10 @@ def _added(amounts: Amounts, more: Amounts) -> Amounts:
 
 
 def _used_up(usage: BudgetUsage) -> list[str]:
-    limits, spent = standing(usage).values()
+    return used_up(*standing(usage).values())
+
+
+def used_up(limits: Amounts, spent: Amounts) -> list[str]:
     return [
         f"{name} is {limit:.12g}, and {spent[name]:.12g} spent"
         for name, limit in limits.items()
@@ -139,23 +153,57 @@ def _shortfall(run: AgentRun) -> str:
 
 
 def _ask(run: AgentRun) -> None:
-    usage, name = _usage(run), run.execution.name
+    usage = _usage(run)
+    _open_pause(run, _shortfall(run), list(usage.budget.limits), standing(usage))
+
+
+def _open_pause(run: AgentRun, reason: str, limits: list[str], details: Json) -> None:
+    name = run.execution.name
     ref = f"{name}_budget__{sum(task.step == TOP_UP.name for task in run.tasks.values()) + 1}"
-    request, question = BudgetTopUp(list(usage.budget.limits)), f"{_shortfall(run)} Top it up?"
-    pauses.ask(run, TOP_UP.name, ref, f"{name}_budget_human", request, question, standing(usage))
+    request, question = BudgetTopUp(limits), f"{reason} Top it up?"
+    pauses.ask(run, TOP_UP.name, ref, f"{name}_budget_human", request, question, details)
+
+
+def ask_for_label(run: Run, shortfall: Shortfall) -> bool:
+    """False if this run cannot ask."""
+    if not isinstance(run, AgentRun) or not run.is_live or run.stopping:
+        return False
+    if not awaits_top_up(run):
+        _open_pause(run, shortfall.reason, list(shortfall.first), shortfall._asdict())
+    return True
+
+
+def stop_asking_for_label(run: Run) -> None:
+    for task in list(run.unfinished.values()):
+        if task.step == TOP_UP.name and "account" in task.input:
+            finish(run, task, TaskStatus.COMPLETED, {})
+
+
+def label_top_ups(run: Run, account: str) -> dict[str, Amounts]:
+    """What people have added through this run's pauses, by the pauses' ids."""
+    asked = (task for task in run.tasks.values() if task.step == TOP_UP.name)
+    answered = (t for t in asked if t.input.get("account") == account and t.output)
+    return {t.id: _top_up(t, t.input["first"]) for t in answered if not t.is_stand_in}
+
+
+def _top_up(task: TaskRecord, first: Amounts) -> Amounts:
+    approved = pauses.verdict_of(task).approved
+    named = {name: task.output[name] for name in first if name in task.output}
+    return {} if approved is False else named or (first if approved else {})
 
 
 def _answered(run: AgentRun, task: TaskRecord) -> Result:
     """An answer that is no yes, no or amount adds nothing, so the held calls ask again."""
     if run.stopping:
         return None
-    usage, verdict = _usage(run), pauses.verdict_of(task)
+    verdict, for_label = pauses.verdict_of(task), "account" in task.input
     if verdict.approved is False:
         ending = "was refused" if task.status is TaskStatus.COMPLETED else "was not given"
-        return Fail(f"{_shortfall(run)} A top-up {ending}. {verdict.comment}".strip())
-    first = usage.budget.limits
-    named = {name: task.output[name] for name in first if name in task.output}
-    usage.top_ups = _added(usage.top_ups, named or (first if verdict.approved else {}))
+        reason = task.input["reason"] if for_label else _shortfall(run)
+        return Fail(f"{reason} A top-up {ending}. {verdict.comment}".strip())
+    if not for_label:
+        usage = _usage(run)
+        usage.top_ups = _added(usage.top_ups, _top_up(task, usage.budget.limits))
     return None
 
 
