@@ -118,6 +118,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         jobs.spawn(Scheduler(engine, services.workflows, agents).run())
         jobs.spawn(services.erasure.run())
         jobs.spawn(services.erasure.keep_caches_clear())
+        jobs.spawn(services.totals.keep_up())
         if settings.retain or settings.retain_conversations:
             jobs.spawn(retention.run())
         sending_webhooks = (

@@ -29,6 +29,8 @@ from tenuto.services.monitoring.streams import Streams
 from tenuto.services.run_list import RunList
 from tenuto.services.schedules.schedules import Firings, Schedules
 from tenuto.services.search.searches import Searches
+from tenuto.services.spending.label_budgets import LabelBudgets
+from tenuto.services.spending.totals import Totals
 from tenuto.services.spending.usage import Usage
 from tenuto.services.tasks.queues import QueueReports
 from tenuto.services.tasks.tasks import TaskLogs, Tasks
@@ -71,6 +73,8 @@ class Services:
         self.counters = Counters()
         self.tasks = Tasks(engine)
         self.usage = Usage(engine)
+        self.totals = Totals(engine)
+        self.label_budgets = LabelBudgets(engine)
         self.run_list = RunList(engine, self.usage)
         self.task_logs = TaskLogs(engine)
         self.queues = QueueReports(engine)
