@@ -6,7 +6,7 @@ from importlib.metadata import version
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from tenuto.api import environment, erasure, inbox, monitoring, queues, schedules, tasks
+from tenuto.api import environment, erasure, inbox, monitoring, queues, schedules, tasks, usage
 from tenuto.api.a2a import outbound
 from tenuto.api.agents import admin, media, runs, sessions, skills, worker_reports
 from tenuto.api.docs.page import docs_routes
@@ -42,7 +42,7 @@ def web_application(
     app.on_response_prepare.append(_say_when_to_retry)
     # Order matters: `blocking` and `sessions` have paths that later routes would match too.
     modules = [blocking, commands, monitoring, metadata, executions, tasks, outbound, queues]
-    modules += [schedules, inbox, search, environment, erasure]
+    modules += [usage, schedules, inbox, search, environment, erasure]
     if with_agents:
         modules += [sessions, runs, admin, worker_reports, media, skills]
     for routes in (route, docs_routes(app), *(module.route for module in modules)):
