@@ -16,6 +16,7 @@ from tenuto.cli.commands import (
     files,
     hosting,
     mcp,
+    usage,
     watching,
 )
 from tenuto.model.errors import TenutoError
@@ -42,6 +43,7 @@ main = Typer(
 main.add_typer(files.commands)
 main.add_typer(watching.commands)
 main.add_typer(diagnosis.commands)
+main.add_typer(usage.commands)
 main.add_typer(evaluation.commands)
 main.add_typer(erasure.commands)
 main.add_typer(hosting.commands)
