@@ -11,6 +11,7 @@ from tenuto.console import (
     queues,
     runs,
     static_files,
+    usage,
     workflow_run,
     workflows,
 )
@@ -21,7 +22,7 @@ from tenuto.services.services import Services
 def add_console(app: web.Application, services: Services, *, with_agents: bool) -> None:
     app[SITE] = Site(services, with_agents)
     app.on_shutdown.append(app[SITE].stop)
-    modules = [login, runs, workflow_run, queues, inbox, workflows]
+    modules = [login, runs, workflow_run, queues, usage, inbox, workflows]
     if with_agents:
         modules += [agent_run, chat, agents]
     for module in (*modules, static_files):  # last, since its 404 page matches every path
