@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from datetime import date
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 from uuid import uuid4
@@ -316,6 +317,25 @@ class Tenuto:
     async def usage(self, id: str) -> Json:
         """A run's tokens and cost, with those of the runs below it."""
         return await self._connection.read("workflow", id, "usage")
+
+    async def usage_totals(
+        self,
+        group_by: str = "day",
+        *,
+        since: date | str = "",
+        until: date | str = "",
+        labels: Mapping[str, str] | None = None,
+    ) -> Json:
+        """Runs, calls, tokens and cost by agent, model, day or a label. By default, this month."""
+        query = {"groupBy": group_by, "since": str(since), "until": str(until)}
+        return await self._connection.read("usage", query={**query, "label": _label_filter(labels)})
+
+    async def set_label_budget(self, name: str, value: str, budget: Json | None) -> None:
+        """Limit all runs with this label, as in `{"maxCost": 5, "period": "day"}`. None lifts it."""
+        if budget is None:
+            await self._connection.call("DELETE", "budgets", name, value, repeatable=False)
+        else:
+            await self._connection.call("PUT", "budgets", name, value, body=budget)
 
     async def search(
         self,

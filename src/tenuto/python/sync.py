@@ -240,6 +240,8 @@ class SyncTenuto:
     answer = _blocking(Tenuto.answer)
     terminate = _blocking(Tenuto.terminate)
     usage = _blocking(Tenuto.usage)
+    usage_totals = _blocking(Tenuto.usage_totals)
+    set_label_budget = _blocking(Tenuto.set_label_budget)
     search = _blocking(Tenuto.search)
     conversations = _blocking(Tenuto.conversations)
     conversation = _blocking(Tenuto.conversation)
