@@ -1,10 +1,11 @@
 """Finding pauses, across runs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tenuto.model.records import Execution, Pause, TaskRecord
 from tenuto.store.protocol import Store
+from tenuto.store.queries import HAS_LABEL
 from tenuto.store.rows import Row, decode_execution, decode_pause, decode_task
 from tenuto.store.scopes import in_scope
 from tenuto.store.sql import placeholders
@@ -27,13 +28,16 @@ async def by_id(store: Store, pause_id: str) -> Found | None:
 
 
 async def still_open(
-    store: Store, among: set[int] | None, start: int, size: int
+    store: Store, among: set[int] | None, start: int, size: int, labels: Mapping[str, str]
 ) -> tuple[int, list[Found]]:
     """How many are open, and a page of them, the oldest run's first."""
     values: list[object] = []
     where = " AND ".join(["p.closed = 0", *in_scope("p.execution", values)])
     if among is not None:
         where += f" AND p.execution IN ({_listed(among)})"
+    values = [text for label in labels.items() for text in label]
+    for nth in range(1, len(values), 2):
+        where += " AND " + HAS_LABEL.format("p.execution", f"${nth}", f"${nth + 1}")
     page = f"{_FOUND} WHERE {where} ORDER BY p.execution, p.task LIMIT {size:d} OFFSET {start:d}"
     found = [_found(row) for row in await store.select(page, *values)]
     counted = await store.select(f"SELECT count(*) FROM pauses p WHERE {where}", *values)

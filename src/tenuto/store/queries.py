@@ -57,6 +57,7 @@ _LEADING = (
 )  # fmt: skip
 _OPTIONAL = ("e.parent_id", "e.correlation_id")
 _NOT_COMPLETED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
+HAS_LABEL = "{} IN (SELECT execution FROM labels WHERE name = {} AND value = {})"
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
 
@@ -79,8 +80,7 @@ class _Conditions:
 
     def labelled(self, labels: Mapping[str, str], number: str) -> list[str]:
         return [
-            f"""{number} IN (SELECT execution FROM labels
-                WHERE name = {self._bound(name)} AND value = {self._bound(value)})"""
+            HAS_LABEL.format(number, self._bound(name), self._bound(value))
             for name, value in labels.items()
         ] + in_scope(number, self.values)
 

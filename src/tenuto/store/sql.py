@@ -7,6 +7,7 @@ from tenuto.model.errors import NotFoundError
 from tenuto.model.records import Event, Kind
 from tenuto.model.scopes import current_scope, qualified
 from tenuto.store.protocol import CatalogEntry, QueuedTask, Search
+from tenuto.store.queries import HAS_LABEL
 from tenuto.store.rows import Row, decode_event
 from tenuto.store.scopes import in_scope
 
@@ -101,6 +102,8 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         clauses.append("e.root_id = e.id")
     if query.statuses:
         clauses.append(f"e.status IN ({', '.join(map(bound, query.statuses))})")
+    for name, value in query.labels:
+        clauses.append(HAS_LABEL.format("e.number", bound(name), bound(value)))
     if query.any_id:
         # The SDK finds a session by an agent's name, and another's key must not pass for it.
         seeks_session = query.name and query.kind is Kind.AGENT

@@ -77,6 +77,7 @@ class Forks:
         pinned, was = inline(agent), top.execution
         asked = AgentStartRequest(version=version, context=top.input["context"])
         asked.state, asked.budget = was.caller_state, _start_budget(top)
+        asked.labels = was.labels
         if was.deadline and not top.agent.config.timeout_seconds:
             asked.timeout_seconds = (was.deadline - (was.clock_started or was.created)) // 1000
 
