@@ -10,6 +10,7 @@ route = Routes("/api/erase")
 @route("POST", needs=Need.ADMINISTER)
 async def erase(call: Call, body: ErasureRequest) -> ErasureReport:
     """If `done` is false and this is no dry run, the server goes on by itself."""
+    call.refuse_if_warned()
     return await call.services.erasure.erase(body)
 
 

@@ -18,7 +18,7 @@ from aiohttp import web
 
 from tenuto.gate import declared
 from tenuto.model.codec import encode, parse, storable
-from tenuto.model.errors import located
+from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.wire import convert, parameters_of
 from tenuto.routing import Caller, Route, RouteTable, url_parameters
@@ -36,6 +36,11 @@ class Call(Caller):
 
     def warn(self, warnings: list[str]) -> None:
         self.request.setdefault(_WARNINGS, []).extend(warnings)
+
+    def refuse_if_warned(self) -> None:
+        """For a route where a misspelt field would do harm that cannot be undone."""
+        if warnings := self.request.pop(_WARNINGS, None):
+            raise InvalidError(f"Nothing was done, because {'; '.join(warnings)}")
 
 
 async def send_warnings(request: web.Request, response: web.StreamResponse) -> None:

@@ -4,7 +4,7 @@ from tenuto.model.labels import Labels
 from tenuto.model.wire import Wire
 
 
-class ErasureRequest(Wire, forbid_unknown_fields=True):  # a misspelt `dryRun` must erase nothing
+class ErasureRequest(Wire):
     labels: Labels
     usage: bool = False  # the usage totals go too
     dry_run: bool = False
