@@ -7,6 +7,7 @@ from contextlib import suppress
 from tenuto.engine.engine import Engine
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.scopes import current_scope
 from tenuto.model.totals import BUILT_IN_GROUPS, ModelCall, UsageQuery, day_of
 from tenuto.rules.agents import budgets
 from tenuto.services.spending.model_table import listed_cost
@@ -16,7 +17,7 @@ from tenuto.store.usage import Pending, Sums
 
 PER_DOLLAR = 10**9
 _BATCH = 200
-_MOST = 10**13  # of anything in one call. A worker may report any number, and sums must fit
+_MOST_COST = 10**15  # of one call. A price may be any number, and sums must fit in 64 bits
 
 
 class Totals:
@@ -30,6 +31,9 @@ class Totals:
         if since > until:
             raise InvalidError(f"`since` is {since}, which is after `until`, {until}")
         await self.catch_up()
+        scope = current_scope.get()
+        # No run has an empty value, so a filter that contradicts the scope finds nothing.
+        having = {**having, **{n: v if having.get(n, v) == v else "" for n, v in scope.items()}}
         by, over = query.group_by, (self._store, since, until, having)
         groups: dict[str | None, Sums] = {}
         if by in BUILT_IN_GROUPS:
@@ -78,9 +82,13 @@ class Totals:
 
     async def _was_sent(self, call: ModelCall) -> bool:
         if call.budget_owner:
-            with suppress(NotFoundError):
-                sent = await self._engine.read(call.budget_owner, budgets.unanswered_calls)
-                return call.task_id in sent
+            scope = current_scope.set({})  # whoever catches up adds everyone's calls
+            try:
+                with suppress(NotFoundError):
+                    sent = await self._engine.read(call.budget_owner, budgets.unanswered_calls)
+                    return call.task_id in sent
+            finally:
+                current_scope.reset(scope)
         return True
 
 
@@ -91,8 +99,8 @@ def _priced(calls: list[Pending]) -> list[Row]:
 def _sums_of(call: ModelCall) -> Sums:
     tokens = call.tokens
     dollars = call.price.of(tokens) if call.price else listed_cost(call.model, tokens, call.time)
-    cost = min(round((dollars or 0) * PER_DOLLAR), _MOST)
-    prompt, completion = min(tokens.prompt_tokens, _MOST), min(tokens.completion_tokens, _MOST)
+    cost = min(round((dollars or 0) * PER_DOLLAR), _MOST_COST)
+    prompt, completion = tokens.prompt_tokens, tokens.completion_tokens
     counts = int(call.first_of_run), int(call.first_of_model), 1
     sums = Sums(*counts, without_usage=int(tokens.estimated), without_price=int(dollars is None))
     if tokens.estimated:
