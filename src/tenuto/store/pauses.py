@@ -31,13 +31,13 @@ async def still_open(
     store: Store, among: set[int] | None, start: int, size: int, labels: Mapping[str, str]
 ) -> tuple[int, list[Found]]:
     """How many are open, and a page of them, the oldest run's first."""
-    values: list[object] = []
-    where = " AND ".join(["p.closed = 0", *in_scope("p.execution", values)])
+    where = "p.closed = 0"
     if among is not None:
         where += f" AND p.execution IN ({_listed(among)})"
     values = [text for label in labels.items() for text in label]
     for nth in range(1, len(values), 2):
         where += " AND " + HAS_LABEL.format("p.execution", f"${nth}", f"${nth + 1}")
+    where = " AND ".join([where, *in_scope("p.execution", values)])
     page = f"{_FOUND} WHERE {where} ORDER BY p.execution, p.task LIMIT {size:d} OFFSET {start:d}"
     found = [_found(row) for row in await store.select(page, *values)]
     counted = await store.select(f"SELECT count(*) FROM pauses p WHERE {where}", *values)
