@@ -19,6 +19,7 @@ _RUN_COLUMNS = {write.table: "execution" for write in WRITES.values()} | {
     "executions": "number",
 }
 del _RUN_COLUMNS["slots"]  # keyed by task id. A rate limit's slot must outlast its run
+del _RUN_COLUMNS["usage_calls"]  # never read by run, and part of totals that outlast it
 del _RUN_COLUMNS["exchanges"]  # a conversation outlasts its runs
 
 DELETE_RUNS = (
