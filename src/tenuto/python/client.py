@@ -331,7 +331,7 @@ class Tenuto:
         return await self._connection.read("usage", query={**query, "label": _label_filter(labels)})
 
     async def set_label_budget(self, name: str, value: str, budget: Json | None) -> None:
-        """Limit all runs with this label, as in `{"maxCost": 5, "period": "day"}`. None lifts it."""
+        """Limit this label's runs, as in `{"maxCost": 5, "period": "day"}`. None lifts it."""
         if budget is None:
             await self._connection.call("DELETE", "budgets", name, value, repeatable=False)
         else:
