@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from bench.rig import Process, Rig, expect, rig
 from bench.search import search
+from bench.usage import usage
 from bench.workloads import AT_ONCE, TOOL_CALLS, Figures, many
 from tests.support.postgres import Cluster
 
@@ -67,7 +68,9 @@ async def nodes() -> Figures:
             yield f"listener µs a step, {name}", measured.bystander_ms / steps * 1000
 
 
-ON_POSTGRES: dict[str, Callable[[], Figures]] = {w.__name__: w for w in (postgres, nodes, search)}
+ON_POSTGRES: dict[str, Callable[[], Figures]] = {
+    w.__name__: w for w in (postgres, nodes, search, usage)
+}
 
 
 @asynccontextmanager
