@@ -58,6 +58,7 @@ _LEADING = (
 _OPTIONAL = ("e.parent_id", "e.correlation_id")
 _NOT_COMPLETED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
 HAS_LABEL = "{} IN (SELECT execution FROM labels WHERE name = {} AND value = {})"
+_IS_COMMON = "SELECT 1 FROM labels WHERE name = $1 AND value = $2 LIMIT 1 OFFSET 3000"
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
 
@@ -111,13 +112,13 @@ class Finder:
         self._read, self._dialect = read, dialect
 
     async def execution_ids(self, query: Query) -> list[str]:
-        source, values = self._executions(query)
+        source, values = await self._executions(query)
         page = f"SELECT e.id FROM {source} {_paged(query, _execution_order(query))}"
         return [row[0] for row in await self._read(page, values)]
 
     async def executions(self, query: Query) -> tuple[int, list[Rows]]:
         """The number of matches, and a page of them. Each has only its tasks that went wrong."""
-        source, values = self._executions(query)
+        source, values = await self._executions(query)
         order = _execution_order(query)
         page = f"""
             SELECT e.number, e.revision, e.body, i.body, 0
@@ -147,7 +148,7 @@ class Finder:
         found = [(decode_execution(run), decode_task(task)) for run, task in rows]
         return await self._total(query, len(found), source, conditions.values), found
 
-    def _executions(self, query: Query) -> tuple[str, list[object]]:
+    async def _executions(self, query: Query) -> tuple[str, list[object]]:
         conditions = _Conditions(self._dialect)
         own = [clause for clause in query.clauses if clause.column.startswith("e.")]
         of_tasks = [clause for clause in query.clauses if clause not in own]
@@ -157,7 +158,12 @@ class Finder:
         else:
             given = "(SELECT body FROM inputs WHERE execution = e.number)"
             more = conditions.containing(query.text, "e.body", given)
-        labelled = conditions.labelled(query.labels, "e.number")
+        labelled = []
+        for name, value in query.labels.items():
+            # To sort all the runs of a common label is slower than to test the newest runs for it.
+            steer = self._dialect.unindexed
+            prefix = steer if steer and await self._read(_IS_COMMON, (name, value)) else ""
+            labelled += conditions.labelled({name: value}, f"{prefix}e.number")
         return f"executions e WHERE {conditions.of(own, *labelled, *more)}", conditions.values
 
     async def _total(self, query: Query, found: int, source: str, values: list[object]) -> int:
