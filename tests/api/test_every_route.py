@@ -16,7 +16,7 @@ OPERATORS = {"admin", "operator"}
 ALLOWED = [
     (r"GET (/api)?/health.*|GET /static/.*|GET .*/\.well-known/.*", {*EVERY_ROLE, None}),
     (r"POST /api/token|POST /api/a2a/callback/.*|\w+ /log(in|out)", {*EVERY_ROLE, None}),
-    (r"(PUT|DELETE) /api/secrets/.*|\w+ /api/keys.*", {"admin"}),
+    (r"(PUT|DELETE) /api/secrets/.*|\w+ /api/keys.*|\w+ /api/erase", {"admin"}),
     (r"\w+ /api/(secrets|environment|scheduler/admin).*", OPERATORS),
     (r"POST (/api)?/inbox/{id}/answer", {*OPERATORS, "approver"}),
     (r"POST /api/agent/{id}/respond", {*OPERATORS, "approver"}),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tenuto.model.records import Execution, Rows, TaskRecord
+from tenuto.model.scopes import current_scope
 from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
 from tenuto.store.scopes import in_scope
 
@@ -83,7 +84,7 @@ class _Conditions:
         return [
             HAS_LABEL.format(number, self._bound(name), self._bound(value))
             for name, value in labels.items()
-        ] + in_scope(number, self.values)
+        ]
 
     def _test(self, clause: Clause, less_selective: bool) -> str:
         column, operator, values = clause
@@ -134,6 +135,7 @@ class Finder:
         """The number of matches, and a page of them."""
         conditions = _Conditions(self._dialect)
         labelled = conditions.labelled(query.labels, "t.execution")
+        labelled += in_scope("t.execution", conditions.values)
         where = conditions.of(
             query.clauses, *labelled, *conditions.containing(query.text, "t.body")
         )
@@ -159,7 +161,7 @@ class Finder:
             given = "(SELECT body FROM inputs WHERE execution = e.number)"
             more = conditions.containing(query.text, "e.body", given)
         labelled = []
-        for name, value in query.labels.items():
+        for name, value in (*query.labels.items(), *current_scope.get().items()):
             # To sort all the runs of a common label is slower than to test the newest runs for it.
             steer = self._dialect.unindexed
             prefix = steer if steer and await self._read(_IS_COMMON, (name, value)) else ""

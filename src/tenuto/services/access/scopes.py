@@ -61,7 +61,7 @@ _CONFINED = _routes("""
     PUT /api/workflow/bulk /pause /resume
     POST /api/workflow/bulk /retry /restart /terminate /search
     DELETE /api/workflow/bulk /remove /terminate-remove
-    GET /api /tasks/search /tasks/search-v2 /ids/{prefix} /inbox /media/{reference}
+    GET /api /tasks/search /tasks/search-v2 /ids/{prefix} /inbox /media/{reference} /usage
     POST /api/agent/start
     GET /api/agent /executions /executions/search /sessions /sessions/{id}
     DELETE /api/agent/sessions/{id}
@@ -69,7 +69,7 @@ _CONFINED = _routes("""
     POST /api/agent/executions/bulk /retry /restart /terminate
     POST /api/a2a/{kind}/{name} . / /rpc
     POST /mcp
-    GET / . runs inbox agents/{name}/chat
+    GET / . runs inbox usage agents/{name}/chat
     POST / agents/{name}/start agents/{name}/chat workflows/{name}/start
 """)
 # These show what is deployed, and nothing of any run.
