@@ -36,11 +36,14 @@ SEARCHES = {
     "task type": ("tasks", {"query": "taskType=ship"}, STORED),
     "task status": ("tasks", {"query": "status=FAILED"}, STORED // 50),
     "update time": ("workflow", {"query": f"updateTime>{STORED // 2}"}, STORED // 2),
+    "label": ("workflow", {"label": "customer=c-7"}, STORED // 100),
+    "label of half": ("workflow", {"label": "team=t-1"}, STORED // 2),
     "free text": ("workflow", {"freeText": "customer-77777"}, 1),
 }
 PAGES = {
     "the console's runs": "/",
     "the console's failed runs": "/?status=FAILED",
+    "the console's runs of a label": "/?label=customer=c-7",
     "the console's last page": f"/?page={STORED // 50}",
     "the console's text search": "/?q=customer-77777",
 }
@@ -95,6 +98,7 @@ def _ended_run(n: int) -> Change:
         id, Kind.WORKFLOW, f"flow{n % 10}", 1, "hash", id, n, WorkflowStatus(status), n, n
     )
     run.correlation_id, run.output = f"order-{n}", {"note": "x" * 200}
+    run.labels = {"customer": f"c-{n % 100}", "team": f"t-{n % 2}"}
     tasks = [
         TaskRecord(
             seq, str(uuid4()), name, name, name, Executor.WORKER, n, TaskStatus(end), run.output
