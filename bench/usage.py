@@ -25,6 +25,7 @@ BATCH = 2000
 REPEATS = 7
 JUNE = int(datetime(2026, 6, 1, tzinfo=UTC).timestamp() * 1000)
 DAY = 86_400_000
+PATH = "/usage?until=2026-06-30&groupBy="
 QUERIES = ("customer", "agent", "model", "day", "day&label=customer=c-7")
 
 
@@ -41,9 +42,7 @@ async def usage() -> Figures:
                     times = []
                     for _ in range(REPEATS):
                         began = time.perf_counter()
-                        report = await running.call(
-                            "GET", f"/usage?until=2026-06-30&groupBy={query}"
-                        )
+                        report = await running.call("GET", PATH + query)
                         times.append((time.perf_counter() - began) * 1000)
                         runs = RUNS // CUSTOMERS if "label" in query else RUNS
                         expect(query, report["total"]["runs"], runs)
@@ -56,17 +55,21 @@ async def _fill(db: str) -> None:
     try:
         for first in range(0, RUNS, BATCH):
             numbers = range(first, first + BATCH)
-            await store.commit([_run(n % CUSTOMERS, random.randrange(30)) for n in numbers])
+            noted = [_call(n % CUSTOMERS, random.randrange(30)) for n in numbers]
+            await store.commit([_commit_of(noted)])
             calls = await stored.pending(store, BATCH)
             await store.add_usage([row for call in calls for row in stored.rows_of(call, sums)])
     finally:
         await store.close()
 
 
-def _run(customer: int, day: int) -> Change:
-    id, agent, at = str(uuid4()), f"agent{customer % 5}", JUNE + day * DAY
-    run = Execution(id, Kind.AGENT, agent, 1, "hash", id, at, WorkflowStatus.COMPLETED, at, at)
-    run.labels = {"customer": f"c-{customer}"}
-    call = ModelCall(at, agent, "openai/gpt-4o", Tokens(900, 100))
-    noted = [(stored.labels_text(run.labels), encode(call))]
-    return Change(run, 0, encode(run), b"{}", model_calls=noted)
+def _commit_of(calls: list[tuple[str, bytes]]) -> Change:
+    """One row carries many runs' calls. A report reads no run, since totals outlast them."""
+    id = str(uuid4())
+    run = Execution(id, Kind.AGENT, "any", 1, "hash", id, JUNE, WorkflowStatus.COMPLETED)
+    return Change(run, 0, encode(run), b"{}", model_calls=calls)
+
+
+def _call(customer: int, day: int) -> tuple[str, bytes]:
+    call = ModelCall(JUNE + day * DAY, f"agent{customer % 5}", "openai/gpt-4o", Tokens(900, 100))
+    return stored.labels_text({"customer": f"c-{customer}"}), encode(call)
