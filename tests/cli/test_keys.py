@@ -31,6 +31,7 @@ async def test_a_key_is_made_used_and_revoked_beside_a_running_server(any_db):
         "name": "ada",
         "role": "viewer",
         "secrets": [],
+        "labels": {},
     }
 
 
@@ -54,4 +55,11 @@ async def test_secrets_are_granted_to_a_workers_key_and_to_no_other(tmp_path):
     assert "no use for one" in (await create("--role=viewer", "--secret=A")).error
     assert "A secret's name" in (await create("--role=worker", "--secret=A B")).error
     await create("--role=worker", "--secret=B", "--secret=A")
-    assert (await tenuto("keys", "list", cwd=tmp_path)).stdout.split()[-1] == "A,B"
+    assert (await tenuto("keys", "list", cwd=tmp_path)).stdout.split()[-2] == "A,B"
+
+
+async def test_a_key_is_scoped_by_its_labels(tmp_path):
+    flags = "--role=viewer", "--label=team=a", "--json"
+    made = await tenuto("keys", "create", "ann", *flags, cwd=tmp_path)
+    assert made.output["labels"] == {"team": "a"}
+    assert (await tenuto("keys", "list", cwd=tmp_path)).stdout.split()[-1] == "team=a"
