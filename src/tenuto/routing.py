@@ -62,7 +62,8 @@ def url_parameters(request: web.Request, lists: Collection[str] = ()) -> Json:
     if any("\0" in value for value in given.values()):
         raise InvalidError("An address cannot hold a NUL character")
     for key in given.keys() & lists:
-        given[key] = [
-            item for value in request.query.getall(key) for item in value.split(",") if item
-        ]
+        values = request.query.getall(key)
+        if key != "label":  # whose value may hold a comma
+            values = [item for value in values for item in value.split(",")]
+        given[key] = [value for value in values if value]
     return given
