@@ -57,7 +57,8 @@ def _exchange(server: str, request: AgentStartRequest, at_terminal: bool) -> boo
     # Known before the start, so that Ctrl-C can cancel a run whose start has yet to be confirmed.
     run_id = run_id_for(request.name, request.idempotency_key)
     try:
-        client.ask(server, AgentStarted, "POST", "agent", "start", body=request)
+        started = client.ask(server, AgentStarted, "POST", "agent", "start", body=request)
+        run_id = started.execution_id  # a scoped key's differs
         run = follow(server, run_id, interview=at_terminal)
     except KeyboardInterrupt:  # so that no tokens are spent on an unread answer
         with suppress(ConflictError, NotFoundError):

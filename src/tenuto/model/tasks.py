@@ -102,6 +102,7 @@ class Task(msgspec.Struct, rename="camel", gc=False):
     session_id: str | msgspec.UnsetType = msgspec.UNSET
     state: Json | msgspec.UnsetType = msgspec.UNSET
     labels: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
+    scope: dict[str, str] | msgspec.UnsetType = msgspec.UNSET  # if a scoped key began its run
 
     @property
     def identity(self) -> str:

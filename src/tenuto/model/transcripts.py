@@ -97,3 +97,4 @@ class Transcript(Struct):
     forked_from: str = ""
     forked_at: str = ""
     turns: list[str] = []  # the references of its model calls
+    labels: dict[str, str] = {}

@@ -59,7 +59,7 @@ _LEADING = (
 _OPTIONAL = ("e.parent_id", "e.correlation_id")
 _NOT_COMPLETED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
 HAS_LABEL = "{} IN (SELECT execution FROM labels WHERE name = {} AND value = {})"
-_IS_COMMON = "SELECT 1 FROM labels WHERE name = $1 AND value = $2 LIMIT 1 OFFSET 3000"
+IS_COMMON = "SELECT 1 FROM labels WHERE name = $1 AND value = $2 LIMIT 1 OFFSET 3000"
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
 
@@ -164,7 +164,7 @@ class Finder:
         for name, value in (*query.labels.items(), *current_scope.get().items()):
             # To sort all the runs of a common label is slower than to test the newest runs for it.
             steer = self._dialect.unindexed
-            prefix = steer if steer and await self._read(_IS_COMMON, (name, value)) else ""
+            prefix = steer if steer and await self._read(IS_COMMON, (name, value)) else ""
             labelled += conditions.labelled({name: value}, f"{prefix}e.number")
         return f"executions e WHERE {conditions.of(own, *labelled, *more)}", conditions.values
 

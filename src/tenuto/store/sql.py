@@ -1,6 +1,7 @@
 """The statements that both databases share. They number their parameters `$1`, `$2`, ..."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from typing import Any
 
 from tenuto.model.errors import NotFoundError
@@ -9,7 +10,6 @@ from tenuto.model.scopes import current_scope, qualified
 from tenuto.store.protocol import CatalogEntry, QueuedTask, Search
 from tenuto.store.queries import HAS_LABEL
 from tenuto.store.rows import Row, decode_event
-from tenuto.store.scopes import in_scope
 
 _HEADS = """
     SELECT e.number, e.revision, e.body, i.body, t.due FROM executions e
@@ -85,8 +85,13 @@ class SqlStore(ABC):
         return bool(await self.modify(statement, kind, name, version))
 
 
-def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
-    """A count, a page, and their parameters. `prompt_contains` is a test with one `{}` in it."""
+def search(
+    query: Search, prompt_contains: str, common: Container[tuple[str, str]] = ()
+) -> tuple[str, str, list[Any]]:
+    """A count, a page, and their parameters. `prompt_contains` is a test with one `{}` in it.
+
+    SQLite is steered away from sorting all the runs of a `common` label.
+    """
     values: list[Any] = []
 
     def bound(value: object) -> str:
@@ -102,8 +107,9 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         clauses.append("e.root_id = e.id")
     if query.statuses:
         clauses.append(f"e.status IN ({', '.join(map(bound, query.statuses))})")
-    for name, value in query.labels:
-        clauses.append(HAS_LABEL.format("e.number", bound(name), bound(value)))
+    for name, value in (*query.labels, *current_scope.get().items()):
+        number = "+e.number" if (name, value) in common else "e.number"
+        clauses.append(HAS_LABEL.format(number, bound(name), bound(value)))
     if query.any_id:
         # The SDK finds a session by an agent's name, and another's key must not pass for it.
         seeks_session = query.name and query.kind is Kind.AGENT
@@ -114,7 +120,7 @@ def search(query: Search, prompt_contains: str) -> tuple[str, str, list[Any]]:
         if query.in_prompt:
             either.append(prompt_contains.format(bound(query.in_prompt)))
         clauses.append(f"({' OR '.join(either)})")
-    where = " AND ".join(clauses + in_scope("e.number", values))
+    where = " AND ".join(clauses)
     direction = "DESC" if query.descending else "ASC"
     order = f"ORDER BY e.{query.order_by} {direction}, e.number {direction}"
     numbers = f"""SELECT e.number FROM executions e WHERE {where} {order}

@@ -8,10 +8,12 @@ from tenuto.clients.jsonrpc import http_url
 from tenuto.handlers.agent.a2a import CALL_SECONDS
 from tenuto.handlers.agent.a2a_request import Address
 from tenuto.handlers.agent.task import RUNTIME_IS_OFF, is_a2a
-from tenuto.model.agent_client import AgentClient
+from tenuto.model.agent_client import AgentClient, AgentSearch
 from tenuto.model.codec import as_text
-from tenuto.model.errors import InvalidError, TenutoError
+from tenuto.model.errors import InvalidError, NotFoundError, TenutoError
 from tenuto.model.handlers import Context
+from tenuto.model.labels import as_pairs
+from tenuto.model.scopes import current_scope
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 
 
@@ -71,10 +73,21 @@ class CancelAgent:
             raise InvalidError(RUNTIME_IS_OFF)
         reason = task.input_data.get("reason") or f"Cancelled by {task.workflow_instance_id}"
         try:
+            if task.scope and not current_scope.get():
+                await _require_in_scope(self._client, execution_id, task.scope)
             await self._client.cancel(execution_id, as_text(reason))
         except TenutoError as error:
             return _failed(task, error)
         return task.result(TaskStatus.COMPLETED, {"executionId": execution_id, "canceled": True})
+
+
+async def _require_in_scope(client: AgentClient, execution_id: str, scope: dict[str, str]) -> None:
+    """A worker's own key reaches every run, so the server would not refuse it."""
+    query = AgentSearch(
+        sort="startTime:ASC", free_text=execution_id, classifier="agent", label=as_pairs(scope)
+    )
+    if all(run["executionId"] != execution_id for run in (await client.search(query)).results):
+        raise NotFoundError(f"No such execution: {execution_id}")
 
 
 def _failed(task: Task, error: TenutoError) -> TaskResult:

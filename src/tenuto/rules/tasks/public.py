@@ -54,3 +54,4 @@ def tell_caller(run: Run, view: Task) -> None:
     view.session_id = run.execution.session_id or UNSET
     view.state = run.execution.caller_state or UNSET
     view.labels = run.execution.labels or UNSET
+    view.scope = run.execution.scope or UNSET

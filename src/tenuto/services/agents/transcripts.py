@@ -45,6 +45,7 @@ def transcript_view(any_run: Run) -> Transcript:
         finish_reason=execution.output.get("finishReason", ""),
         forked_from=execution.forked_from,
         forked_at=execution.forked_at,
+        labels=execution.labels,
         turns=[ref for ref, task in run.latest.items() if task.step == MODEL_STEP],
     )
 

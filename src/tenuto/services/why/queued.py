@@ -10,6 +10,7 @@ from tenuto.model.codec import Json, iso_time
 from tenuto.model.definitions import Limits
 from tenuto.model.errors import NotFoundError
 from tenuto.model.records import BudgetTopUp
+from tenuto.model.scopes import current_scope
 from tenuto.model.tasks import queue_name
 from tenuto.rules.tasks.run import Run
 from tenuto.services.tasks.queues import QueueReports
@@ -35,10 +36,15 @@ async def of_queue(engine: Engine, queues: QueueReports, key: QueueKey) -> Cause
     polls = await queues.poll_data(key.task_type)
     lately = engine.store.now() - LATELY_SECONDS * 1000
     polled = {poll.get("domain", "") for poll in polls if poll["lastPollTime"] > lately}
+    is_scoped = bool(current_scope.get())  # all scopes share a queue and its workers
     if served_here or key.domain in polled or engine.node.polled_lately(queue):
-        message = f"Waiting its turn in the queue '{queue}', of {await queues.size(queue)}"
+        message = f"Waiting its turn in the queue '{queue}'"
+        if not is_scoped:
+            message += f", of {await queues.size(queue)}"
         advice = "Wait" if served_here else "Wait, or add workers"
         return Cause(CauseKind.QUEUED, message, advice, details={"queue": queue})
+    if is_scoped:
+        return _no_worker(key, [], None)
     last = next((poll for poll in polls if poll.get("domain", "") == key.domain), None)
     return _no_worker(key, sorted(polled), last)
 

@@ -16,9 +16,10 @@ from pathlib import Path
 
 from tenuto.model.errors import UnavailableError
 from tenuto.model.records import Rows
+from tenuto.model.scopes import current_scope
 from tenuto.store import sql
 from tenuto.store.protocol import CatalogEntry, Change, Search
-from tenuto.store.queries import SQLITE, Finder
+from tenuto.store.queries import IS_COMMON, SQLITE, Finder
 from tenuto.store.rows import Row, decode_rows
 from tenuto.store.sqlite.commit import Batches
 from tenuto.store.sqlite.file import connect, for_sqlite, open_for_writing
@@ -80,7 +81,9 @@ class SqliteStore(sql.SqlStore):
         return None
 
     async def search(self, query: Search) -> tuple[int, list[Rows]]:
-        count, page, values = sql.search(query, _PROMPT_CONTAINS)
+        labels = (*query.labels, *current_scope.get().items())
+        common = [label for label in labels if await self._read_on_a_thread(IS_COMMON, label)]
+        count, page, values = sql.search(query, _PROMPT_CONTAINS, common)
         [(total,)] = await self._read_on_a_thread(count, values)
         return total, [decode_rows(row[1:]) for row in await self._read_on_a_thread(page, values)]
 
