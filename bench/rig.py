@@ -143,3 +143,13 @@ async def serving(
         with suppress(ProcessLookupError):
             process.terminate()
         await process.wait()
+
+
+async def until_listening(name: str, process: asyncio.subprocess.Process, port: int) -> None:
+    while True:
+        expect(f"The exit code of {name}", process.returncode, None)
+        with suppress(ConnectionRefusedError):
+            _, connection = await asyncio.open_connection("127.0.0.1", port)
+            connection.close()
+            return
+        await asyncio.sleep(0.05)

@@ -40,7 +40,7 @@ async def _outcomes(peer: Peer, rows: list[Row]) -> AsyncIterator[tuple[Row, Fig
                 continue
             try:
                 if not trial:
-                    _prepare(peer)
+                    prepare(peer)
                     trial = await stack.enter_async_context(trial_of(peer))
                 found = await _in_time(row, trial)
             except Exception as error:
@@ -61,7 +61,7 @@ async def _in_time(row: Row, trial: Trial) -> Figures | str:
         return f"timed out: not done in {row.seconds:.0f} s"
 
 
-def _prepare(peer: Peer) -> None:
+def prepare(peer: Peer) -> None:
     """No launch is to pay for a download, or for compiling its modules."""
     if peer.prepare:
         peer.prepare()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bench.peers import conductor_server, servers, temporal_server
+from bench.peers import conductor_server, restate_server, servers, temporal_server
 from bench.peers.protocol import Peer
 from tests.support.conductor import fetched_jar
 
@@ -68,5 +68,25 @@ PEERS = {
         _TEMPORAL,
         _CONDUCTOR,
         _CONDUCTOR_ON_POSTGRES,
+    )
+}
+
+# Engines with no agent framework, each running a function of `functions.py`.
+_PLAIN = {"function": "summing"}
+ENGINES = {
+    peer.name: peer
+    for peer in (
+        Peer("tenuto", "tenuto_plain", options=_PLAIN),
+        Peer("tenuto-postgres", "tenuto_plain", server=servers.postgres, options=_PLAIN),
+        Peer("dbos-plain-sqlite", "dbos_plain", "dbos", options=_PLAIN),
+        Peer("dbos-plain-postgres", "dbos_plain", "dbos", servers.postgres, options=_PLAIN),
+        Peer(
+            "restate",
+            "restate",
+            "restate",
+            server=restate_server.serve,
+            prepare=restate_server.program,
+            options=_PLAIN,
+        ),
     )
 }

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from bench.peers.protocol import Server, Stage
-from bench.rig import expect
+from bench.rig import until_listening
 from tests.support.environments import conda_package
 from tests.support.servers import clean_environment, free_port
 
@@ -36,20 +36,9 @@ async def serve(stage: Stage) -> AsyncIterator[Server]:
         stdout=asyncio.subprocess.DEVNULL,
     )
     try:
-        while not await _listening(port):
-            expect("The exit code of Temporal", process.returncode, None)
-            await asyncio.sleep(0.05)
+        await until_listening("Temporal", process, port)
         yield Server(f"127.0.0.1:{port}", process.pid)
     finally:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
-
-
-async def _listening(port: int) -> bool:
-    try:
-        _, connection = await asyncio.open_connection("127.0.0.1", port)
-    except ConnectionRefusedError:
-        return False
-    connection.close()
-    return True

@@ -79,12 +79,16 @@ class Trial:
     async def runs(self, ids: list[str], turns: int, at_once: int = 1) -> list[float]:
         """The seconds that each run took, once the answers and the number of calls are checked."""
         before = await self.calls()
-        seconds = _checked(await self._batch(ids, str(turns), at_once), turns)
+        seconds = _checked(await self._batch(ids, str(turns), at_once), answer_after(turns))
         await self.expect_calls(before, model=len(ids) * (turns + 1), tool=len(ids) * turns)
         return seconds
 
+    async def answers(self, count: int, prompt: str, answer: str) -> None:
+        """Make that many runs at once, and check that each gives the answer."""
+        _checked(await self._batch(new_ids(count), prompt, count), answer)
+
     async def collect(self, ids: list[str], turns: int) -> None:
-        _checked(await self._batch(ids, None, len(ids)), turns)
+        _checked(await self._batch(ids, None, len(ids)), answer_after(turns))
 
     async def calls(self) -> dict[str, int]:
         async with self.http.get(f"{self.stage.model_url}/health") as reply:
@@ -139,8 +143,8 @@ class Trial:
         return json.loads(line)
 
 
-def _checked(outcomes: list[tuple[str, float]], turns: int) -> list[float]:
-    if wrong := [text for text, _ in outcomes if text != answer_after(turns)]:
+def _checked(outcomes: list[tuple[str, float]], answer: str) -> list[float]:
+    if wrong := [text for text, _ in outcomes if text != answer]:
         raise WrongResultError(f"{len(wrong)} of {len(outcomes)} runs went wrong: {wrong[0]}")
     return [seconds for _, seconds in outcomes]
 

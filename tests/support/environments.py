@@ -30,16 +30,17 @@ def environment(name, folder=PINS):
     return _cached(name, recipe, build) / "bin" / "python"
 
 
-def node_modules(name):
+def node_modules(name, folder=PINS):
     """The path of its installed packages."""
 
     def build(home):
-        shutil.copytree(PINS / name, home, dirs_exist_ok=True)
+        shutil.copytree(folder / name, home, dirs_exist_ok=True)
         quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
         command = ["npm", "ci", "--legacy-peer-deps", "--ignore-scripts", *quiet]
         subprocess.run(command, cwd=home, check=True)
 
-    return _cached(name, (PINS / name / "package-lock.json").read_bytes(), build) / "node_modules"
+    recipe = (folder / name / "package-lock.json").read_bytes()
+    return _cached(name, recipe, build) / "node_modules"
 
 
 def conda_package(name, version):

@@ -1,0 +1,37 @@
+"""A plain function on DBOS, with no agent framework: on PostgreSQL if there is a server."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from dbos import DBOS, SetWorkflowID
+
+from bench.peers.functions import FUNCTIONS, STEPS
+from bench.peers.protocol import Client, Stage
+
+
+@asynccontextmanager
+async def connect(stage: Stage) -> AsyncIterator[Client]:
+    function = FUNCTIONS[stage.options["function"]]
+    quiet = {"enable_otlp": False, "log_level": "WARNING"}
+    database = stage.server_url or _sqlite(f"{stage.folder}/dbos.db")
+    DBOS(config={"name": "bench", "system_database_url": database, **quiet})
+    steps = {step: DBOS.step()(step) for step in STEPS}
+
+    @DBOS.workflow()
+    async def bench(id: str, prompt: str) -> str:
+        return await function(lambda step, *arguments: steps[step](*arguments), id, prompt)
+
+    async def run(id: str, prompt: str) -> str:
+        with SetWorkflowID(id):
+            return await bench(id, prompt)
+
+    DBOS.launch()
+    yield Client(run)
+
+
+def _sqlite(path: str) -> str:
+    """With a write-ahead log, as Tenuto has. The default journal takes more flushes a commit."""
+    with closing(sqlite3.connect(path)) as file:
+        file.execute("PRAGMA journal_mode = WAL")
+    return f"sqlite:///{path}"

@@ -1,0 +1,25 @@
+"""A plain function on embedded Tenuto: on PostgreSQL if there is a server, else on SQLite."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import tenuto
+from bench.peers.functions import FUNCTIONS
+from bench.peers.protocol import Client, Stage
+
+
+@asynccontextmanager
+async def connect(stage: Stage) -> AsyncIterator[Client]:
+    function = FUNCTIONS[stage.options["function"]]
+
+    @tenuto.workflow
+    async def bench(flow: tenuto.Flow, id: str, prompt: str) -> str:
+        return await function(flow.step, id, prompt)
+
+    database = stage.server_url or f"{stage.folder}/tenuto.db"
+    async with tenuto.Tenuto(database, workflows=[bench]) as engine:
+
+        async def run(id: str, prompt: str) -> str:
+            return await (await engine.start(bench, id, prompt)).result()
+
+        yield Client(run)
