@@ -71,7 +71,7 @@ async def test_each_role_is_offered_only_what_it_may_do(server, browser, mock):
         assert "Which city?" in text
         return set(re.findall(r'method="post" action="[^"?]*/(\w+)["?]', text))
 
-    commands = {"start", "chat", "stop", "signal", "pause", "terminate", "retry", "rerun"}
+    commands = {"start", "chat", "stop", "signal", "pause", "terminate", "retry", "rerun", "fork"}
     assert await offered("viewer") == {"logout"}
     assert await offered("approver") == {"logout", "answer"}
     assert await offered("operator") == {"logout", "answer", *commands}

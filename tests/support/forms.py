@@ -8,8 +8,8 @@ from tests.support.api import Reply
 
 
 class Form:
-    def __init__(self, server, action):
-        self._server, self._action = server, action
+    def __init__(self, server, action, posts):
+        self._server, self._action, self.posts = server, action, posts
         self.values, self.names, self.buttons = {}, {}, {}
 
     async def press(self, button, typed=None):
@@ -33,7 +33,7 @@ class _Reader(HTMLParser):
     def handle_starttag(self, tag, attrs):
         attrs = dict(attrs)
         if tag == "form":
-            self.forms.append(Form(self._server, attrs["action"]))
+            self.forms.append(Form(self._server, attrs["action"], attrs.get("method") == "post"))
         elif tag == "small":
             self._label = self._label or self._text.strip()
         elif tag == "label":
@@ -65,8 +65,8 @@ async def html_at(server, path):
 
 
 async def form_at(server, path):
-    """The page's only form."""
+    """The page's only form, besides a search."""
     reader = _Reader(server)
     reader.feed(await html_at(server, path))
-    [form] = reader.forms
+    [form] = [form for form in reader.forms if form.posts]
     return form

@@ -4,8 +4,6 @@ import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 
-from pydantic import BaseModel
-
 from tenuto.model.codec import as_text
 from tenuto.model.errors import InvalidError
 from tenuto.python.agent import Agent
@@ -38,7 +36,8 @@ def same_calls(outcome: Outcome, original: Outcome) -> bool:
     return not outcome.calls_not_in(original) and not original.calls_not_in(outcome)
 
 
-class Verdict(BaseModel):
+@dataclass
+class Verdict:
     reason: str
     passed: bool
 
