@@ -33,6 +33,9 @@ if TYPE_CHECKING:
         ToolCalled,
         ToolReturned,
     )
+    from tenuto.python.flows.failures import StepError, UnknownOutcomeError
+    from tenuto.python.flows.flow import Flow
+    from tenuto.python.flows.workflow import Workflow, workflow
     from tenuto.python.hooks import Guardrail, Handoff
     from tenuto.python.models import Model
     from tenuto.python.pauses import Pause
@@ -65,6 +68,7 @@ __all__ = [
     "Ended",
     "Evaluation",
     "Files",
+    "Flow",
     "Guardrail",
     "Handoff",
     "Human",
@@ -84,6 +88,7 @@ __all__ = [
     "RunError",
     "RunFailedError",
     "RunRejectedError",
+    "StepError",
     "SyncPause",
     "SyncPaused",
     "SyncRun",
@@ -96,13 +101,16 @@ __all__ = [
     "TextWithdrawn",
     "ToolCalled",
     "ToolReturned",
+    "UnknownOutcomeError",
     "UnservedTaskError",
     "WorkerTool",
+    "Workflow",
     "call",
     "same_answer",
     "same_calls",
     "tool",
     "worker",
+    "workflow",
 ]
 
 _HOMES = {
@@ -117,6 +125,7 @@ _HOMES = {
     "Ended": "python.events",
     "Evaluation": "python.evaluation.report",
     "Files": "python.tools",
+    "Flow": "python.flows.flow",
     "Guardrail": "python.hooks",
     "HTTP": "python.tools",
     "Handoff": "python.hooks",
@@ -138,6 +147,7 @@ _HOMES = {
     "RunError": "python.errors",
     "RunFailedError": "python.errors",
     "RunRejectedError": "python.errors",
+    "StepError": "python.flows.failures",
     "SyncPause": "python.sync",
     "SyncPaused": "python.sync",
     "SyncRun": "python.sync",
@@ -150,13 +160,16 @@ _HOMES = {
     "TextWithdrawn": "python.events",
     "ToolCalled": "python.events",
     "ToolReturned": "python.events",
+    "UnknownOutcomeError": "python.flows.failures",
     "UnservedTaskError": "python.errors",
     "WorkerTool": "python.tools",
+    "Workflow": "python.flows.workflow",
     "call": "python.script",
     "same_answer": "python.evaluation.scores",
     "same_calls": "python.evaluation.scores",
     "tool": "python.tools",
     "worker": "handlers.functions",
+    "workflow": "python.flows.workflow",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

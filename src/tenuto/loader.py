@@ -32,7 +32,24 @@ class Declared(ABC):
         """The limits of its models, and of those of the agents below it."""
 
 
-Source = str | Path | ModuleType | Declared | Callable[..., Any]
+class DeclaredWorkflow(ABC):
+    """A workflow that is written in Python."""
+
+    name: str
+    version: int
+
+    @abstractmethod
+    def definition(self) -> Json: ...
+
+    @abstractmethod
+    def functions(self) -> dict[str, Function]: ...
+
+    @abstractmethod
+    def uses(self) -> "list[Declared | DeclaredWorkflow]":
+        """The agents and workflows that its code names, at any depth."""
+
+
+Source = str | Path | ModuleType | Declared | DeclaredWorkflow | Callable[..., Any]
 Workers = str | Path | Iterable[Source]
 
 
@@ -81,9 +98,19 @@ def load_agents(sources: Workers) -> list[Declared]:
     return list(loaded.values())
 
 
+def load_workflows(sources: Workers) -> list[DeclaredWorkflow]:
+    found = (item for source in sources_in(sources) for item in _contents(source))
+    return list(dict.fromkeys(filter(_is_workflow, found)))
+
+
 def _functions_in(source: Source) -> Iterator[Function]:
     for item in _contents(source):
-        yield from item.functions().values() if _is_agent(item) else [Function(item)]
+        is_declared = _is_agent(item) or _is_workflow(item)
+        yield from item.functions().values() if is_declared else [Function(item)]
+
+
+def _is_workflow(item: object) -> bool:
+    return issubclass(type(item), DeclaredWorkflow)
 
 
 def _is_agent(item: object) -> bool:
@@ -91,18 +118,25 @@ def _is_agent(item: object) -> bool:
 
 
 def _contents(source: Source) -> list[Any]:
-    if callable(source) or isinstance(source, Declared):
+    own = _own_contents(source)
+    return [*own, *(used for item in filter(_is_workflow, own) for used in item.uses())]
+
+
+def _own_contents(source: Source) -> list[Any]:
+    if callable(source) or isinstance(source, Declared | DeclaredWorkflow):
         return [source]
     module = source if isinstance(source, ModuleType) else import_source(source)
     # A static look-up, because a lazy proxy among the module's globals would act on any other.
     found = [
         item
         for item in vars(module).values()
-        if _is_agent(item) or inspect.getattr_static(item, MARK, None)
+        if _is_agent(item) or _is_workflow(item) or inspect.getattr_static(item, MARK, None)
     ]
     if not found:
         name = source if isinstance(source, str | Path) else module.__name__
-        raise InvalidError(f"'{name}' has no function marked with @worker, and no Agent")
+        raise InvalidError(
+            f"'{name}' has no function marked with @worker, and no Agent or workflow"
+        )
     return found
 
 

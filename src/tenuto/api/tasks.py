@@ -10,6 +10,7 @@ from msgspec import Meta
 from tenuto.api.routing import Call, Routes, json_response
 from tenuto.model.codec import Json
 from tenuto.model.errors import ForbiddenError
+from tenuto.model.flows import Position, Record
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task, TaskResult, TaskStatus, queue_name
 
@@ -41,6 +42,18 @@ async def poll_batch(
 @route("GET", "/{id}", needs=Need.READ)
 async def get(call: Call, id: str) -> Task:
     return await call.services.tasks.get(id)
+
+
+@route("GET", "/{id}/record", needs=Need.READ)
+async def record(
+    call: Call,
+    id: str,
+    generation: str = "",
+    calls: Annotated[int, Meta(ge=0)] = 0,
+    results: Annotated[int, Meta(ge=0)] = 0,
+) -> Record:
+    """The calls and results of the Python workflow that this task belongs to."""
+    return await call.services.tasks.record(id, generation, Position(calls, results))
 
 
 @route("POST", needs=Need.WORK)

@@ -8,6 +8,7 @@ from tenuto.clients.rest import Rest
 from tenuto.model.chat import ToolSpec
 from tenuto.model.codec import Json
 from tenuto.model.errors import UnavailableError
+from tenuto.model.flows import Position, Record
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.wire import Wire
 from tenuto.model.workflows import WorkflowStatus
@@ -65,6 +66,13 @@ class ConductorClient:
     async def announce(self, tools: list[ToolSpec]) -> None:
         """Only Tenuto has this route."""
         await self._rest.call("PUT", "metadata", "tools", body=tools)
+
+    async def record(self, task_id: str, generation: str, since: Position) -> Record:
+        """Only Tenuto has this route."""
+        query: dict[str, str | int] = {"calls": since.calls, "results": since.results}
+        query["generation"] = generation
+        reply = await self._rest.call("GET", "tasks", task_id, "record", query=query)
+        return self._rest.decode(reply, Record)
 
     async def task_status(self, task_id: str) -> TaskStatus:
         return self._rest.decode(await self._rest.call("GET", "tasks", task_id), TaskState).status

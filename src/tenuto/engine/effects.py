@@ -20,6 +20,7 @@ from tenuto.engine.retrying import apply_with_retry, backoff_seconds
 from tenuto.engine.watching import Watcher
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, UnavailableError
+from tenuto.model.flows import Position, Record
 from tenuto.model.handlers import Cancellable, TaskContext, invoke
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.tasks import MODEL_TYPES, Task, TaskResult, TaskStatus
@@ -28,6 +29,7 @@ from tenuto.rules.tasks import claims, results
 from tenuto.rules.tasks.claims import Claim
 from tenuto.rules.tasks.public import public_task, tell_caller
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.flow import read_record
 from tenuto.rules.workflows.interpreter import script_task
 from tenuto.rules.workflows.run import WorkflowRun
 
@@ -157,15 +159,20 @@ class Effects:
             finally:
                 self.calls -= 1
 
+        read = partial(self._read_record, task.workflow_instance_id)
         attempt = Attempt(task.workflow_instance_id, claim.seq, claim.fence)
         offer_text = partial(self._live_text.offer, root_id, attempt)
         # A provider's settings, such as its region, are not to be masked in a model's answer.
         secrets = self._node.secret if task.task_type in MODEL_TYPES else redactor.secret
-        context = TaskContext(task.identity, secrets, save, offer_text).of(task)
+        context = TaskContext(task.identity, secrets, save, offer_text, read_record=read).of(task)
         if result := await watcher.final_result(poll):
             if self._running.get(task.task_id) == (claim, asyncio.current_task()):
                 self._running[task.task_id] = claim, None
             await watcher.report(result)
+
+    async def _read_record(self, run_id: str, generation: str, since: Position) -> Record:
+        view = partial(read_record, generation=generation, since=since)
+        return await self._mailboxes.read(run_id, view)
 
     async def _follow_failure(self, run_id: str, claim: Claim, traceparent: str) -> None:
         current_traceparent.set(traceparent)

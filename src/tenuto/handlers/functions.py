@@ -42,6 +42,8 @@ def worker(function: Any = None, /, *, name: str = "") -> Any:
 class Function:
     """The handler that calls one function."""
 
+    is_tool = True  # a model may be offered it
+
     def __init__(
         self, function: Callable[..., Any], name: str = "", description: str | None = None
     ) -> None:
@@ -105,4 +107,6 @@ def described(error: BaseException) -> str:
 def tool_specs(handlers: Iterable[Handler]) -> list[ToolSpec]:
     """How the functions among these handlers are shown to a model."""
     found = (handler for handler in handlers if isinstance(handler, Function))
-    return [ToolSpec(each.name, each.description, each.input_schema) for each in found]
+    return [
+        ToolSpec(each.name, each.description, each.input_schema) for each in found if each.is_tool
+    ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from threading import Lock, Thread
 from typing import Any, ParamSpec, TypeVar
 
@@ -18,16 +18,17 @@ class _ThreadPerCall(ThreadPoolExecutor):
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future: Future[T] = Future()
-
-        def call() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(*args, **kwargs))
-                except BaseException as error:
-                    future.set_exception(error)
-
+        call = partial(_fulfil, future, partial(function, *args, **kwargs))
         Thread(target=call, name="tenuto-function", daemon=True).start()
         return future
+
+
+def _fulfil(future: Future[T], function: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
 
 
 _threads = _ThreadPerCall()
@@ -41,9 +42,19 @@ async def on_own_thread(function: Callable[[], T]) -> T:
 
 async def on_side_loop(coroutine: Coroutine[Any, Any, T]) -> T:
     """All coroutines share one loop, so that they can share clients. Cancellation is passed on."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, side_loop()))
+
+
+async def call_on_side_loop(function: Callable[[], T]) -> T:
+    """The function runs outside any task, so it may run tasks of its own."""
+    future: Future[T] = Future()
+    side_loop().call_soon_threadsafe(_fulfil, future, function)
+    return await asyncio.wrap_future(future)
+
+
+def side_loop() -> asyncio.AbstractEventLoop:
     with _starting_loop:
-        loop = _side_loop()
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+        return _side_loop()
 
 
 @cache

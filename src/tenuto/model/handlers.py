@@ -8,6 +8,7 @@ from msgspec import to_builtins
 
 from tenuto.model.chat import OfferText, offer_to_nobody
 from tenuto.model.codec import Json, whole_characters
+from tenuto.model.flows import Position, Record
 from tenuto.model.tasks import Task, TaskResult, TaskStatus
 from tenuto.model.traces import current_traceparent
 
@@ -75,6 +76,8 @@ class TaskContext:
     session: str = ""
     run_id: str = ""
     labels: dict[str, str] = field(default_factory=dict)
+    # For a Python workflow's tasks: the run's record, from a position in a generation.
+    read_record: Callable[[str, Position], Awaitable[Record]] | None = None
 
     def of(self, task: Task) -> Self:
         """With what the task says of its run."""

@@ -12,7 +12,15 @@ import msgspec
 
 from tenuto import app
 from tenuto.handlers.functions import Function
-from tenuto.loader import Declared, Workers, load_agents, load_workers, sources_in, task_defs_of
+from tenuto.loader import (
+    Declared,
+    Workers,
+    load_agents,
+    load_workers,
+    load_workflows,
+    sources_in,
+    task_defs_of,
+)
 from tenuto.model.agent_client import AgentClient, AgentStartRequest, SearchResult
 from tenuto.model.budgets import Budget
 from tenuto.model.codec import Json, from_python
@@ -29,9 +37,10 @@ from tenuto.python.evaluation.report import Evaluation
 from tenuto.python.evaluation.running import Candidates, Evaluator, Host, Progress
 from tenuto.python.evaluation.scores import Score, by_name, same_answer, same_calls
 from tenuto.python.evaluation.spending import Spending
+from tenuto.python.flows.workflow import Workflow
 from tenuto.python.pauses import Pause, open_pauses
 from tenuto.python.remote import remote
-from tenuto.python.runs import Run
+from tenuto.python.runs import Run, WorkflowRun
 
 Output = TypeVar("Output")
 
@@ -41,6 +50,7 @@ class Tenuto:
 
     `db` is a SQLite file, a postgresql:// URL or a server's URL. With none, nothing outlasts it.
     `agents` are deployed, and their functions served, for as long as it is open.
+    `workflows` are registered and served likewise, with the agents and workflows that they name.
     `workers` are functions, or modules (or their names or paths) of `@tenuto.worker` functions.
     With a `port`, the console and the API are served on loopback.
     With `public_egress_only`, workflows and agents cannot call private addresses.
@@ -53,6 +63,7 @@ class Tenuto:
         workers: Workers = (),
         *,
         agents: Iterable[Agent[Any]] = (),
+        workflows: Iterable[Workflow[..., Any]] = (),
         port: int | None = None,
         public_egress_only: bool = False,
         drain: float = DRAIN_SECONDS,
@@ -67,7 +78,8 @@ class Tenuto:
             raise InvalidError(f"`{setting}` is the server's to set: give it to `tenuto serve`")
         self._db, self._port, self._drain = db, port, drain
         self._public_egress_only = public_egress_only
-        workers = sources_in(workers)
+        workers = [*sources_in(workers), *map(_checked_workflow, workflows)]
+        self._workflows = load_workflows(workers)
         self._listed = load_agents([*workers, *map(_checked, agents)])
         self._functions = load_workers(workers)
         for agent in self._listed:
@@ -92,6 +104,9 @@ class Tenuto:
                 await self._serve(agent.functions())
                 await self.deploy(agent.config())
             await self._serve(self._functions, of_agent=False)
+            self._registered: set[object] = set(self._workflows)
+            for workflow in self._workflows:
+                await self.register(workflow.definition())
             self._stack = stack.pop_all()
         return self
 
@@ -137,6 +152,18 @@ class Tenuto:
                 await self._connection.call("POST", "metadata", "taskdefs", body=new)
                 self._defined |= {each["name"]: each for each in new}
 
+    async def _host(self, workflow: Workflow[..., Any]) -> None:
+        """Serve and register a workflow that was not listed, with all that it names."""
+        if workflow in self._registered:
+            return
+        for agent in load_agents([workflow]):
+            await self._serve(agent.functions())
+            await self._define(agent.task_defs())
+        for each in (found := load_workflows([workflow])):
+            await self._serve(each.functions(), of_agent=False)
+            await self.register(each.definition())
+        self._registered.update(found)
+
     @property
     def url(self) -> str | None:
         """Where the console is, if there is one."""
@@ -168,6 +195,15 @@ class Tenuto:
     @overload
     async def start(
         self,
+        workflow: Workflow[..., Output],
+        /,
+        *arguments: Any,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
+    ) -> Run[Output]: ...
+    @overload
+    async def start(
+        self,
         workflow: Agent[Output],
         /,
         input: str,
@@ -189,17 +225,18 @@ class Tenuto:
     ) -> str: ...
     async def start(
         self,
-        workflow: Agent[Any] | Json | str,
-        input: Json | str | None = None,
-        *,
+        workflow: Agent[Any] | Workflow[..., Any] | Json | str,
+        input: Any = msgspec.UNSET,
+        *more: Any,
         session: str = "",
         state: Mapping[str, Any] | None = None,
         media: Sequence[str] = (),
         idempotency_key: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> Run[Any] | str:
-        """Start an agent on a prompt and give its `Run`, or a workflow and give its id.
+        """Start an agent on a prompt and give its `Run`, or a JSON workflow and give its id.
 
+        A Python workflow takes its function's arguments, and gives a `Run`.
         Runs with one `session` are one conversation. Functions see `state`, and no model does.
         A second start with one `idempotency_key` finds the first one's run.
         All that the run starts inherits its `labels`.
@@ -208,12 +245,21 @@ class Tenuto:
         # With a key, a start can be sent again when its reply is lost.
         key = idempotency_key or (str(uuid4()) if connection.patience else "")
         given = checked(dict(labels or {}))
+        arguments = () if input is msgspec.UNSET else (input, *more)
+        input = arguments[0] if arguments else None
+        if more and not isinstance(workflow, Workflow):
+            raise InvalidError("Only a Python workflow takes several arguments")
         if not isinstance(workflow, Agent):
             if session or state is not None or media:
                 raise InvalidError(
                     "`session`, `state` and `media` are for an Agent, not a workflow"
                 )
-            return await self._start_workflow(workflow, input, key, given)
+            if not isinstance(workflow, Workflow):
+                return await self._start_workflow(workflow, input, key, given)
+            input = workflow.input_for(*arguments)
+            await self._host(workflow)
+            id = await self._start_workflow(workflow.name, input, key, given, workflow.version)
+            return WorkflowRun(connection, id, workflow.parse)
         if not isinstance(input, str):
             raise InvalidError(f"An agent's prompt must be text, not {type(input).__name__}")
         fields = {
@@ -234,14 +280,29 @@ class Tenuto:
         )
 
     async def _start_workflow(
-        self, workflow: Json | str, input: object, key: str, labels: dict[str, str]
+        self,
+        workflow: Json | str,
+        input: object,
+        key: str,
+        labels: dict[str, str],
+        version: int | None = None,
     ) -> str:
         fields = {"name" if isinstance(workflow, str) else "workflowDef": workflow, "input": input}
+        fields["version"] = version
         if key:
             fields |= {"idempotencyKey": key, "idempotencyStrategy": "RETURN_EXISTING"}
         body = convert(from_python(fields | {"labels": labels}), StartWorkflowRequest)
         return (await self._connection.call("POST", "workflow", body=body)).decode()
 
+    @overload
+    async def run(
+        self,
+        workflow: Workflow[..., Output],
+        /,
+        *arguments: Any,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
+    ) -> Output: ...
     @overload
     async def run(
         self,
@@ -264,13 +325,21 @@ class Tenuto:
         idempotency_key: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> Json: ...
-    async def run(self, workflow: Any, input: Any = None, **options: Any) -> Any:
+    async def run(self, workflow: Any, *arguments: Any, **options: Any) -> Any:
         """`start`, then an agent's `result` or a workflow's `wait`."""
-        started = await self.start(workflow, input, **options)
+        started = await self.start(workflow, *arguments, **options)
         return await (started.result() if isinstance(started, Run) else self.wait(started))
 
-    async def attach(self, agent: Agent[Output], id: str) -> Run[Output]:
-        """A run of this agent that was started before, whose functions are served from now on."""
+    async def attach(self, agent: Agent[Output] | Workflow[..., Output], id: str) -> Run[Output]:
+        """An earlier run of this agent or workflow, whose functions are served from now on."""
+        if isinstance(agent, Workflow):
+            found = await self._connection.read("workflow", id, query={"includeTasks": "false"})
+            if found["workflowName"] != agent.name:
+                raise InvalidError(
+                    f"Run {id} is of '{found['workflowName']}', not of '{agent.name}'"
+                )
+            await self._host(agent)
+            return WorkflowRun(self._connection, id, agent.parse)
         status = await self._connection.read("agent", id, "status", query={"peek": "true"})
         if status["agentName"] != agent.name:
             raise InvalidError(f"Run {id} is of '{status['agentName']}', not of '{agent.name}'")
@@ -409,6 +478,12 @@ def _checked(agent: object) -> Declared:
     if not isinstance(agent, Agent):
         raise InvalidError(f"`agents` takes tenuto.Agent objects, not {type(agent).__name__}")
     return agent
+
+
+def _checked_workflow(workflow: object) -> Workflow[..., Any]:
+    if not isinstance(workflow, Workflow):
+        raise InvalidError(f"`workflows` takes functions with @tenuto.workflow, not {workflow!r}")
+    return workflow
 
 
 def _of_agent(agent: Agent[Any] | str) -> dict[str, str | int]:

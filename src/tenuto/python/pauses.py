@@ -9,6 +9,7 @@ from tenuto.model.codec import Json, from_python
 from tenuto.model.errors import InvalidError
 from tenuto.python.connection import Connection
 
+ANSWER_FIELD = "answerField"  # in a HUMAN task's input: where a bare answer goes
 _YES_OR_NO = ("approval", "review", "budget", "task")
 
 
@@ -71,6 +72,9 @@ class Pause(PauseDetails):
             response = {"selected": response}
         elif self.kind in ("question", "message") and not isinstance(response, str | dict):
             response = {"response": response}
+        elif field := self.details.get(ANSWER_FIELD):
+            is_whole = isinstance(response, dict) and field in response
+            response = response if is_whole else {field: response}
         await self._send({"response": response})
 
     async def decide(self, verdicts: Mapping[str, bool | str | Mapping[str, Any]]) -> None:

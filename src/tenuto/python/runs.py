@@ -16,7 +16,7 @@ from tenuto.model.worlds import ForkRequest
 from tenuto.python.agent import Agent
 from tenuto.python.connection import Connection
 from tenuto.python.errors import RunFailedError, check_answered
-from tenuto.python.events import Event, follow
+from tenuto.python.events import Ended, Event, Paused, follow
 from tenuto.python.pauses import Pause, open_pauses
 
 log = logging.getLogger(__name__)
@@ -86,6 +86,17 @@ class Run(Generic[Output_co]):
         query = {"reason": reason[:MAX_REASON_CHARS]}
         await self._connection.call("DELETE", "agent", self.id, "cancel", query=query)
 
+    async def send(self, message: object) -> None:
+        """Post a JSON object, for `flow.receive` or an agent's `Messages` tool."""
+        body = from_python(message)
+        await self._connection.call(
+            "POST", "workflow", self.id, "messages", body=body, repeatable=False
+        )
+
+    async def retry(self) -> None:
+        """Carry on a run that has failed or was cancelled."""
+        await self._connection.call("POST", "workflow", self.id, "retry", repeatable=False)
+
     async def fork(
         self,
         at: str,
@@ -118,3 +129,21 @@ class Run(Generic[Output_co]):
 
     async def _open_pause(self) -> Pause | None:
         return next(iter(await open_pauses(self._connection, self.id, 0, 1, waiting=True)), None)
+
+
+class WorkflowRun(Run[Output_co]):
+    """A run of a Python workflow."""
+
+    async def cancel(self, reason: str = "") -> None:
+        query = {"reason": reason[:MAX_REASON_CHARS]}
+        await self._connection.call("DELETE", "workflow", self.id, query=query)
+
+    async def events(self) -> AsyncGenerator[Event]:
+        """Its pauses and its end. An agent's text and tool calls are in that agent's own run."""
+        seen: set[str] = set()
+        async for _ in self._connection.looks(self.id, until="end"):
+            for pause in await open_pauses(self._connection, self.id, 0, 100, waiting=True):
+                if pause.id not in seen:
+                    seen.add(pause.id)
+                    yield Paused(pause.run_id, pause)
+        yield Ended(self.id)

@@ -16,6 +16,7 @@ from tenuto.model.limits import DRAIN_SECONDS
 from tenuto.python import events
 from tenuto.python.agent import Agent
 from tenuto.python.client import Tenuto
+from tenuto.python.flows.workflow import Workflow
 from tenuto.python.pauses import Pause, PauseDetails
 from tenuto.python.runs import Output_co, Run
 
@@ -119,6 +120,8 @@ class SyncRun(Generic[Output_co]):
 
     status = _blocking(Run.status)
     cancel = _blocking(Run.cancel)
+    send = _blocking(Run.send)
+    retry = _blocking(Run.retry)
     usage = _blocking(Run.usage)
     model_requests = _blocking(Run.model_requests)
 
@@ -132,6 +135,7 @@ class SyncTenuto:
         workers: Workers = (),
         *,
         agents: Iterable[Agent[Any]] = (),
+        workflows: Iterable[Workflow[..., Any]] = (),
         port: int | None = None,
         public_egress_only: bool = False,
         drain: float = DRAIN_SECONDS,
@@ -140,6 +144,7 @@ class SyncTenuto:
             db,
             workers,
             agents=agents,
+            workflows=workflows,
             port=port,
             public_egress_only=public_egress_only,
             drain=drain,
@@ -168,6 +173,15 @@ class SyncTenuto:
     @overload
     def start(
         self,
+        workflow: Workflow[..., T],
+        /,
+        *arguments: Any,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
+    ) -> SyncRun[T]: ...
+    @overload
+    def start(
+        self,
         workflow: Agent[T],
         /,
         input: str,
@@ -187,10 +201,19 @@ class SyncTenuto:
         idempotency_key: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> str: ...
-    def start(self, workflow: Any, input: Any = None, **options: Any) -> Any:
-        started = self._loop.call(lambda: self._inner.start(workflow, input, **options))
+    def start(self, workflow: Any, *arguments: Any, **options: Any) -> Any:
+        started = self._loop.call(lambda: self._inner.start(workflow, *arguments, **options))
         return SyncRun(self._loop, started) if isinstance(started, Run) else started
 
+    @overload
+    def run(
+        self,
+        workflow: Workflow[..., T],
+        /,
+        *arguments: Any,
+        idempotency_key: str = "",
+        labels: Mapping[str, str] | None = None,
+    ) -> T: ...
     @overload
     def run(
         self,
@@ -213,10 +236,10 @@ class SyncTenuto:
         idempotency_key: str = "",
         labels: Mapping[str, str] | None = None,
     ) -> Json: ...
-    def run(self, workflow: Any, input: Any = None, **options: Any) -> Any:
-        return self._loop.call(lambda: self._inner.run(workflow, input, **options))
+    def run(self, workflow: Any, *arguments: Any, **options: Any) -> Any:
+        return self._loop.call(lambda: self._inner.run(workflow, *arguments, **options))
 
-    def attach(self, agent: Agent[T], id: str) -> SyncRun[T]:
+    def attach(self, agent: Agent[T] | Workflow[..., T], id: str) -> SyncRun[T]:
         return SyncRun(self._loop, self._loop.call(lambda: self._inner.attach(agent, id)))
 
     def inbox(

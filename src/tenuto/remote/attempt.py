@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -51,7 +52,9 @@ class Attempt:
 
     async def _work(self, handler: Handler) -> None:
         current_traceparent.set(self._task.traceparent or "")
-        context = TaskContext(self._task.identity, self._secret, self._checkpoint).of(self._task)
+        read = partial(self._server.record, self._task.task_id)
+        context = TaskContext(self._task.identity, self._secret, self._checkpoint, read_record=read)
+        context = context.of(self._task)
         self._result = await invoke(handler, self._task, context)
         async with self._in_order:
             self._held = None

@@ -156,7 +156,7 @@ def worker(
     """Do a server's AGENT tasks, and its tasks for your functions."""
     with lasting_imports():
         from tenuto.cli.worker import worker
-        from tenuto.loader import load_agents, load_workers
+        from tenuto.loader import load_agents, load_workers, load_workflows
         from tenuto.python.mcp_config import read_servers
         from tenuto.remote.worker import WorkerSettings
 
@@ -169,7 +169,7 @@ def worker(
         concurrency=concurrency,
         public_egress_only=public_egress_only,
     )
-    worker(settings, load_agents(modules or []), drain, json_logs)
+    worker(settings, load_agents(modules or []), load_workflows(modules or []), drain, json_logs)
 
 
 @commands.command()

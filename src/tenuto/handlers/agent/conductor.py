@@ -32,6 +32,7 @@ class ConductorAgentRequest(AgentStartRequest):
     execution_id: Label = ""
     response: Any = None  # on a resume, it takes the place of `prompt`
     pause_id: Label = ""
+    wait_through_pauses: bool = False  # they are answered in the inbox, not by this workflow
     poll_interval_seconds: Integer = 5
     max_duration_seconds: Integer = 86400
     max_poll_failures: Integer = 30
@@ -147,7 +148,8 @@ class ConductorAgentDelegate:
 
     async def _follow(self, task: Task, request: ConductorAgentRequest, saved: Json) -> TaskResult:
         stop = partial(self._stop, _owner(task))
-        follower = Follower(task, CONDUCTOR, request, self._clock, self._poll, stop)
+        poll = partial(self._poll, request.wait_through_pauses)
+        follower = Follower(task, CONDUCTOR, request, self._clock, poll, stop)
         result = await follower.follow(saved)
         if (
             result.status is TaskStatus.IN_PROGRESS
@@ -156,11 +158,13 @@ class ConductorAgentDelegate:
             result.idle_seconds = max(CONDUCTOR.deadline(request, saved) - self._clock(), 0) // 1000
         return result
 
-    async def _poll(self, saved: Json) -> PollResult:
+    async def _poll(self, through_pauses: bool, saved: Json) -> PollResult:
         run = await self._read_run(saved)
         output = Results.output(run, saved[Results.START_TIME])
         if saved.get(Results.ALREADY_SETTLED):
             output[Results.ALREADY_SETTLED] = True
+        if through_pauses and output.get("waiting"):
+            return PollResult(TaskStatus.IN_PROGRESS, output)
         reason = run.reason_for_incompletion or ""
         return PollResult(Results.task_status(run), output, reason, run.settled_at)
 

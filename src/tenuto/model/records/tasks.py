@@ -5,6 +5,7 @@ from enum import StrEnum
 from tenuto.model.chat import ToolCall
 from tenuto.model.codec import Json
 from tenuto.model.definitions import TaskDef
+from tenuto.model.flows import Call
 from tenuto.model.records.agents import (
     APPROVAL_STEP,
     DECLINED_STEP,
@@ -114,6 +115,10 @@ class TaskRecord(Record):
     # An operator that needs a script's result.
     asking: bool = False
     answer: Json | None = None
+    # A task that a Python workflow's function asked for.
+    call: Call | None = None  # on the first attempt, without its input
+    called_after: int = 0  # the `result_order` of the latest result at that time
+    result_order: int = 0  # on the last attempt, its place among the function's results
 
     @property
     def in_doubt(self) -> bool:

@@ -13,6 +13,7 @@ from tenuto.model.wire import Name, convert
 from tenuto.rules.definitions.fields import unused_fields, warn_of
 from tenuto.rules.definitions.task_types import branch_script, check_task, task_warnings
 from tenuto.rules.expressions import Template, UnsupportedError
+from tenuto.rules.workflows.flow_record import function_node
 from tenuto.rules.workflows.plan import Plan
 from tenuto.rules.workflows.scope import TASK_ID
 
@@ -55,7 +56,9 @@ def check_workflow(plan: Plan) -> list[str]:
     chosen_timeout = definition.timeout_seconds not in (0, _SDK_TIMEOUT_SECONDS)
     if chosen_timeout and definition.timeout_policy == "ALERT_ONLY":
         warnings.append("timeoutSeconds has no effect unless timeoutPolicy is TIME_OUT_WF")
-    return warnings + _unused(plan.source, WorkflowDef)
+    # A Python workflow's function checks its input against this schema.
+    source = plan.source | {"inputSchema": None} if function_node(plan) else plan.source
+    return warnings + _unused(source, WorkflowDef)
 
 
 def scripts_to_check(plan: Plan) -> Iterator[tuple[str, str]]:

@@ -29,7 +29,9 @@ def check_child_definition(run: WorkflowRun, node: PlanNode, task: TaskRecord) -
     named = _named_for_child(run, task)
     if not named or task.correction is not None:  # which an operator wrote
         return
-    if _is_forked(run, node):
+    if run.flow:
+        named -= named_by_agent(run.flow.function.source)
+    elif _is_forked(run, node):
         forks = [each for each in run.plan.nodes.values() if each.task.type == FORK_JOIN_DYNAMIC]
         named -= named_by_agent([fork.source for fork in forks])
     else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tenuto.model.errors import InvalidError
+from tenuto.model.flows import PYTHON_WORKFLOW
 from tenuto.model.records import Executor, Redo, TaskRecord
 from tenuto.model.tasks import CONDITION, SUB_WORKFLOW, SUCCESSFUL, Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
@@ -12,6 +13,7 @@ from tenuto.rules.tasks.retries import retry_delay_ms
 from tenuto.rules.workflows import (
     dynamic,
     dynamic_fork,
+    flow,
     fork,
     join,
     loop,
@@ -37,6 +39,7 @@ OPERATORS: dict[str, Callable[[WorkflowRun, PlanNode], list[PlanNode]]] = {
     plan.FORK_JOIN: fork.start,
     plan.JOIN: join.start,
     plan.TERMINATE: state.terminate,
+    PYTHON_WORKFLOW: flow.start,
 }
 
 # After this many moves a run commits and lets others have a turn. Its timer brings it back.
@@ -125,6 +128,9 @@ def _handle(run: WorkflowRun, task: TaskRecord) -> None:
     run.touch(task)
     if task.redo:
         _redo(run, node, task, task.redo)
+        return
+    if run.flow:
+        flow.task_ended(run, run.flow, task)
         return
     if task.status not in SUCCESSFUL and not _goes_on_after_failure(run, node, task):
         return

@@ -50,6 +50,7 @@ class PlanNode:
     pass_input: Template | None = None  # a loop's input without `_items`, if nothing reads that
     dynamic_fork: str = ""  # on a JOIN, the fork that gives it its members
     secrets: list[SecretSlot] = field(default_factory=list)  # handed down by a dynamic fork
+    called_by: TaskRecord | None = None  # the first attempt at a Python workflow's call
 
     @property
     def ref(self) -> str:

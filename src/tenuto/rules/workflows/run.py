@@ -11,6 +11,7 @@ from tenuto.rules.expressions import reveal
 from tenuto.rules.tasks.lifecycle import request_cancel
 from tenuto.rules.tasks.run import Environment, Run, Secrets
 from tenuto.rules.workflows.failure import request_failure_workflow
+from tenuto.rules.workflows.flow_record import FlowRecord, function_node
 from tenuto.rules.workflows.plan import (
     DO_WHILE,
     FORK_JOIN_DYNAMIC,
@@ -36,6 +37,13 @@ class WorkflowRun(Run):
         self._in_pass: dict[str, set[int]] = defaultdict(set)  # each loop's unhandled tasks
         self._handled_in: dict[tuple[str, int], set[int]] = defaultdict(set)  # by loop and pass
         self._loop_outputs: dict[str, Json] = defaultdict(dict)
+        function = function_node(plan)
+        self.flow = FlowRecord(function) if function else None
+        if self.flow:
+            for task in (task for task in self.tasks.values() if task.call):
+                self.generated[task.ref] = self.flow.add_call(task)
+            ended = (task for task in self.tasks.values() if task.result_order)
+            self.flow.results = sorted(ended, key=lambda task: task.result_order)
         for task in self.tasks.values():
             is_dynamic_fork = self.node_of(task).task.type == FORK_JOIN_DYNAMIC
             if is_dynamic_fork and task.status is TaskStatus.COMPLETED:

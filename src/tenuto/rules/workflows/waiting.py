@@ -2,13 +2,17 @@
 
 import re
 from datetime import UTC, datetime
+from typing import Annotated
 from zoneinfo import ZoneInfo
+
+from msgspec import Meta
 
 from tenuto.model.codec import as_text
 from tenuto.model.definitions import Permit
 from tenuto.model.errors import InvalidError
 from tenuto.model.records import Executor, HumanTask, TaskRecord
 from tenuto.model.tasks import HUMAN, PULL_WORKFLOW_MESSAGES
+from tenuto.model.wire import Wire, convert
 from tenuto.rules.tasks import posted_messages
 from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.deadlines import retry_wait_ms
@@ -27,6 +31,10 @@ _ABBREVIATIONS = {
     "Z": 0, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4,
     "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "IST": 5.5, "JST": 9, "AEST": 10,
 }  # fmt: skip
+
+
+class _Sleep(Wire):
+    seconds: Annotated[float, Meta(ge=0, le=1e11)]
 
 
 def start(run: WorkflowRun, task: TaskRecord) -> None:
@@ -67,7 +75,9 @@ def set_alarm(run: WorkflowRun, task: TaskRecord) -> None:
     if duration and until:
         raise InvalidError("a WAIT takes `duration` or `until`, not both")
     begins = run.now + retry_wait_ms(task)
-    if duration:
+    if first := run.node_of(task).called_by:  # a retry of the run does not lengthen a sleep
+        task.not_before = first.scheduled + round(convert(task.input, _Sleep).seconds * 1000)
+    elif duration:
         task.not_before = begins + duration_seconds(as_text(duration)) * 1000
     elif until:
         task.not_before = max(moment_ms(as_text(until)), begins)

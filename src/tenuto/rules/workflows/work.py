@@ -41,7 +41,7 @@ def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
     task = begin(run, node, spec.name if spec.type == SIMPLE else spec.type, executor)
     task.policy = _policy(run, spec)
     task.start_delay_ms = spec.start_delay * 1000
-    _hand_out(run, node, task, run.predecessor(node))
+    hand_out(run, node, task, run.predecessor(node))
     return []
 
 
@@ -49,14 +49,16 @@ def retry(run: WorkflowRun, node: PlanNode, failed: TaskRecord, delay_ms: int) -
     task = next_attempt(run, failed, delay_ms)
     if failed.redo:
         task.correction = run.correction_for(node)
-    _hand_out(run, node, task, failed)
+    hand_out(run, node, task, failed)
 
 
-def _hand_out(
+def hand_out(
     run: WorkflowRun, node: PlanNode, task: TaskRecord, earlier: TaskRecord | None
 ) -> None:
     kind = task.type if node.task.type == DYNAMIC else node.task.type
-    if earlier and repeats.keeps_input(run, node, task, earlier):
+    if node.called_by:
+        task.input = node.called_by.input
+    elif earlier and repeats.keeps_input(run, node, task, earlier):
         task.input, task.secrets = earlier.input, earlier.secrets
     else:
         fill_input(run, node, task)
@@ -70,7 +72,7 @@ def _hand_out(
         waiting.start(run, task)
         return
     if node.task.type not in _SERVER_TYPES or not run.environment.has_handler(task.type):
-        task.domain = _domain(run, task.type)
+        task.domain = domain_for(run, task.type)
     schedule(run, task)
 
 
@@ -89,7 +91,7 @@ def _policy(run: WorkflowRun, spec: WorkflowTask) -> TaskDef | None:
     return replace(policy or _NO_POLICY, retry_count=spec.retry_count)
 
 
-def _domain(run: WorkflowRun, task_type: str) -> str:
+def domain_for(run: WorkflowRun, task_type: str) -> str:
     """The first listed domain that someone polls, else the last."""
     domains = run.execution.task_to_domain
     listed = [name.strip() for name in domains.get(task_type, domains.get("*", "")).split(",")]

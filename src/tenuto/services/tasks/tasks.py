@@ -11,6 +11,7 @@ from tenuto.engine.notifications import nudged
 from tenuto.engine.redactor import Redactor, redactor_for_worker
 from tenuto.model.codec import Json, as_text
 from tenuto.model.errors import InvalidError, NotFoundError
+from tenuto.model.flows import Position, Record
 from tenuto.model.records import Executor, TaskRecord
 from tenuto.model.roles import Key, Need
 from tenuto.model.tasks import (
@@ -26,6 +27,7 @@ from tenuto.model.usage import tokens_in
 from tenuto.rules.agents import answers
 from tenuto.rules.tasks import results
 from tenuto.rules.tasks.run import Run
+from tenuto.rules.workflows.flow import read_record
 from tenuto.services.access.grants import secrets_in_poll
 from tenuto.services.spending.bills import Bill, RefusedError
 from tenuto.services.spending.worker_calls import bill_for, within_budgets
@@ -81,6 +83,10 @@ class Tasks:
     async def get(self, task_id: str) -> Task:
         execution_id = await self._engine.execution_of_task(task_id)
         return await self._engine.read(execution_id, lambda run: task_view(run, run.by_id[task_id]))
+
+    async def record(self, task_id: str, generation: str, since: Position) -> Record:
+        view = partial(read_record, generation=generation, since=since)
+        return await self._engine.read(await self._engine.execution_of_task(task_id), view)
 
     async def nudge(self, task_id: str, tokens: list[str]) -> bool:
         """Have an AGENT task look at its remote agent now, if one of `tokens` is its own."""

@@ -57,6 +57,8 @@ def rerun(run: WorkflowRun, request: RerunRequest, going_on: Container[str]) -> 
     commands.require_at_rest(run, "rerun")
     if request.re_run_from_task_id:
         target = _target(run, request.re_run_from_task_id)
+        if run.flow and (request.task_input, request.workflow_input) != (None, None):
+            raise InvalidError("A Python workflow takes new input only in a rerun from its start")
         _rewind(run, target, Redo(rerun=True, input=request.task_input))
         take_up(run, going_on)
     else:
@@ -109,6 +111,8 @@ def _target(run: WorkflowRun, task_id: str) -> TaskRecord:
 def _rewind(run: WorkflowRun, target: TaskRecord, redo: Redo) -> None:
     """The target's row stays for now, to tell the interpreter where to begin."""
     doomed, waiting = _consequences(run, target)
+    if run.flow:  # its function asks for the task again
+        target = run.latest[run.flow.function.ref]
     for task in waiting:
         task.followed = False
         wait_again(run, task)
@@ -122,6 +126,10 @@ def _consequences(
 ) -> tuple[list[TaskRecord], list[TaskRecord]]:
     """The target with all that came of it, and the joins and loop that must wait for it again."""
     start = run.node_of(target)
+    if run.flow:
+        since = start.called_by.seq if start.called_by else 0
+        later = {task.ref for task in run.flow.calls if task.seq >= since}
+        return [task for task in run.tasks.values() if task.ref in later], []
     tasks_of: dict[PlanNode, list[TaskRecord]] = defaultdict(list)
     joins_on: dict[str, list[PlanNode]] = defaultdict(list)
     for task in run.tasks.values():

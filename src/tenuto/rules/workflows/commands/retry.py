@@ -7,12 +7,14 @@ from tenuto.model.records import Executor, Redo, TaskRecord
 from tenuto.model.tasks import AGENT, SUCCESSFUL, UNFINISHED
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks import commands
+from tenuto.rules.workflows.flow import standing_results
 from tenuto.rules.workflows.plan import DO_WHILE, JOINS
 from tenuto.rules.workflows.run import WorkflowRun
 
 
 def unsuccessful(run: WorkflowRun) -> list[TaskRecord]:
-    return [task for task in run.latest.values() if task.status not in SUCCESSFUL]
+    standing = standing_results(run)
+    return [t for t in run.latest.values() if t.status not in SUCCESSFUL and t.seq not in standing]
 
 
 def check(run: WorkflowRun) -> None:
@@ -34,13 +36,16 @@ def retry(run: WorkflowRun, going_on: Container[str]) -> None:
 
 def take_up(run: WorkflowRun, going_on: Container[str]) -> None:
     """Restart every task that the run's end had stopped."""
+    standing = standing_results(run)
     for task in list(run.latest.values()):
-        if task.status in UNFINISHED or task.redo:
+        if task.status in UNFINISHED or task.redo or task.seq in standing:
             continue
-        if task.status in SUCCESSFUL:
+        # A step that the run's end cut off, and that must not be repeated, goes to its function.
+        if task.status in SUCCESSFUL or (task.in_doubt and task.interrupted):
             if task.interrupted:
                 commands.hand_back_to_rules(run, task)
             continue
+        task.result_order = 0
         spec = run.node_of(task).task
         task.followed |= spec.permissive and not (task.interrupted or task.fatal)
         if spec.type in JOINS or (spec.type == DO_WHILE and task.iteration):

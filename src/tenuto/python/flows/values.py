@@ -1,0 +1,69 @@
+"""Typed values on their way into a run's record and out of it."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from typing import Any, get_type_hints
+
+import msgspec
+
+from tenuto.handlers.signatures import Signature
+from tenuto.model.codec import Json, from_python, storable
+from tenuto.model.errors import InvalidError
+from tenuto.model.handlers import TaskContext
+
+_NO_CONTEXT = TaskContext("", lambda name: None)
+
+
+def in_fixed_order(value: object) -> Any:
+    """Its JSON form with sets sorted, since their order differs between processes."""
+    try:
+        built = msgspec.to_builtins(value, str_keys=True, order="deterministic", enc_hook=_dumped)
+    except (TypeError, RecursionError):
+        return from_python(value)  # a set that cannot be sorted, or a clearer error
+    return storable(built)
+
+
+def _dumped(value: Any) -> Any:
+    return value.model_dump() if hasattr(value, "model_dump") else from_python(value)
+
+
+class Parameters:
+    """Reads JSON as a tool's arguments are read."""
+
+    def __init__(self, parameters: Iterable[inspect.Parameter], hints: dict[str, Any]) -> None:
+        def stand_in() -> None: ...
+
+        self.signature = inspect.Signature(list(parameters))
+        stand_in.__signature__ = self.signature  # type: ignore[attr-defined]
+        stand_in.__annotations__ = hints
+        self._checks = Signature(stand_in)
+        self.schema = self._checks.schema
+
+    def read(self, data: Json) -> inspect.BoundArguments:
+        return self._checks.bind(data, _NO_CONTEXT)
+
+
+@lru_cache(maxsize=1024)
+def field_of(name: str, kind: Any) -> Parameters:
+    try:
+        return Parameters([inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY)], {name: kind})
+    except TypeError as error:
+        raise InvalidError(f"{kind!r} is not a type that JSON can fill: {error}") from error
+
+
+def typed(value: object, kind: Any) -> Any:
+    """Raises `InvalidError` if it does not fit."""
+    return field_of("result", kind).read({"result": value}).arguments["result"]
+
+
+def hints_of(function: Callable[..., Any]) -> dict[str, Any]:
+    while isinstance(function, partial):
+        function = function.func
+    if isinstance(function, type):
+        return {"return": function}
+    annotated = function if inspect.isroutine(function) else type(function).__call__
+    try:
+        return get_type_hints(annotated, include_extras=True)
+    except NameError as error:
+        raise InvalidError(f"Cannot read the annotations of {function!r}: {error}") from error
