@@ -61,7 +61,7 @@ def reviewing():
 async def see_through(t, review):
     run = await t.start(review, ["${workflow.secrets.KEY}", "b"])
     await run.send(Note(day=date(2031, 1, 1)))
-    await (await run.next_pause() or await run.result()).approve()
+    await (await run.next_pause()).approve()
     question = await run.next_pause()
     assert question.question == "Publish?"
     await question.answer(True)
@@ -77,7 +77,10 @@ async def see_through(t, review):
 @pytest.mark.parametrize("connected", [False, pytest.param(True, marks=pytest.mark.full)])
 async def test_every_kind_of_call_is_an_ordinary_task(db, connected):
     review = reviewing()
-    async with Server(db) as s, tenuto.Tenuto(s.url if connected else None, workflows=[review]) as t:
+    async with (
+        Server(db) as s,
+        tenuto.Tenuto(s.url if connected else None, workflows=[review]) as t,
+    ):
         run = await see_through(t, review)
         tasks = (await t.get(run.id))["tasks"]
     assert [task["referenceTaskName"] for task in tasks] == [
@@ -124,17 +127,20 @@ async def test_order_time_and_chance_repeat_and_a_timeout_cancels():
             return await flow.step(after, n / 500), flow.random.random()
 
         order = [await each for each in asyncio.as_completed([one(n) for n in range(9, 0, -1)])]
-        order += [await e for e in asyncio.as_completed(flow.step(abs, n) for n in range(9))]
+        order += [await e for e in asyncio.as_completed({flow.step(abs, n) for n in range(9)})]
         with suppress(TimeoutError):
             async with asyncio.timeout(0.05), asyncio.TaskGroup() as group:
                 group.create_task(flow.step(hang))
         seen.append((order, flow.now(), flow.uuid()))
         await flow.ask("Go on?")
 
+    async def holds_no_coroutine():
+        return not race._host.replays
+
     async with tenuto.Tenuto() as t:
         run = await t.start(race)
         pause = await run.next_pause()
-        assert not race._host.replays
+        await eventually(holds_no_coroutine)
         assert "Go on?" in str((await t._app.services.why(run.id)).causes)
         await pause.answer("yes")
         await run.result()
@@ -226,15 +232,19 @@ async def test_a_step_that_must_not_repeat_asks_after_it_is_cut_off(db):
     assert charges == [1]
 
 
+def closed(coroutine):
+    coroutine.close()
+    return coroutine
+
+
 @pytest.mark.parametrize(
     ("wait", "reason"),
     [
         (lambda: asyncio.to_thread(print), "belong in a step"),
         (lambda: asyncio.Event().wait(), "not a task"),
-        (lambda: next(iter(asyncio.as_completed(asyncio.sleep(0) for _ in "a"))), "a list"),
+        (lambda: next(iter(asyncio.as_completed({closed(asyncio.sleep(0))}))), "a list"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 async def test_what_cannot_repeat_stops_the_run(wait, reason):
     @tenuto.workflow
     async def odd(flow):

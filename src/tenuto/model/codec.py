@@ -33,10 +33,10 @@ def storable(value: Any, depth: int = 0) -> Any:
     """Copy a JSON value, replacing half characters and refusing what JSON cannot hold."""
     if isinstance(value, str):
         return whole_characters(value)
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | tuple):
         if depth == LIMITS.nesting:
             raise _too_deep()
-        if isinstance(value, list):
+        if not isinstance(value, dict):
             return [storable(item, depth + 1) for item in value]
         return {whole_characters(key): storable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, float) and not math.isfinite(value):

@@ -75,7 +75,8 @@ def _as_step_error(kind: type[Exception]) -> type:
 
 def _subclasses(kind: type) -> Iterator[type]:
     yield kind
-    for subclass in type.__subclasses__(kind):
+    subclasses: list[type] = type.__subclasses__(kind)
+    for subclass in subclasses:
         yield from _subclasses(subclass)
 
 

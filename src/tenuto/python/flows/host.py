@@ -52,7 +52,7 @@ class Host:
         run_id = task.workflow_instance_id
         if not (body := self._known_body(task)):
             async with self._lock(task):  # after a restart, one step reads the record for all
-                found = self._known_body(task) or await self._caught_up(
+                found: Body | str | None = self._known_body(task) or await self._caught_up(
                     task, context, lambda replay: replay.stopped or _body(replay, task)
                 )
             if not isinstance(found, Body):

@@ -42,7 +42,7 @@ class Ordered(Coroutine[Any, Any, T], Generic[T]):
     def send(self, value: Any) -> Any:
         return self._inner.send(value)
 
-    def throw(self, *error: Any) -> Any:  # type: ignore[override]
+    def throw(self, *error: Any) -> Any:
         return self._inner.throw(*error)
 
     def close(self) -> None:
@@ -126,7 +126,7 @@ class ReplayLoop(asyncio.BaseEventLoop):
         if timer := self._timers.get(id(handle)):
             timer.cancel()
 
-    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:  # type: ignore[override]
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         if coro not in self._begun:
             for each in self._given_to_as_completed(coro, sys._getframe(1)):
                 self._begun[each] = self._begin(each)

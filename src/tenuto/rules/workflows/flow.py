@@ -152,6 +152,9 @@ def standing_results(run: WorkflowRun) -> set[int]:
     if run.flow is None:
         return set()
     acted_on = max((task.called_after for task in run.tasks.values()), default=0)
+    operator = run.latest.get(run.flow.function.ref)
+    if operator and operator.redo and operator.redo.rerun:  # it has deleted all that it redoes
+        acted_on = run.flow.last_order
     return {
         task.seq
         for task in run.latest.values()
