@@ -118,6 +118,8 @@ class Playback:
 
     def play(self) -> Task | None:
         """Go on to the end, to a difference, or to a condition, which the caller is to run."""
+        if isinstance(self._run, WorkflowRun) and self._run.flow:
+            return None  # its function is not in the recording, so only its agents are played
         while self.difference is None:
             self._decide()
             run = self._run
