@@ -201,5 +201,5 @@ async def test_pauses_are_paged_and_an_odd_schema_spoils_no_page(server):
 
     await eventually(all_wait)
     first, second = await html_at(server, "/inbox"), await html_at(server, "/inbox?start=20")
-    assert (first.count("<form"), second.count("<form")) == (20, 1)
+    assert (first.count("<article"), second.count("<article")) == (20, 1)
     assert "/inbox?start=20" in first
