@@ -23,7 +23,7 @@ from tenuto.python.errors import RunError, check_answered
 from tenuto.python.flows.failures import StepError, failure_of
 from tenuto.python.flows.loop import Ordered
 from tenuto.python.flows.replay import Body, Replay
-from tenuto.python.flows.values import field_of, hints_of, in_fixed_order, typed
+from tenuto.python.flows.values import bound_digest, field_of, hints_of, in_fixed_order, typed
 from tenuto.python.pauses import ANSWER_FIELD
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ class Steps:
             field_of("result", kind)  # before the work is done, not after
             input = {"args": in_fixed_order(args)}
             input |= {"kwargs": in_fixed_order(kwargs)} if kwargs else {}
+            input |= {"bound": digest} if (digest := bound_digest(function, flow._scope)) else {}
         contexts = [key for key, hint in hints.items() if hint in (Context, Context | None)]
         # Copies, since a change that a step made would be missing from a replay.
         call = partial(_call, function, deepcopy((args, kwargs)), contexts)
@@ -86,8 +87,8 @@ class Steps:
 class Flow:
     """The first argument of a workflow's function."""
 
-    def __init__(self, name: str, replay: Replay) -> None:
-        self._name, self._replay = name, replay
+    def __init__(self, name: str, scope: str, replay: Replay) -> None:
+        self._name, self._scope, self._replay = name, scope, replay
         self.run_id = replay.run_id
         self.random: random.Random = replay.random
         self.step = Steps(self).step

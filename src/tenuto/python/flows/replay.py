@@ -9,6 +9,7 @@ import random
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context as Variables
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -47,14 +48,29 @@ class OpenCall:
     body: Body | None
 
 
+class _Random(random.Random):
+    """A replay skips a step, so a draw in one would shift every later draw."""
+
+    check: Callable[[], None]
+
+    def random(self) -> float:
+        self.check()
+        return super().random()
+
+    def getrandbits(self, count: int, /) -> int:
+        self.check()
+        return super().getrandbits(count)
+
+
 class Replay:
     def __init__(
         self, run_id: str, record: Record, main: Callable[["Replay"], Coroutine[Any, Any, Json]]
     ) -> None:
         self.run_id, self.generation, self.epoch = run_id, record.generation, record.epoch
-        self.input = record.input
+        self.input = deepcopy(record.input)
         self.now = self._began = record.began
-        self.random = random.Random(record.seed)
+        self.random = _Random(record.seed)
+        self.random.check = self._check_caller
         self.position = Position()
         self.stopped = ""  # why the function cannot go on
         self.open: dict[int, OpenCall] = {}
@@ -81,8 +97,7 @@ class Replay:
     ) -> asyncio.Future[Result]:
         if self.stopped:
             raise Abandoned
-        if asyncio.get_running_loop() is not self.loop:
-            raise RuntimeError("A Flow can be used only by its workflow's function, not in a step")
+        self._check_caller()
         future: asyncio.Future[Result] = self.loop.create_future()
         if kind == PULL_WORKFLOW_MESSAGES and self._messages:
             future.set_result(self._messages.popleft())
@@ -94,6 +109,10 @@ class Replay:
         self._at_work += kind in (STEP, AGENT, SUB_WORKFLOW)
         future.add_done_callback(partial(self._note_unwanted, call.number))
         return future
+
+    def _check_caller(self) -> None:
+        if asyncio._get_running_loop() is not self.loop:
+            raise RuntimeError("A Flow can be used only by its workflow's function, not in a step")
 
     def _note_unwanted(self, number: int, _: object) -> None:
         if number in self.open:
@@ -110,7 +129,7 @@ class Replay:
                 break
             if result.number > self.position.calls:
                 break  # the function has not asked for it
-            self._deliver(result)
+            self._deliver(deepcopy(result))  # the function may change it, and the kernel has it too
             self._move(recorded)
         if recorded and not self.stopped:
             self._differs(recorded[0], f"the function now {self._state()}")

@@ -1,8 +1,12 @@
 """Typed values on their way into a run's record and out of it."""
 
+import dis
+import hashlib
 import inspect
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache, partial
+from types import CodeType
 from typing import Any, get_type_hints
 
 import msgspec
@@ -26,6 +30,38 @@ def in_fixed_order(value: object) -> Any:
 
 def _dumped(value: Any) -> Any:
     return value.model_dump() if hasattr(value, "model_dump") else from_python(value)
+
+
+def bound_digest(function: Callable[..., Any], scope: str) -> str:
+    """Stands for the arguments that a function brings along. They may be secrets, so are not kept.
+
+    Of captured values only text and numbers count, since the others may be what steps change. They
+    count for a lambda, and for a function that is defined within the one named `scope`.
+    """
+    given: list[object] = []
+    while isinstance(function, partial):
+        for value in (*function.args, *sorted(function.keywords.items())):
+            with suppress(InvalidError):  # such as a client
+                given.append(in_fixed_order(value))
+        function = function.func
+    captured = [getattr(function, "__self__", None)]
+    if inspect.isfunction(function) and (
+        function.__name__ == "<lambda>" or function.__qualname__.startswith(f"{scope}.<locals>.")
+    ):
+        captured += [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+        assigned = _assigned_in(function.__code__)
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
+            with suppress(ValueError):  # it is not set yet
+                captured += [] if name in assigned else [cell.cell_contents]
+    given += [value for value in captured if type(value) in (str, bytes, int, float, bool)]
+    return hashlib.sha256(ascii(given).encode()).hexdigest()[:16] if given else ""
+
+
+@lru_cache(maxsize=1024)
+def _assigned_in(code: CodeType) -> set[str]:
+    return {each.argval for each in dis.get_instructions(code) if each.opname == "STORE_DEREF"}
 
 
 class Parameters:

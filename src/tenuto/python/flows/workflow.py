@@ -112,7 +112,8 @@ class Workflow(DeclaredWorkflow, Generic[P, T]):
     async def _main(self, replay: Replay) -> Json:
         with located(f"The input of {self!r}"):
             given = self._types[0].read(replay.input)
-        result = await self.function(Flow(self.name, replay), *given.args, **given.kwargs)
+        flow = Flow(self.name, self.function.__qualname__, replay)
+        result = await self.function(flow, *given.args, **given.kwargs)
         with located(f"The result of {self!r}"):
             output = {"result": from_python(result)}
             self.parse(output)

@@ -73,9 +73,10 @@ def _follow(run: WorkflowRun, flow: FlowRecord, operator: TaskRecord, decision: 
     if decision.output is not None:
         end(run, WorkflowStatus.COMPLETED, output=decision.output)
         return
+    seen = flow.results[min(decision.seen, len(flow.results)) - 1 :][:1] if decision.seen else []
     for call in decision.calls:
         if call.number == len(flow.calls) + 1:
-            _start_call(run, flow, call)
+            _start_call(run, flow, call, seen[0].result_order if seen else 0)
     for number in decision.cancel:
         task = run.latest[flow.calls[number - 1].ref] if 0 < number <= len(flow.calls) else None
         if task and task.status in UNFINISHED:
@@ -93,11 +94,11 @@ def _ask(run: WorkflowRun, operator: TaskRecord) -> None:
     schedule(run, operator)
 
 
-def _start_call(run: WorkflowRun, flow: FlowRecord, call: Call) -> None:
+def _start_call(run: WorkflowRun, flow: FlowRecord, call: Call, after: int) -> None:
     ref = f"{call.name.rpartition('.')[2].rstrip('_')}_{call.number}"
     task = new_task(run, ref, call.kind, call.name, Executor.WORKER)
     task.call, task.input = replace(call, input={}), call.input
-    task.called_after, task.at_most_once = flow.last_order, call.at_most_once
+    task.called_after, task.at_most_once = after, call.at_most_once
     node = run.generated[ref] = flow.add_call(task)
     task.type, task.policy = node.task.type, _policy(run, call)
     try:
@@ -155,8 +156,14 @@ def standing_results(run: WorkflowRun) -> set[int]:
     operator = run.latest.get(run.flow.function.ref)
     if operator and operator.redo and operator.redo.rerun:  # it has deleted all that it redoes
         acted_on = run.flow.last_order
-    return {
-        task.seq
-        for task in run.latest.values()
-        if 0 < task.result_order <= acted_on or (task.result_order and task.reason == WITHDRAWN)
-    }
+    standing, redoes_a_failure = set(), False
+    for task in sorted(run.latest.values(), key=lambda task: task.result_order):
+        if not task.result_order:
+            continue
+        if task.result_order <= acted_on:
+            standing.add(task.seq)
+        elif task.reason != WITHDRAWN:
+            redoes_a_failure |= task.status not in SUCCESSFUL
+        elif task.at_most_once or not redoes_a_failure:  # else the failure may be why it was
+            standing.add(task.seq)
+    return standing
