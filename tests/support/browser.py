@@ -52,3 +52,13 @@ def faults_of(context):
     context.on("console", note)
     context.on("weberror", lambda thrown: faults.append(str(thrown.error)))
     return faults
+
+
+async def delay_network(page, milliseconds=150):
+    """Each of the page's requests takes at least this long from now on."""
+    session = await page.context.new_cdp_session(page)
+    await session.send("Network.enable")
+    limits = {"downloadThroughput": -1, "uploadThroughput": -1}
+    await session.send(
+        "Network.emulateNetworkConditions", {"offline": False, "latency": milliseconds} | limits
+    )
