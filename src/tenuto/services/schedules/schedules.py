@@ -11,7 +11,7 @@ from tenuto.engine.notifications import SCHEDULES
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError, located
 from tenuto.model.records import Kind
-from tenuto.model.schedules import Schedule
+from tenuto.model.schedules import Firing, Schedule
 from tenuto.model.workflows import StartWorkflowRequest
 from tenuto.rules import cron
 from tenuto.services.workflows.metadata import compile_workflow
@@ -70,6 +70,9 @@ class Schedules:
             return replace(schedule, paused=False, paused_reason=None)
 
         await self._edit(name, resumed)
+
+    async def all_paused(self) -> bool:
+        return await schedules.all_paused(self._store)
 
     async def pause_all(self) -> None:
         await schedules.pause_all(self._store)
@@ -136,6 +139,10 @@ def _timing(s: Schedule) -> tuple[object, ...]:
 class Firings:
     def __init__(self, store: Store) -> None:
         self._store = store
+
+    async def latest(self, count: int, schedule_name: str = "") -> list[Firing]:
+        only = [Condition("scheduleName", "IN", [schedule_name])] if schedule_name else []
+        return (await schedules.firings(self._store, only, ("scheduledTime", True), 0, count))[1]
 
     async def search(self, query: str, free_text: str, sort: str, start: int, size: int) -> Json:
         conditions = [_condition(clause.strip()) for clause in _AND.split(query) if query.strip()]
