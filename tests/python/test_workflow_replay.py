@@ -146,3 +146,16 @@ async def test_retry_sets_again_the_timer_that_a_failure_cancelled():
         mended.append(1)
         await run.retry()
         assert await run.result() == 1
+
+
+async def test_a_run_that_only_waits_is_not_cached():
+    @tenuto.workflow
+    async def patient(flow):
+        return await flow.step(str.upper, "a") + await flow.ask("And?")
+
+    async with tenuto.Tenuto() as t:
+        run = await t.start(patient)
+        pause = await run.next_pause()
+        await eventually(lambda: not t._app.engine._mailboxes._cache.peek(run.id))
+        await pause.answer("!")
+        assert await run.result() == "A!"

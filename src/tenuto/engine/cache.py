@@ -13,6 +13,7 @@ from tenuto.rules.tasks.claims import queue_of
 from tenuto.rules.tasks.limits import lends_slot, limits_of
 from tenuto.rules.tasks.model_calls import CallCounter
 from tenuto.rules.tasks.run import Changes, Run
+from tenuto.rules.workflows.flow import is_cheap_wait
 from tenuto.rules.workflows.run import WorkflowRun
 from tenuto.store.protocol import Change
 from tenuto.store.usage import labels_text
@@ -158,6 +159,8 @@ class Cache:
         run = cached.run
         if run.environment.node in cached.nodes:
             self._working[run.id] = cached
+            return
+        if is_cheap_wait(run):
             return
         self._idle[run.id] = cached
         self._bytes += cached.weight

@@ -35,6 +35,8 @@ _STEP_POLICY = TaskDef(
     timeout_policy="RETRY",
 )
 _OPERATOR_POLICY = replace(_STEP_POLICY, retry_count=MOST_CLAIMS_LOST)
+_SHORT_RUN = 50  # tasks
+_WAITS = ("HUMAN", "WAIT", "PULL_WORKFLOW_MESSAGES")
 
 
 def start(run: WorkflowRun, node: PlanNode) -> list[PlanNode]:
@@ -52,6 +54,19 @@ def read_record(run: Run, generation: str, since: Position) -> Record:
     if not (isinstance(run, WorkflowRun) and run.flow and run.flow.function.ref in run.latest):
         raise NotFoundError(f"{run.id} is not a run of a Python workflow")
     return run.flow.read(run, generation, since)
+
+
+def is_cheap_wait(run: Run) -> bool:
+    """Whether it is a Python workflow that only waits, and is short enough to load again."""
+    if not (isinstance(run, WorkflowRun) and run.flow) or len(run.tasks) > _SHORT_RUN:
+        return False
+    unfinished = [task for task in run.latest.values() if task.status in UNFINISHED]
+    return bool(unfinished) and all(
+        task.executor is Executor.RULES
+        if task.ref == run.flow.function.ref
+        else task.type in _WAITS
+        for task in unfinished
+    )
 
 
 def task_ended(run: WorkflowRun, flow: FlowRecord, task: TaskRecord) -> None:

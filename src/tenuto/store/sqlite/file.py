@@ -37,7 +37,7 @@ def open_for_writing(path: Path, stack: ExitStack, guest: bool = False) -> sqlit
         connection.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA cache_size = -16000")
+        connection.execute("PRAGMA cache_size = -4000")  # the system caches the file too
         for migration in pending:
             _migrate(connection, migration)
     except (OSError, sqlite3.Error) as error:
