@@ -102,7 +102,7 @@ async def test_an_answer_records_the_name_of_its_key(server):
 
 
 async def test_an_open_server_answers_only_to_its_own_names(db):
-    async with Server(db, {"TENUTO_A2A_PUBLIC_URL": "https://agents.example"}) as server:
+    async with Server(db, {"TENUTO_PUBLIC_URL": "https://agents.example"}) as server:
         for own in ("localhost:1", "[::1]:8080", "agents.example"):
             assert (await read(server, {"Host": own})).status == 200
         for other in ("evil.example", "localhost.evil.example", "["):

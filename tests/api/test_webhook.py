@@ -19,11 +19,13 @@ async def all_announced(server):
 async def test_a_pause_is_announced_as_the_inbox_shows_it_until_that_is_taken(db, mock):
     receiver = Receiver(mock, 307)
     mock.script(calls(("pay", {"amount": 5})))
-    async with Server(db, receiver.env, public_egress_only=True) as server:
+    env = receiver.env | {"TENUTO_PUBLIC_URL": "https://shop.example/"}
+    async with Server(db, env, public_egress_only=True) as server:
         pause = await next_pause(server, await start(server, config(http(mock, "pay", gated=True))))
         await all_announced(server)
     (id, message), again = receiver.messages
     assert (id, message["type"], message["data"]) == (pause["id"], "pause.opened", pause)
+    assert message["url"] == f"https://shop.example/inbox/{id}"
     assert again == (id, message)
     assert {call["name"] for call in mock.tool_calls} == {"hook"}  # no redirect was followed
 

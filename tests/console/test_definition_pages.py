@@ -20,7 +20,10 @@ async def test_an_agent_starts_in_the_version_that_is_shown(server, mock):
     assert "<b>" not in await html_at(server, "/agents/helper?version=1")
 
     form = await form_at(server, "/agents/helper?version=1")
-    for typed, cause in [({}, "`prompt` is required"), ({"Context": "{"}, "Context: Malformed")]:
+    for typed, cause in [
+        ({}, "Prompt: this is required"),
+        ({"Context": "{"}, "Context: this is not valid JSON"),
+    ]:
         refused = await form.press("Start", typed)
         assert refused.status == 400 and cause in refused.body
     mock.script("Hi")

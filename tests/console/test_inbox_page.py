@@ -164,7 +164,6 @@ async def test_an_unknown_outcome_is_settled(server, mock, button, charges, told
 @pytest.mark.parametrize(
     ("schema", "typed", "output"),
     [
-        (None, {}, {}),
         (None, {"Answer": "7", "Other output": '{"n": 7}'}, {"response": "7", "n": 7}),
         ({"type": "boolean"}, {"Answer": "false"}, {"response": False}),
         ({"type": "object"}, {"Answer": '{"n": 7}'}, {"n": 7}),
@@ -185,7 +184,11 @@ async def test_a_human_tasks_form_follows_its_schema(server, schema, typed, outp
 async def test_a_refused_answer_names_its_field_and_leaves_the_pause_open(server):
     id = await server.start([task("ask", "HUMAN", {"responseSchema": SHIPPING})])
     form = await form_of(server, id)
-    for boxes, cause in [("", "Boxes: this is required"), ("two", "not a number"), ("0", "boxes")]:
+    for boxes, cause in [
+        ("", "Boxes: this is required"),
+        ("two", "not a number"),
+        ("0", "Boxes: 0 is less"),
+    ]:
         reply = await form.press("Send", {"Boxes": boxes})
         assert reply.status == 400 and cause in reply.body
     assert (await form.press("Send", {"Boxes": "1"})).status == 303

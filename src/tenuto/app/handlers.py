@@ -49,7 +49,7 @@ def task_handlers(
     settings: Settings,
 ) -> dict[str, Handler]:
     session, scripts = outside.session, outside.scripts
-    callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL")
+    callback_url = settings.url_in("TENUTO_A2A_CALLBACK_URL") or settings.public_url
     metered = Metered(engine, ModelCall(outside.models, services.media.read))
     model_call = HealthChecked(Paced(engine.notifications, metered))
     built_in: dict[str, Handler] = {

@@ -28,9 +28,8 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     if app.settings.otlp_endpoint:
         routes.middlewares.append(continue_trace)
     if app.settings.a2a:
-        public_url = app.settings.url_in("TENUTO_A2A_PUBLIC_URL")
         directory = Directory(app.engine, with_agents=app.settings.agents)
-        routes.add_routes(a2a_routes(directory, public_url))
+        routes.add_routes(a2a_routes(directory, app.settings.public_url))
     if app.settings.mcp:
         from tenuto.api.mcp.routes import mcp_routes  # the SDK is slow to import
 
@@ -51,5 +50,5 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
 
 
 def _own_host_names(settings: Settings) -> set[str]:
-    variables = ("TENUTO_A2A_PUBLIC_URL", "TENUTO_A2A_CALLBACK_URL")
+    variables = ("TENUTO_PUBLIC_URL", "TENUTO_A2A_CALLBACK_URL")
     return {host_of(url) for name in variables if (url := settings.environ.get(name))}

@@ -91,6 +91,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         stack.push_async_callback(store.close)
         session = await stack.enter_async_context(open_session(settings.public_egress_only))
         operator_session = await stack.enter_async_context(open_operator_session())
+        public_url = settings.public_url
         webhook = configured_webhook(operator_session, settings.environ)
         scripts = Scripts()
         stack.push_async_callback(scripts.close)
@@ -122,7 +123,7 @@ async def running(store: Store, settings: Settings) -> AsyncIterator[App]:
         if settings.retain or settings.retain_conversations:
             jobs.spawn(retention.run())
         sending_webhooks = (
-            jobs.spawn(WebhookSender(engine, webhook.post).run()) if webhook else None
+            jobs.spawn(WebhookSender(engine, webhook.post, public_url).run()) if webhook else None
         )
         yield App(engine, services, settings, sending_webhooks, mcp)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tenuto.clients.jsonrpc import http_url
-from tenuto.model.errors import located
+from tenuto.model.errors import InvalidError, located
 from tenuto.model.handlers import Handler
 from tenuto.model.limits import DRAIN_SECONDS
 
@@ -25,6 +25,13 @@ class Settings:
     remote_tasks: Collection[str] = ()  # types that are left to workers
     functions: Mapping[str, Handler] = field(default_factory=dict)
     environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+
+    @property
+    def public_url(self) -> str:
+        """Where people and other agents reach this server, if the operator has said."""
+        if self.environ.get("TENUTO_A2A_PUBLIC_URL"):
+            raise InvalidError("Rename TENUTO_A2A_PUBLIC_URL to TENUTO_PUBLIC_URL")
+        return self.url_in("TENUTO_PUBLIC_URL").rstrip("/")
 
     def url_in(self, variable: str) -> str:
         """The address that this environment variable holds, if it is set."""

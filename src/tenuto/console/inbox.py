@@ -8,6 +8,7 @@ from msgspec import Meta
 from tenuto.console.page import Page, url
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
+from tenuto.console.schema_forms import blaming
 from tenuto.model.errors import ConflictError
 from tenuto.model.labels import parse
 from tenuto.model.roles import Need
@@ -56,7 +57,10 @@ async def answer(
     """The query says which page the form was on, to go back to."""
     inbox = visit.services.inbox
     pause = await inbox.read(id)
-    answered = await inbox.answer(id, form_for(pause).answer(form), visit.actor)
+    asked = form_for(pause)
+    body = asked.answer(form)
+    with blaming(asked.suspects):
+        answered = await inbox.answer(id, body, visit.actor)
     # The inbox accepts a repeated answer, but someone else had already settled the pause.
     if "closedAt" in pause or answered["answeredBy"] != visit.actor:
         raise ConflictError(f"Too late: this was already answered by {answered['answeredBy']}")

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tenuto.console import schema_forms
+from tenuto.console.field_error import FieldError
 from tenuto.console.schema_forms import Field, Typed, field_of, filled
 from tenuto.model.codec import Json, encode
-from tenuto.model.errors import InvalidError, located
+from tenuto.model.errors import InvalidError
 
 _REASON = field_of("reason", {"type": "string", "title": "Reason, if you reject it"})
 _ANY_ANSWER = {"properties": {"response": {"type": "string", "title": "Answer"}}}
+_NOTHING_TYPED = "Fill something in, or choose “Complete with no answer”"
 _LIMITS = {"maxTokens": "tokens", "maxCost": "dollars", "maxModelCalls": "model calls"}
 
 
@@ -22,6 +24,7 @@ class Button:
     tone: str = ""
     sends: list[Field] = field(default_factory=list)
     fixed: Json = field(default_factory=dict)
+    if_empty: str = ""  # why it refuses to send nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ class CallForm:
 
     def verdict(self, typed: Typed) -> Json:
         if typed.get(self.decision) not in ("approve", "reject"):
-            raise InvalidError("choose to approve or reject it")
+            raise FieldError(f"{self.call['name']}: choose to approve or reject it", self.decision)
         verdict = {"approved": typed[self.decision] == "approve"} | filled([self.reason], typed)
         if verdict["approved"]:
             args = filled(self.arguments, typed)
@@ -53,12 +56,19 @@ class PauseForm:
     def fields(self) -> list[Field]:
         return list({each.name: each for button in self.buttons for each in button.sends}.values())
 
+    @property
+    def suspects(self) -> list[Field]:
+        """The fields that a path in a refusal can mean. Among several calls it is ambiguous."""
+        return self.calls[0].arguments if len(self.calls) == 1 else self.fields
+
     def answer(self, typed: Typed) -> Json:
         """The body that the inbox takes."""
         pressed = next((each for each in self.buttons if each.name == typed.get("button")), None)
         if pressed is None:
             return {"verdicts": self._verdicts(typed)}
         response = filled(pressed.sends, typed) | pressed.fixed
+        if pressed.if_empty and not response:
+            raise FieldError(pressed.if_empty, pressed.sends[0].name)
         if notes := [note for each in self.calls if (note := typed.get(each.reason.name))]:
             response["reason"] = "\n".join(notes)
         return {"response": response["response"] if self.is_bare else response}
@@ -66,11 +76,7 @@ class PauseForm:
     def _verdicts(self, typed: Typed) -> Json:
         if not self.calls:
             raise InvalidError("The form does not say which of its buttons was pressed")
-        verdicts = {}
-        for each in self.calls:
-            with located(each.call["name"]):
-                verdicts[each.call["id"]] = each.verdict(typed)
-        return verdicts
+        return {each.call["id"]: each.verdict(typed) for each in self.calls}
 
 
 def form_for(pause: Json) -> PauseForm:
@@ -85,7 +91,7 @@ def _approval(pause: Json) -> PauseForm:
 
 def _call(call: Json, name: str) -> CallForm:
     arguments = [
-        *schema_forms.fields_of(schema_forms.schema_like(call["args"]), name),
+        *schema_forms.fields_of(schema_forms.schema_like(call["args"]), f"{name}.args"),
         schema_forms.further("Other arguments", name),
     ]
     reason = Field(f"{name}.reason", ("reason",), "Note for the agent", "text")
@@ -104,7 +110,10 @@ def _review(pause: Json) -> PauseForm:
 
 
 def _budget(pause: Json) -> PauseForm:
-    amount = {"type": "number", "description": "With no amount, the first budget is added again"}
+    hint = "If empty, the first budget is added again"
+    if len(pause["details"]["limits"]) > 1:
+        hint = "If empty, this limit stays. If all are empty, the first budget is added again"
+    amount = {"type": "number", "description": hint}
     amounts = [
         field_of(name, amount | {"title": f"More {_LIMITS[name]}"})
         for name in pause["details"]["limits"]
@@ -137,6 +146,9 @@ def _from_schema(pause: Json) -> PauseForm:
         return PauseForm(title, [Button("send", "Send", "primary", [whole])], is_bare=True)
     if pause["kind"] == "task":  # its author's schema can ask for more than fields can say
         fields.append(schema_forms.further("Other output"))
+        if not any(each.required for each in fields):
+            send = Button("send", "Send", "primary", fields, if_empty=_NOTHING_TYPED)
+            return PauseForm(title, [send, Button("empty", "Complete with no answer")])
     return PauseForm(title, [Button("send", "Send", "primary", fields)])
 
 

@@ -18,6 +18,7 @@ import msgspec
 from aiohttp import web
 from multidict import MultiDict
 
+from tenuto.console.field_error import FieldError
 from tenuto.console.live import send_changes
 from tenuto.console.page import SAFE_HEADERS, Page
 from tenuto.gate import admit, declared, streaming
@@ -116,6 +117,8 @@ class _Handler:
         request = visit.request
         try:
             return await self._route(visit, **await self._arguments(request))
+        except FieldError as error:
+            return _error_page(error.status, str(error), error.field)
         except TenutoError as error:
             return _error_page(error.status, str(error))
         except web.HTTPRequestEntityTooLarge as error:
@@ -162,5 +165,5 @@ def _failure_page(request: web.Request) -> Page:
     return _error_page(500, "Tenuto failed unexpectedly. The server's log has the details")
 
 
-def _error_page(status: int, message: str) -> Page:
-    return Page("error.html", {"status": status, "message": message}, status=status)
+def _error_page(status: int, message: str, field: str = "") -> Page:
+    return Page("error.html", {"status": status, "message": message, "field": field}, status=status)

@@ -4,10 +4,12 @@ import re
 
 from aiohttp import web
 
+from tenuto.console.field_error import FieldError
 from tenuto.console.graph.layout import draw
 from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
-from tenuto.console.schema_forms import Field, field_of, filled, further
+from tenuto.console.schema_forms import Field, blaming, field_of, fields_of, filled, further
+from tenuto.console.schema_parts import part
 from tenuto.model.agent_client import KEY_HEADER
 from tenuto.model.codec import Json, as_text
 from tenuto.model.roles import Need
@@ -49,15 +51,24 @@ async def start_workflow(
     visit: Visit, form: Form, name: Label, version: Count | None = None
 ) -> web.Response:
     definition = await visit.services.metadata.workflow(name, version)
+    fields = _input_fields(definition)
+    for key in sorted(form.keys() - {field.name for field in fields}):
+        if key.startswith("input.") and form[key].strip():
+            raise FieldError(
+                "The workflow has changed, and no longer has this input. "
+                "Copy what you typed, then reload the page",
+                key,
+            )
     asked = filled(_OPTIONS, form) | {
         "name": name,
         "version": definition["version"],
-        "input": filled(_input_fields(definition), form),
+        "input": filled(fields, form),
         "createdBy": visit.actor,
         "idempotencyKey": visit.request.headers.get(KEY_HEADER, ""),
         "idempotencyStrategy": "RETURN_EXISTING",
     }
-    started = await visit.services.workflows.start(convert(asked, StartWorkflowRequest))
+    with blaming([*fields, *_OPTIONS]):
+        started = await visit.services.workflows.start(convert(asked, StartWorkflowRequest))
     return see_other(url("runs", started))
 
 
@@ -66,8 +77,15 @@ def _input_fields(definition: Json) -> list[Field]:
     declared = definition.get("inputParameters")
     names = [as_text(name) for name in declared] if isinstance(declared, list) else []
     names += _INPUT_REFERENCE.findall(as_text(definition))
-    properties: Json = {name: {"title": name} for name in names}
-    for name, value in definition.get("inputTemplate", {}).items():
-        properties[name] = {"title": name, "description": f"If empty: {as_text(value)}"}
-    fields = [field_of(name, schema, prefix="input.") for name, schema in properties.items()]
+    schema = part(part(definition, "inputSchema", dict), "data", dict)
+    typed, template = part(schema, "properties", dict), definition.get("inputTemplate", {})
+    properties: Json = {name: {"title": name} for name in [*typed, *names, *template]}
+    for name, own in properties.items():
+        own |= part(typed, name, dict)
+        if name in template:
+            own.pop("default", None)
+            own["description"] = f"If empty: {as_text(template[name])}"
+    required = [name for name in properties if name in part(schema, "required", list)]
+    required = [name for name in required if name not in template]
+    fields = fields_of(schema | {"properties": properties, "required": required}, "input")
     return [*fields, further("Other input" if fields else "Input")]

@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
+from urllib.parse import quote
 
 from tenuto.engine.engine import Engine
 from tenuto.engine.notifications import DRAINING, PAUSES
@@ -29,10 +30,11 @@ _AT_ONCE = 32
 
 
 class WebhookSender:
-    def __init__(self, engine: Engine, post: Post) -> None:
+    def __init__(self, engine: Engine, post: Post, public_url: str) -> None:
         self._engine = engine
         self._store = engine.store
         self._post = post
+        self._public_url = public_url
 
     async def run(self) -> None:
         """Returns when the node drains, once the attempts under way have ended."""
@@ -53,7 +55,9 @@ class WebhookSender:
         store = self._store
         if not await pauses.claim(store, pending, store.now() + _HELD_MS):
             return
-        body = await self._engine.read(pending.execution_id, partial(_message, pending.pause_id))
+        body = await self._engine.read(
+            pending.execution_id, partial(_message, self._public_url, pending.pause_id)
+        )
         if body is None:
             return
         await note_shown(self._engine, pending.execution_id, [pending.pause_id])
@@ -68,10 +72,12 @@ class WebhookSender:
             await pauses.settle(store, pending)
 
 
-def _message(pause_id: str, run: Run) -> bytes | None:
+def _message(public_url: str, pause_id: str, run: Run) -> bytes | None:
     """None if the pause has closed meanwhile."""
     pause = run.open_pauses.get(pause_id)
     if pause is None:
         return None
     data = pause_view(run.execution, run.tasks[pause.task], pause)
-    return encode({"type": "pause.opened", "timestamp": iso_time(pause.opened), "data": data})
+    message = {"type": "pause.opened", "timestamp": iso_time(pause.opened), "data": data}
+    link = {"url": f"{public_url}/inbox/{quote(pause_id, safe='')}"} if public_url else {}
+    return encode(message | link)

@@ -25,7 +25,7 @@ async def test_one_cacheable_card_serves_both_versions(served):
 
 
 async def test_cards_give_the_public_address_if_there_is_one(db):
-    async with Server(db, {"TENUTO_A2A_PUBLIC_URL": "https://shop.example/"}, a2a=True) as server:
+    async with Server(db, {"TENUTO_PUBLIC_URL": "https://shop.example/"}, a2a=True) as server:
         await server.post("/agent/deploy", {"agentConfig": config()})
         card = await server.get("/a2a/agent/helper/.well-known/agent-card.json")
         assert card["url"] == "https://shop.example/api/a2a/agent/helper"

@@ -1,4 +1,5 @@
 // A pause's card stays on the page once it is settled, at its old size, and shows its outcome.
+import { editsIn } from "./drafts.js";
 import { fetchPage } from "./pages.js";
 import { patch } from "./patch.js";
 import { holdStill } from "./pointer.js";
@@ -23,11 +24,18 @@ async function refreshCard(card, remark) {
   const { response, page } = await fetchPage(card.dataset.address);
   const fresh = page.getElementById(card.id);
   if (card.matches(".settled") || (remark === ELSEWHERE && isAnswering(card))) return;
-  if (response.status === 404) settle(card, asRemoved(card), "");
-  else if (fresh?.matches(".settled")) settle(card, fresh, remark);
+  if (response.status === 404) settle(card, asRemoved(card), "", unsent(card));
+  else if (fresh?.matches(".settled")) settle(card, fresh, remark, remark ? unsent(card) : []);
 }
 
-function settle(card, fresh, remark) {
+// What the visitor had typed stays there to be copied.
+function unsent(card) {
+  const edits = [...card.querySelectorAll("form")].flatMap(editsIn);
+  return edits.map((field) => paragraph("exact unsent", `Not sent. ${field.labels[0].firstElementChild.firstChild.data.trim()}: ${field.value}`));
+}
+
+function settle(card, fresh, remark, typed) {
+  fresh.querySelector(".outcome").before(...typed);
   if (remark) fresh.querySelector(".outcome").append(paragraph("remark", remark));
   holdStill(() => {
     // With no card below it, it may grow to show a long answer.

@@ -1,6 +1,8 @@
 // Keeps a live page current, and posts forms without losing what was typed.
 // After each change of the page, the document gets a "refreshed" event.
 import { refreshUnlisted, showAnswer } from "./cards.js";
+import "./drafts.js";
+import { complain, withdrawComplaint } from "./errors.js";
 import "./folds.js";
 import { leaveIfLoggedOut } from "./login.js";
 import { fetchPage, localiseTimes, parse } from "./pages.js";
@@ -43,15 +45,6 @@ function follow() {
   };
 }
 
-function complain(form, message) {
-  const notice = document.createElement("p");
-  notice.className = "notice bad form-error";
-  notice.setAttribute("role", "alert");
-  notice.setAttribute("data-keep", "");
-  notice.textContent = message;
-  holdStill(() => form.append(notice));
-}
-
 // A start that is sent again, because its reply was lost, finds the run that it began.
 function keyFor(form, body) {
   if (unconfirmed.get(form)?.body !== body) {
@@ -71,6 +64,10 @@ async function post(form, submitter) {
   const card = form.closest(".pause");
   // Loading the same page anew would drop its settled cards.
   const goal = new URL(response.url);
+  if (goal.pathname === "/login" && !/^\/log(in|out)/.test(address)) {
+    location.reload(); // the login has expired: this leads to it and back, and drafts.js keeps the text
+    return false;
+  }
   const isHere = goal.pathname === location.pathname && (card || goal.search === location.search);
   if (response.ok && response.redirected && !isHere) {
     location.assign(response.url);
@@ -79,7 +76,7 @@ async function post(form, submitter) {
   if (card && (response.ok || [404, 409].includes(response.status))) await showAnswer(card, response.ok);
   if (!response.ok) {
     const error = page.querySelector("#error, [role=alert]");
-    complain(form, error?.textContent ?? `The server answered ${response.status}.`);
+    complain(form, error?.textContent ?? `The server answered ${response.status}.`, error?.dataset.field);
   } else if (!card) {
     HTMLFormElement.prototype.reset.call(form); // a field may be named "reset"
     show(page);
@@ -94,7 +91,7 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   const question = event.submitter?.dataset.confirm ?? form.getAttribute("data-confirm");
   if (form.hasAttribute("aria-busy") || (question && !confirm(question))) return;
-  holdStill(() => form.querySelector(".form-error")?.remove());
+  withdrawComplaint(form);
   form.setAttribute("aria-busy", "true");
   try {
     if (await post(form, event.submitter)) return; // it stays busy until the next page is there

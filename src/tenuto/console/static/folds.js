@@ -1,6 +1,6 @@
 // What is typed in a fold is sent even when the fold is closed, so it also shows outside it.
 
-const isEdited = (field) =>
+export const isEdited = (field) =>
   field.options ? field.value !== (field.querySelector("[selected]")?.value ?? "") : field.value !== field.defaultValue;
 
 // The place where a card shows the argument that this field edits.

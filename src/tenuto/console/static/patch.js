@@ -4,7 +4,7 @@
 // for as long as the server sends its `id`, or for good if it has none. An element with `data-stay`
 // is never moved or removed, and whatever is new goes after it.
 
-const VISITORS_ATTRIBUTES = new Set(["open", "style", "aria-busy", "data-disarmed"]);
+const VISITORS_ATTRIBUTES = new Set(["open", "style", "aria-busy", "aria-invalid", "data-disarmed"]);
 
 const isKept = (node) => node.nodeType === Node.ELEMENT_NODE && node.hasAttribute("data-keep");
 const stays = (node) => node.nodeType === Node.ELEMENT_NODE && node.hasAttribute("data-stay");

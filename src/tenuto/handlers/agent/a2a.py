@@ -105,7 +105,7 @@ class A2ADelegate:
             return None
         if not self._callback_url:
             log.warning(
-                "Task %s polls: pushNotification needs a server with TENUTO_A2A_CALLBACK_URL",
+                "Task %s polls: pushNotification needs a server with TENUTO_PUBLIC_URL",
                 task.task_id,
             )
             return None
