@@ -3,6 +3,7 @@
 import { refreshUnlisted, showAnswer } from "./cards.js";
 import "./drafts.js";
 import { complain, withdrawComplaint } from "./errors.js";
+import "./focus.js";
 import "./folds.js";
 import { leaveIfLoggedOut } from "./login.js";
 import { fetchPage, localiseTimes, parse } from "./pages.js";
