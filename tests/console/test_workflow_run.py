@@ -76,7 +76,7 @@ async def test_the_graph_follows_a_run_and_the_page_says_why_it_waits(server):
     text = await page(server, id)
     assert nodes(text) == expected | {"pack": "completed", "bill": "completed"}
     assert 'id="why"' not in text
-    assert "data-live" not in text
+    assert "/terminate" not in text
 
 
 async def test_a_task_shows_its_data_and_logs_as_text(server):

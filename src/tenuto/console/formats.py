@@ -4,21 +4,40 @@ import json
 import re
 
 import msgspec
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from tenuto.model.codec import iso_time
 from tenuto.model.pause_wording import spelled_out
 
 _NOTHING = "\N{EN DASH}"
 _NEEDS_QUOTES = re.compile(r"""\A(true|false|null|-?\d+(\.\d+)?|)\Z|\A[\s"[{]|\s\Z""")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
+_TASK_FAILURE = re.compile(r"Task \S+ failed with status: (\w+) and reason: '(.*)'", re.DOTALL)
 
 
 def time(epoch_ms: int | None) -> Markup:
     """In UTC, which the browser turns into its own zone."""
     if not epoch_ms:
         return Markup(_NOTHING)
-    moment = iso_time(epoch_ms)
+    return _time_element(iso_time(epoch_ms))
+
+
+def with_time(sentence: str) -> Markup:
+    """Only the first time is the server's: a later one is part of an error that it quotes."""
+    if not (found := _MOMENT.search(sentence)):
+        return escape(sentence)
+    return sentence[: found.start()] + _time_element(found[0]) + sentence[found.end() :]
+
+
+def _time_element(moment: str) -> Markup:
     return Markup(f'<time datetime="{moment}">{moment[:10]} {moment[11:19]} UTC</time>')
+
+
+def root_cause(reason: str) -> str:
+    """A run's reason, without the ids that it gains in each workflow on the way up."""
+    while found := _TASK_FAILURE.search(reason):
+        reason = found[2] or f"A task ended as {words(found[1]).lower()}, with no reason given"
+    return reason
 
 
 def duration(ms: float | None) -> str:

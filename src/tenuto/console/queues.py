@@ -8,6 +8,7 @@ from tenuto.console.routing import Routes, Visit
 from tenuto.model.codec import Json
 from tenuto.model.roles import Need
 from tenuto.model.tasks import queue_name
+from tenuto.services.tasks.queues import QueueService
 
 route = Routes("/queues")
 
@@ -16,13 +17,18 @@ class Queue(NamedTuple):
     name: str
     depth: int
     polls: list[Json]  # each worker's last, the latest first
+    service: QueueService
 
 
 @route("GET", needs=Need.READ)
 async def queues(visit: Visit) -> Page:
-    depths = await visit.services.queues.sizes()
+    reports = visit.services.queues
+    depths = await reports.sizes()
     polls: defaultdict[str, list[Json]] = defaultdict(list)
-    for poll in await visit.services.queues.poll_data():
+    for poll in await reports.poll_data():
         polls[queue_name(poll["queueName"], poll.get("domain", ""))].append(poll)
-    found = [Queue(name, depths.get(name, 0), polls[name]) for name in sorted({*depths, *polls})]
+    found = [
+        Queue(name, depths.get(name, 0), polls[name], reports.service(name, polls[name]))
+        for name in sorted({*depths, *polls})
+    ]
     return Page("queues.html", {"queues": found}, live=True)

@@ -18,6 +18,8 @@ TEMPLATES.globals.update(url=url, outcome_of=outcome_of, if_unanswered=if_unansw
 TEMPLATES.filters.update(
     markdown=prose.markdown,
     time=formats.time,
+    with_time=formats.with_time,
+    root_cause=formats.root_cause,
     duration=formats.duration,
     cost=formats.cost,
     number=formats.number,

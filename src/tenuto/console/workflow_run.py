@@ -9,11 +9,12 @@ from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.timeline import timeline
 from tenuto.model.causes import Cause, CauseKind
-from tenuto.model.codec import Json, parse
+from tenuto.model.codec import Json, encode, parse
 from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
+from tenuto.rules.workflows.failure import OUTPUT_KEY
 from tenuto.services.access.scopes import check_fields
 from tenuto.services.views import WorkflowDetail
 
@@ -31,6 +32,8 @@ async def workflow_page(
     listed = [task for task in run.tasks if not status or task.status == status]
     context = {
         "run": run,
+        "is_live": is_live,
+        "failure_workflow": _failure_workflow(run),
         "blockers": await _blockers(visit, run.execution.id) if is_live else [],
         "drawing": draw(run.definition, run.tasks, chosen),
         "timeline": timeline(listed, run.now, page, chosen),
@@ -43,7 +46,7 @@ async def workflow_page(
         logs = await visit.services.task_logs.read(chosen.task_id)
         context |= {"logs": logs[-_MOST_LOG_LINES:], "log_count": len(logs)}
         context |= _relatives(chosen, run.tasks)
-    return Page("workflow_run.html", context, live=is_live)
+    return Page("workflow_run.html", context, live=True)  # an ended run may be retried
 
 
 async def _blockers(visit: Visit, execution_id: str) -> list[list[Cause]]:
@@ -53,6 +56,12 @@ async def _blockers(visit: Visit, execution_id: str) -> list[list[Cause]]:
         if cause.kind not in (CauseKind.WORKING, CauseKind.ENDED):
             alike.setdefault(cause.message, []).append(cause)
     return list(alike.values())
+
+
+def _failure_workflow(run: WorkflowDetail) -> str:
+    """Its run's id, or a sentence on why it could not start."""
+    has_one = run.definition.get("failureWorkflow")
+    return str(run.execution.output.get(OUTPUT_KEY, "")) if has_one else ""
 
 
 def _relatives(chosen: Task, tasks: list[Task]) -> Json:
@@ -90,6 +99,8 @@ async def retry(visit: Visit, id: str) -> web.Response:
 async def rerun(visit: Visit, id: str, form: Form) -> web.Response:
     """From the start, or from `task`. `input` replaces the run's, or that task's."""
     task_id, given = form.get("task", ""), _object(form.get("input", ""))
+    if given is not None and await _is_present_input(visit, id, task_id, given):
+        given = None  # as a correction, it would displace the task's expressions and secrets
     if task_id:
         request = RerunRequest(re_run_from_task_id=task_id, task_input=given)
     else:
@@ -103,6 +114,13 @@ async def rerun(visit: Visit, id: str, form: Form) -> web.Response:
 async def terminate(visit: Visit, id: str) -> web.Response:
     await visit.services.workflows.terminate(id, "Terminated from the console", visit.actor)
     return see_other(url("runs", id))
+
+
+async def _is_present_input(visit: Visit, id: str, task_id: str, given: Json) -> bool:
+    if (run := await visit.services.workflow_detail(id)) is None:
+        return False
+    inputs = {"": run.input} | {task.task_id: task.input_data for task in run.tasks}
+    return encode(given) == encode(inputs.get(task_id))  # in Python, 1 equals true
 
 
 def _object(text: str) -> Json | None:

@@ -15,6 +15,7 @@ from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import AgentRun, describe, shown_variables
 from tenuto.rules.tasks.public import public_task, tell_caller
 from tenuto.rules.tasks.run import Run, Secrets
+from tenuto.rules.workflows.commands import rerun, retry
 from tenuto.rules.workflows.run import WorkflowRun
 
 _NOT_FAILURES = SUCCESSFUL | UNFINISHED | {TaskStatus.CANCELED}
@@ -122,6 +123,9 @@ class WorkflowDetail(NamedTuple):
     input: Json
     tasks: list[Task]
     now: int
+    can_retry: bool
+    rerun_points: set[str]  # the ids of the tasks that a rerun can begin at
+    is_python: bool
 
 
 async def workflow_detail(engine: Engine, execution_id: str) -> WorkflowDetail | None:
@@ -131,6 +135,16 @@ async def workflow_detail(engine: Engine, execution_id: str) -> WorkflowDetail |
         if not isinstance(run, WorkflowRun):
             return None
         now = engine.store.now()
-        return WorkflowDetail(copy(run.execution), run.plan.source, run.input, task_list(run), now)
+        points = set() if run.is_live else {id for id in run.by_id if rerun.can_begin_at(run, id)}
+        return WorkflowDetail(
+            copy(run.execution),
+            run.plan.source,
+            run.input,
+            task_list(run),
+            now,
+            retry.is_retriable(run),
+            points,
+            bool(run.flow),
+        )
 
     return await engine.read(execution_id, look)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from tenuto.model.records import Execution, Rows, TaskRecord
 from tenuto.model.scopes import current_scope
+from tenuto.store import text_search
 from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
 from tenuto.store.scopes import in_scope
 
@@ -23,7 +24,7 @@ class Clause(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Query:
     clauses: Sequence[Clause]
-    text: str = ""  # found anywhere in the stored JSON, in either case
+    text: str = ""  # the start of an id, or part of a name or a value, in either case
     order: Sequence[tuple[str, bool]] = ()  # columns, and whether each descends; else newest first
     start: int = 0
     size: int = 2**31
@@ -33,20 +34,20 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    contains: str  # a test of whether the bytes `{0}` hold the text `{1}`
+    text: text_search.TextSearch
     matches: str  # the operator that takes a pattern
     pattern: Callable[[str], str]
     unindexed: str  # put before a column, it steers the planner away from that column's index
 
 
 SQLITE = Dialect(
-    contains="instr(lower(CAST({0} AS TEXT)), lower({1}))",
+    text=text_search.IN_SQLITE,
     matches="GLOB",
     pattern=lambda text: re.sub(r"[?\[]", r"[\g<0>]", text),
     unindexed="+",
 )
 POSTGRES = Dialect(
-    contains="strpos(lower(convert_from({0}, 'UTF8')), lower({1})) > 0",
+    text=text_search.IN_POSTGRES,
     matches="LIKE",
     pattern=lambda text: re.sub(r"[%_\\]", r"\\\g<0>", text).replace("*", "%"),
     unindexed="",  # it has statistics to go by
@@ -60,6 +61,8 @@ _OPTIONAL = ("e.parent_id", "e.correlation_id")
 _NOT_COMPLETED = "t.status != 'COMPLETED'"  # the condition of the index `tasks_by_status`
 HAS_LABEL = "{} IN (SELECT execution FROM labels WHERE name = {} AND value = {})"
 IS_COMMON = "SELECT 1 FROM labels WHERE name = $1 AND value = $2 LIMIT 1 OFFSET 3000"
+_IN_RUN = {"e.body": text_search.OF_RUN, text_search.INPUT: text_search.OF_INPUT}
+_IN_TASK = {"t.body": text_search.OF_TASK}
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
 
 
@@ -74,11 +77,14 @@ class _Conditions:
         tests = [self._test(clause, clause.column in less_selective) for clause in clauses]
         return " AND ".join([*tests, *more]) or "TRUE"
 
-    def containing(self, text: str, *bodies: str) -> list[str]:
+    def containing(self, text: str, bodies: Mapping[str, str], *ids: str) -> list[str]:
+        """Ids match from their start, or any short number would be found in some of them."""
         if not text:
             return []
-        bound = self._bound(text)
-        return [f"({' OR '.join(self.dialect.contains.format(body, bound) for body in bodies)})"]
+        tests = [self.dialect.text.test(*body, text, self._bound) for body in bodies.items()]
+        start = self._bound(text.lower().replace("\0", "\1"))
+        tests += [f"lower(substr({id}, 1, {len(text)})) = {start}" for id in ids]
+        return [f"({' OR '.join(tests)})"]
 
     def labelled(self, labels: Mapping[str, str], number: str) -> list[str]:
         return [
@@ -137,7 +143,7 @@ class Finder:
         labelled = conditions.labelled(query.labels, "t.execution")
         labelled += in_scope("t.execution", conditions.values)
         where = conditions.of(
-            query.clauses, *labelled, *conditions.containing(query.text, "t.body")
+            query.clauses, *labelled, *conditions.containing(query.text, _IN_TASK, "t.id")
         )
         columns = [clause.column for clause in query.clauses] + [name for name, _ in query.order]
         tables = _TASKS if any(column.startswith("e.") for column in columns) else "tasks t"
@@ -155,11 +161,10 @@ class Finder:
         own = [clause for clause in query.clauses if clause.column.startswith("e.")]
         of_tasks = [clause for clause in query.clauses if clause not in own]
         if query.by_tasks:
-            some = conditions.of(of_tasks, *conditions.containing(query.text, "t.body"))
+            some = conditions.of(of_tasks, *conditions.containing(query.text, _IN_TASK, "t.id"))
             more = [f"e.number IN (SELECT t.execution FROM tasks t WHERE {some})"]
         else:
-            given = "(SELECT body FROM inputs WHERE execution = e.number)"
-            more = conditions.containing(query.text, "e.body", given)
+            more = conditions.containing(query.text, _IN_RUN, "e.id", "e.parent_id", "e.root_id")
         labelled = []
         for name, value in (*query.labels.items(), *current_scope.get().items()):
             # To sort all the runs of a common label is slower than to test the newest runs for it.

@@ -10,6 +10,7 @@ from tenuto.model.scopes import current_scope, qualified
 from tenuto.store.protocol import CatalogEntry, QueuedTask, Search
 from tenuto.store.queries import HAS_LABEL
 from tenuto.store.rows import Row, decode_event
+from tenuto.store.text_search import INPUT, OF_PROMPT, TextSearch
 
 _HEADS = """
     SELECT e.number, e.revision, e.body, i.body, t.due FROM executions e
@@ -86,9 +87,9 @@ class SqlStore(ABC):
 
 
 def search(
-    query: Search, prompt_contains: str, common: Container[tuple[str, str]] = ()
+    query: Search, text: TextSearch, common: Container[tuple[str, str]] = ()
 ) -> tuple[str, str, list[Any]]:
-    """A count, a page, and their parameters. `prompt_contains` is a test with one `{}` in it.
+    """A count, a page, and their parameters.
 
     SQLite is steered away from sorting all the runs of a `common` label.
     """
@@ -118,7 +119,7 @@ def search(
         if current_scope.get():
             either.append(f"e.session_id = {bound(qualified(query.any_id))}")
         if query.in_prompt:
-            either.append(prompt_contains.format(bound(query.in_prompt)))
+            either.append(text.test(INPUT, OF_PROMPT, query.in_prompt, bound))
         clauses.append(f"({' OR '.join(either)})")
     where = " AND ".join(clauses)
     direction = "DESC" if query.descending else "ASC"

@@ -6,10 +6,10 @@ from math import ceil
 from typing import NamedTuple
 
 from tenuto.console.graph.shapes import Box, Caption, Drawing, Edge, Frame
+from tenuto.console.graph.titles import clipped, distinct
 from tenuto.model.tasks import Task
 
 _BOX_WIDTH, _BOX_HEIGHT = 168, 44
-_LETTERS = 18  # that fit a box
 _GAP = 24
 _BEND = 8
 _TILE, _TILE_PITCH = 12, 15
@@ -29,16 +29,10 @@ class Lane(NamedTuple):
     label: str = ""
 
 
-def _clipped(text: str, letters: int = _LETTERS) -> str:
-    """Drops the middle, since names that belong together mostly differ at one end."""
-    half = letters // 2
-    return text if len(text) <= letters else f"{text[:half]}…{text[1 - half :]}"
-
-
 def box(ref: str, note: str, task: Task | None, is_operator: bool, left: bool) -> Block:
     def paint(drawing: Drawing, x: int, y: int) -> None:
         place = x - _BOX_WIDTH // 2, y, _BOX_WIDTH, _BOX_HEIGHT
-        drawing.boxes.append(Box(*place, ref, task, _clipped(ref), _clipped(note, 26), is_operator))
+        drawing.boxes.append(Box(*place, ref, task, ref, clipped(note, 26), is_operator))
 
     return Block(_BOX_WIDTH, _BOX_HEIGHT, paint, task is not None, left)
 
@@ -77,7 +71,7 @@ def branching(head: Block, lanes: Sequence[Lane], dead_ends: Sequence[Lane] = ()
             drawing.edges.append(Edge(way_in, block.entered, has_arrow=block.height > 0))
             block.paint(drawing, middle, top)
             if lane.label:
-                text = _clipped(lane.label, block.width // 7)
+                text = clipped(lane.label, block.width // 7)
                 drawing.captions.append(Caption(middle, top - _GAP, text, lane.label))
             if lane not in dead_ends:
                 way_out = _elbow(middle, top + block.height, bottom - _BEND, x, bottom)
@@ -132,6 +126,8 @@ def drawn(block: Block) -> Drawing:
     margin = 4  # for outlines
     drawing = Drawing(block.width + 2 * margin, block.height + 2 * margin)
     block.paint(drawing, drawing.width // 2, margin)
+    titles = distinct(box.title for box in drawing.boxes)
+    drawing.boxes = [box._replace(title=titles[box.title]) for box in drawing.boxes]
     # Where edges overlap, the one taken is drawn on top.
     drawing.edges.sort(key=lambda edge: edge.taken)
     return drawing

@@ -6,9 +6,11 @@ from itertools import groupby
 
 from tenuto.console.graph import blocks
 from tenuto.console.graph.blocks import Block, Lane
+from tenuto.console.graph.calls import with_calls
 from tenuto.console.graph.shapes import Drawing
 from tenuto.model.codec import Json
 from tenuto.model.definitions import WorkflowTask
+from tenuto.model.flows import PYTHON_WORKFLOW
 from tenuto.model.tasks import SUCCESSFUL, Task, TaskStatus
 from tenuto.model.wire import convert
 
@@ -19,7 +21,7 @@ _MOST_IN_A_ROW = 30
 _SWITCHES = ("SWITCH", "DECISION")
 _FORKS = ("FORK_JOIN", "FORK_JOIN_DYNAMIC")
 _NESTING = (*_SWITCHES, *_FORKS, "DO_WHILE")
-_OPERATORS = (*_NESTING, "JOIN", "EXCLUSIVE_JOIN", "TERMINATE")
+_OPERATORS = (*_NESTING, "JOIN", "EXCLUSIVE_JOIN", "TERMINATE", PYTHON_WORKFLOW)
 _RAN = TaskStatus.COMPLETED  # a skipped operator's input was set by whoever skipped it
 
 Specs = Sequence[WorkflowTask]
@@ -28,7 +30,11 @@ Specs = Sequence[WorkflowTask]
 def draw(definition: Json, tasks: Sequence[Task] = (), chosen: Task | None = None) -> Drawing:
     """With a run's `tasks`, a loop shows the pass that `chosen` is in, or else its latest."""
     layout = _Layout({task.reference_task_name: task for task in tasks}, chosen)
-    return blocks.drawn(layout.sequence(convert(definition["tasks"], list[WorkflowTask])))
+    specs = convert(definition["tasks"], list[WorkflowTask])
+    whole = layout.sequence(specs)
+    if [spec.type for spec in specs] == [PYTHON_WORKFLOW]:
+        whole = with_calls(whole, tasks, layout.sequence)
+    return blocks.drawn(whole)
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,8 @@ class _Layout:
             inside = self._in_pass(chosen.iteration)._walk(spec.loop_over)
             if any(t and t.reference_task_name == chosen.reference_task_name for _, t in inside):
                 shown = chosen.iteration
-        head = self._box(spec, f"pass {shown:,} of {passes:,}" if passes else "")
+        total = f" of {passes:,}" if _succeeded(task) else ""  # until then it is not known
+        head = self._box(spec, f"pass {shown:,}{total}" if passes else "")
         body = self._in_pass(shown).sequence(spec.loop_over)
         return blocks.looping(head, body, repeated=passes > 1)
 

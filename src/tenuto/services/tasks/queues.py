@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from tenuto.engine.engine import Engine
+from tenuto.engine.node import LATELY_SECONDS
 from tenuto.model.codec import Json
 from tenuto.model.definitions import Limit
 from tenuto.model.errors import NotFoundError, UnavailableError
@@ -17,6 +19,14 @@ from tenuto.store.queues import Poller
 _SAVE_SECONDS = 1.0
 _FORGET_MS = 3600 * 1000
 _LONGEST_NAME = 200  # three of them must fit in a key of PostgreSQL's
+
+
+class QueueService(NamedTuple):
+    """Who takes a queue's tasks."""
+
+    is_served: bool
+    by_server: bool
+    workers: list[str]  # that have polled lately
 
 
 class QueueReports:
@@ -54,6 +64,18 @@ class QueueReports:
             | ({"domain": poller.domain} if poller.domain else {})
             for poller, polled in polls.items()
         ]
+
+    def recent(self, polls: list[Json]) -> list[Json]:
+        lately = self._store.now() - LATELY_SECONDS * 1000
+        return [poll for poll in polls if poll["lastPollTime"] > lately]
+
+    def service(self, queue: str, polls: list[Json]) -> QueueService:
+        """`polls` are that queue's, from `poll_data`."""
+        node = self._engine.node
+        by_server = node.has_handler(queue)
+        workers = sorted(poll["workerId"] for poll in self.recent(polls))
+        is_served = by_server or bool(workers) or node.polled_lately(queue)
+        return QueueService(is_served, by_server, workers)
 
     async def size(self, queue: str) -> int:
         return await queues.size(self._store, queue)

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.node import LATELY_SECONDS
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import Json, iso_time
 from tenuto.model.definitions import Limits
@@ -32,21 +31,20 @@ async def of_queue(engine: Engine, queues: QueueReports, key: QueueKey) -> Cause
         if full := await queues.if_full(limit):
             return _limit(full)
     queue = queue_name(key.task_type, key.domain)
-    served_here = engine.node.has_handler(key.task_type) and not key.domain
     polls = await queues.poll_data(key.task_type)
-    lately = engine.store.now() - LATELY_SECONDS * 1000
-    polled = {poll.get("domain", "") for poll in polls if poll["lastPollTime"] > lately}
+    own = [poll for poll in polls if poll.get("domain", "") == key.domain]
+    service = queues.service(queue, own)
     is_scoped = bool(current_scope.get())  # all scopes share a queue and its workers
-    if served_here or key.domain in polled or engine.node.polled_lately(queue):
+    if service.is_served:
         message = f"Waiting its turn in the queue '{queue}'"
         if not is_scoped:
             message += f", of {await queues.size(queue)}"
-        advice = "Wait" if served_here else "Wait, or add workers"
+        advice = "Wait" if service.by_server else "Wait, or add workers"
         return Cause(CauseKind.QUEUED, message, advice, details={"queue": queue})
     if is_scoped:
         return _no_worker(key, [], None)
-    last = next((poll for poll in polls if poll.get("domain", "") == key.domain), None)
-    return _no_worker(key, sorted(polled), last)
+    polled = {poll.get("domain", "") for poll in queues.recent(polls)}
+    return _no_worker(key, sorted(polled), own[0] if own else None)
 
 
 def _limit(full: Json) -> Cause:

@@ -5,8 +5,15 @@ from urllib.parse import quote
 from tenuto.model.causes import Cause, CauseKind
 from tenuto.model.codec import as_text, iso_time
 from tenuto.model.pacing import PACED
-from tenuto.model.records import Executor, Pause, TaskRecord
-from tenuto.model.tasks import AGENT, HUMAN, LLM_CHAT_COMPLETE, MODEL_TYPES, PULL_WORKFLOW_MESSAGES
+from tenuto.model.records import Executor, Kind, Pause, TaskRecord
+from tenuto.model.tasks import (
+    AGENT,
+    HUMAN,
+    LLM_CHAT_COMPLETE,
+    MODEL_TYPES,
+    PULL_WORKFLOW_MESSAGES,
+    SUB_WORKFLOW,
+)
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.agents import pauses
 from tenuto.rules.tasks.parking import is_parked
@@ -22,13 +29,24 @@ def of_run(run: Run) -> Cause | None:
     if execution.status is WorkflowStatus.PAUSED:
         paused_id = execution.parent_id if execution.parent_paused else run.id
         advice = f"Resume it: PUT /api/workflow/{paused_id}/resume"
-        return Cause(CauseKind.PAUSED, "An operator has paused the run", advice)
+        return Cause(CauseKind.PAUSED, f"An operator has paused the run{_going_on(run)}", advice)
     if run.is_live:
         return None
     message = f"The run has ended as {execution.status}: {execution.reason}".removesuffix(": ")
     completed = execution.status is WorkflowStatus.COMPLETED
     advice = "Nothing to do" if completed else f"To go on: POST /api/workflow/{run.id}/retry"
     return Cause(CauseKind.ENDED, message, advice, since=execution.ended)
+
+
+def _going_on(run: Run) -> str:
+    """An agent's children pause with it. A workflow's do not."""
+    calls = (task for task in run.unfinished.values() if task.type in (SUB_WORKFLOW, AGENT))
+    begun = [task.ref for task in calls if task.started]
+    if run.execution.kind is Kind.AGENT or not begun:
+        return ""
+    if len(begun) == 1:
+        return f". Its child run in '{begun[0]}' is not paused by that, and goes on"
+    return f". Its {len(begun)} child runs are not paused by that, and go on"
 
 
 def of_task(run: Run, task: TaskRecord) -> Cause | None:

@@ -31,16 +31,12 @@ _ORPHANED_CLAIMS = f"""
     ))"""
 _KEEP_DEFINITION = f"""
     SELECT pg_advisory_xact_lock_shared({sql.LOCK_DEFINITION}) FROM (SELECT $1::text) d (hash)"""
-# PostgreSQL will not read a JSON string that holds a NUL.
-_PROMPT_CONTAINS = r"""strpos(lower((
-    SELECT replace(convert_from(body, 'UTF8'), '\u0000', '\u0001')::json ->> 'prompt'
-    FROM inputs WHERE execution = e.number
-)), lower({})) > 0"""
 
 
 async def _plan_each_time(connection: Connection) -> None:
     """The best index for a search depends on its values: FAILED is rare, and COMPLETED is not."""
     await connection.execute("SET plan_cache_mode = force_custom_plan")
+    await connection.execute("SET jit = off")  # the planner overrates the cost of reading JSON
 
 
 class PostgresStore(sql.SqlStore):
@@ -84,7 +80,7 @@ class PostgresStore(sql.SqlStore):
         return None
 
     async def search(self, query: Search) -> tuple[int, list[Rows]]:
-        count, page, values = sql.search(query, _PROMPT_CONTAINS)
+        count, page, values = sql.search(query, POSTGRES.text)
         total = await self._searches.value(count, *values)
         return total, [decode_rows(row[1:]) for row in await self._searches.rows(page, *values)]
 

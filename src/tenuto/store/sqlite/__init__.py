@@ -30,9 +30,6 @@ from tenuto.store.usage import ADD_ON_SQLITE
 _ORPHANED_CLAIMS = """
     SELECT e.id, c.node FROM claims c JOIN executions e ON e.number = c.execution
     WHERE c.node != $1"""
-_PROMPT_CONTAINS = """instr(lower((
-    SELECT json_extract(CAST(body AS TEXT), '$.prompt') FROM inputs WHERE execution = e.number
-)), lower({}))"""
 
 
 class SqliteStore(sql.SqlStore):
@@ -83,7 +80,7 @@ class SqliteStore(sql.SqlStore):
     async def search(self, query: Search) -> tuple[int, list[Rows]]:
         labels = (*query.labels, *current_scope.get().items())
         common = [label for label in labels if await self._read_on_a_thread(IS_COMMON, label)]
-        count, page, values = sql.search(query, _PROMPT_CONTAINS, common)
+        count, page, values = sql.search(query, SQLITE.text, common)
         [(total,)] = await self._read_on_a_thread(count, values)
         return total, [decode_rows(row[1:]) for row in await self._read_on_a_thread(page, values)]
 

@@ -98,6 +98,14 @@ def _with_changes(value: Any, old: Any, new: Any) -> Any:
     return kept | {key: _with_changes(value.get(key), old.get(key), new[key]) for key in changed}
 
 
+def can_begin_at(run: WorkflowRun, task_id: str) -> bool:
+    try:
+        _target(run, task_id)
+    except InvalidError:
+        return False
+    return True
+
+
 def _target(run: WorkflowRun, task_id: str) -> TaskRecord:
     task = run.by_id.get(task_id)
     if task is None or task.ahead:

@@ -17,13 +17,19 @@ def unsuccessful(run: WorkflowRun) -> list[TaskRecord]:
     return [t for t in run.latest.values() if t.status not in SUCCESSFUL and t.seq not in standing]
 
 
+def is_retriable(run: WorkflowRun) -> bool:
+    status = run.execution.status
+    if run.is_live or status is WorkflowStatus.COMPLETED:
+        return False
+    interrupted = any(task.interrupted for task in run.latest.values())
+    return status is WorkflowStatus.TIMED_OUT or interrupted or bool(unsuccessful(run))
+
+
 def check(run: WorkflowRun) -> None:
     commands.require_at_rest(run, "retry")
-    status = run.execution.status
-    if status is WorkflowStatus.COMPLETED:
+    if run.execution.status is WorkflowStatus.COMPLETED:
         raise ConflictError(f"Cannot retry {run.id}: it has completed")
-    interrupted = any(task.interrupted for task in run.latest.values())
-    if status is not WorkflowStatus.TIMED_OUT and not interrupted and not unsuccessful(run):
+    if not is_retriable(run):
         raise ConflictError(f"Cannot retry {run.id}: no task of it failed or was cancelled")
 
 

@@ -1,0 +1,96 @@
+"""Finding text among the values in stored JSON. A search does all the work, and a commit none.
+
+A pattern lists the cases of each letter, since SQLite's `lower` knows only ASCII, and PostgreSQL's
+depends on the database's locale.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from tenuto.model.codec import encode
+from tenuto.model.errors import InvalidError
+from tenuto.model.records import WORLD_KEY
+
+_LONGEST = 1000
+_END_OF_CASED_LETTERS = 0x1F000
+
+# Which members of a row's JSON hold what people wrote. The rest is times, counts and bookkeeping.
+OF_RUN = """IN ('name', 'correlation_id', 'session_id', 'output', 'variables', 'reason', 'labels',
+    'created_by', 'ended_by')"""
+OF_TASK = "IN ('name', 'ref', 'type', 'input', 'output', 'reason', 'worker_id', 'domain')"
+OF_INPUT = f"!= '{WORLD_KEY}'"
+OF_PROMPT = "= 'prompt'"
+INPUT = "(SELECT body FROM inputs WHERE execution = e.number)"
+
+
+@dataclass(frozen=True, slots=True)
+class TextSearch:
+    decoded: str  # the bytes `{}` as text
+    matches: str  # the operator that takes a pattern
+    pattern: str  # for `{}` anywhere in a text
+    special: str  # what a pattern takes literally only if it is quoted
+    quoted: str
+    values: str  # selects the values in the `{members}` of `{json}` that match `{pattern}`
+
+    def test(self, body: str, members: str, text: str, bound: Callable[[object], str]) -> str:
+        """SQL. Only a body that has the text somewhere is parsed."""
+        if len(text) > _LONGEST:
+            raise InvalidError(f"The text of a search cannot be over {_LONGEST} characters")
+        stored = self.decoded.format(body)
+        escaped = bound(self._pattern(encode(text).decode()[1:-1]))
+        # Neither database reads a NUL in a string. The first step spares the text `\u0000`.
+        json = rf"replace(replace({stored}, '\\', '\u005c'), '\u0000', '\u0001')"
+        pattern = bound(self._pattern(text.replace("\0", "\1")))
+        values = self.values.format(json=json, members=members, pattern=pattern)
+        return f"CASE WHEN {stored} {self.matches} {escaped} THEN EXISTS ({values}) ELSE FALSE END"
+
+    def _pattern(self, text: str) -> str:
+        return self.pattern.format("".join(map(self._either_case, text)))
+
+    def _either_case(self, letter: str) -> str:
+        if cases := _cases().get(_folded(letter)):
+            return f"[{cases}]"
+        return self.quoted.format(letter) if letter in self.special else letter
+
+
+IN_SQLITE = TextSearch(
+    decoded="CAST({} AS TEXT)",
+    matches="GLOB",
+    pattern="*{}*",
+    special="*?[",
+    quoted="[{}]",
+    values="""
+        SELECT 1 FROM json_each({json}) m, json_tree(
+            CASE WHEN m.type IN ('object', 'array') THEN m.value ELSE json_quote(m.value) END
+        ) v
+        WHERE m.key {members} AND m.type NOT IN ('true', 'false')
+        AND v.type IN ('text', 'integer', 'real') AND v.atom GLOB {pattern}""",
+)
+IN_POSTGRES = TextSearch(
+    decoded="convert_from({}, 'UTF8')",
+    matches="~",
+    pattern="{}",
+    special=r"\^$.|?*+()[]{}",
+    quoted=r"\{}",
+    values="""
+        SELECT 1 FROM jsonb_each({json}::jsonb) m, jsonb_path_query(m.value, 'strict $.**') v
+        WHERE m.key {members}
+        AND jsonb_typeof(v) IN ('string', 'number') AND v #>> '{{}}' ~ {pattern}""",
+)
+
+
+def _folded(letter: str) -> str:
+    """By way of the capital, which joins the two small sigmas, and the Turkish i's."""
+    capital = letter.upper()
+    return (capital if len(capital) == 1 else letter).lower()[0]
+
+
+@cache
+def _cases() -> dict[str, str]:
+    cases: defaultdict[str, str] = defaultdict(str)
+    for letter in map(chr, range(_END_OF_CASED_LETTERS)):
+        if letter.lower() != letter.upper():
+            cases[_folded(letter)] += letter
+    return dict(cases)
