@@ -43,7 +43,7 @@ async def test_each_call_has_its_verdict_and_its_result(server, mock):
     shows(page, f"Edited and approved by {who}", "Not run", f"Rejected by {who}", "Paid before")
     shows(page, "20 in, 10 out", "30 of 1,000")
     assert page.count("<strong>paid</strong>") == 1
-    assert "data-live" not in page
+    assert "data-stream" not in page
 
 
 async def test_markup_stays_text_wherever_it_comes_from(server, mock):

@@ -1,6 +1,7 @@
 """An agent's run: its conversation, what it has spent, and an operator's commands."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from aiohttp import web
@@ -11,13 +12,16 @@ from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.model.causes import CauseKind
 from tenuto.model.codec import Json
+from tenuto.model.errors import NotFoundError
 from tenuto.model.roles import Need
+from tenuto.model.transcripts import Transcript
 from tenuto.model.wire import convert
 from tenuto.model.worlds import ForkRequest, result_in
 
 route = Routes("/runs/{id}")
 
 _LIMITS = {"maxTokens": "Tokens", "maxCost": "Cost", "maxModelCalls": "Model calls"}
+_FORKS_SHOWN = 10
 _SHOWN_ANYWAY = (CauseKind.PERSON, CauseKind.WORKING, CauseKind.QUEUED, CauseKind.ENDED)
 
 
@@ -32,9 +36,12 @@ async def agent_run_page(visit: Visit, id: str) -> Page:
     run = await visit.services.agents(visit.actor).transcript(id)
     usage = await visit.services.usage.report(id)
     context = {"run": run, "usage": usage, "gauges": list(_gauges(usage["runs"][0]))}
-    context["forks"] = await visit.services.forks(visit.actor).of(id)
+    context["forks"], context["older_forks"] = await _forks(visit, id)
+    context["other_calls"] = _calls_without_reply(usage)
+    versions = [] if run.is_child else await visit.services.agent_admin.versions(run.name)
+    context["is_deployed"] = any(each["version"] == run.version for each in versions)
     context |= await blockers(visit, id if run.is_live else "")
-    return Page("agent_run.html", context, live=run.is_live)
+    return Page("agent_run.html", context, live=True)  # a retry may reopen it
 
 
 async def blockers(visit: Visit, live_id: str) -> Json:
@@ -47,6 +54,20 @@ async def blockers(visit: Visit, live_id: str) -> Json:
         "pauses": [(pause, form_for(pause)) for pause in inbox["pauses"]],
         "cause": next((cause for cause in causes if cause.kind not in _SHOWN_ANYWAY), None),
     }
+
+
+async def _forks(visit: Visit, id: str) -> tuple[list[Transcript], list[str]]:
+    ids, latest = await visit.services.forks(visit.actor).of(id), []
+    for fork_id in ids[:_FORKS_SHOWN]:
+        with suppress(NotFoundError):  # it has just been removed
+            latest.append(await visit.services.agents(visit.actor).transcript(fork_id))
+    return latest, ids[_FORKS_SHOWN:]
+
+
+def _calls_without_reply(usage: Json) -> int:
+    """A budget counts a call when it is sent, and the usage report only once it has used tokens."""
+    spent = usage["runs"][0].get("budget", {}).get("spent", {})
+    return max(int(spent.get("maxModelCalls", 0) - usage["modelCalls"]), 0)
 
 
 def _gauges(account: Json) -> Iterator[Gauge]:

@@ -2,9 +2,11 @@
 
 from aiohttp import web
 
+from tenuto.console.chat import recent_chats
 from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
 from tenuto.console.schema_forms import field_of, filled
+from tenuto.console.versions import diff_page
 from tenuto.model.agent_client import KEY_HEADER, AgentStartRequest
 from tenuto.model.roles import Need
 from tenuto.model.wire import Count, Label, convert
@@ -35,10 +37,18 @@ async def one_agent(visit: Visit, name: Label, version: Count | None = None) -> 
         "definition": definition,
         "config": definition["metadata"]["normalizedAgentDef"],
         "versions": await admin.versions(name),
+        "chats": await recent_chats(visit, name),
         "prompt": _PROMPT,
         "options": _OPTIONS,
     }
     return Page("agent.html", context)
+
+
+@route("GET", "/{name:[^/]+}/diff", needs=Need.READ)
+async def agent_diff(visit: Visit, name: Label, old: Count, new: Count) -> Page:
+    versions = await visit.services.agent_admin.versions(name)
+    read = visit.services.agents(visit.actor).config
+    return await diff_page("agents", name, versions, old, new, read)
 
 
 @route("POST", "/{name:[^/]+}/start", needs=Need.OPERATE)

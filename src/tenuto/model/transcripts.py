@@ -24,6 +24,7 @@ class Said(Struct):
 
     kind: ClassVar[str] = "said"
     text: str
+    is_draft: bool = False  # it may be withdrawn, or a guardrail may not have passed it
 
 
 class Note(Struct):
@@ -68,6 +69,9 @@ class Activity(Struct):
     decision: Decision | None = None
     ref: str = ""  # of its task, once it has one
     source: str = ""  # of its result, in a recorded world
+    finish_reason: str = ""  # of its child
+    is_public_member: bool = False  # no guardrail of the team's stands between it and the user
+    child: "Transcript | None" = None  # for a reader that has looked it up
 
 
 Entry = Said | Note | Writing | Activity
@@ -94,6 +98,9 @@ class Transcript(Struct):
     answer: str
     data: Any  # the answer again, if it is JSON
     finish_reason: str
+    handed_to: str = ""  # the member of its swarm that speaks next
+    has_fallen_back: bool = False
+    is_child: bool = False  # of another agent
     forked_from: str = ""
     forked_at: str = ""
     turns: list[str] = []  # the references of its model calls

@@ -51,11 +51,26 @@ document.addEventListener("keydown", (event) => {
   form.querySelector("button").click();
 });
 
+// What is typed while a message is on its way is the start of the next one.
+let sent = "";
+document.addEventListener("submit", ({ target }) => {
+  if (!target.matches(".composer:not([aria-busy])")) return;
+  sent = target.querySelector("textarea").value;
+  isAtEnd = true;
+}, { capture: true });
+document.addEventListener("reset", (event) => {
+  if (!event.target.matches(".composer")) return;
+  event.preventDefault();
+  const box = event.target.querySelector("textarea");
+  if (box.value.startsWith(sent)) box.setRangeText("", 0, sent.length);
+});
+
 // The page keeps up with new text only for a reader who has scrolled down to its end.
 let lastTop = scrollY;
 addEventListener("scroll", () => {
   const reachedEnd = document.querySelector(".composer")?.getBoundingClientRect().bottom <= innerHeight;
-  isAtEnd = scrollY >= lastTop && (isAtEnd || reachedEnd);
+  // The page also moves up by itself, when the oldest message gives way to a new one.
+  isAtEnd = reachedEnd || (isAtEnd && scrollY >= lastTop);
   lastTop = scrollY;
 });
 

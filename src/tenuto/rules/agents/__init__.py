@@ -31,6 +31,7 @@ from tenuto.rules.agents.core.world import APPROVAL_NAME, call_of, without_sessi
 from tenuto.rules.agents.descriptions import capabilities, describe
 from tenuto.rules.agents.descriptions.plans import inspect_plan
 from tenuto.rules.agents.hooks import budgets
+from tenuto.rules.agents.hooks.guardrails import ON_ANSWER
 from tenuto.rules.agents.loop import decide as decide_agent
 from tenuto.rules.agents.sessions import (
     as_messages,
@@ -44,7 +45,9 @@ from tenuto.rules.agents.strategies.base import TEAM_SETTINGS
 from tenuto.rules.agents.strategies.graph.state import ADDING, REDUCERS
 from tenuto.rules.agents.tool_types import TOOL_TYPES, tool_arguments, tool_result, type_of
 from tenuto.rules.agents.tool_types.agent_tool import CHILD_ARGUMENTS, reply_of
+from tenuto.rules.agents.tool_types.transfer import TRANSFER_TO
 from tenuto.rules.agents.turn.approval import decision_on
+from tenuto.rules.agents.turn.output import answer_as_json
 from tenuto.rules.agents.turn.tool_results import task_of
 from tenuto.rules.agents.turn.unknown_outcomes import was_in_doubt
 from tenuto.rules.agents.views import current_text, hides_child, missing_workers
@@ -53,14 +56,17 @@ __all__ = [
     "ADDING",
     "APPROVAL_NAME",
     "CHILD_ARGUMENTS",
+    "ON_ANSWER",
     "REDUCERS",
     "STRATEGIES",
     "TEAM_SETTINGS",
     "TOOL_TYPES",
+    "TRANSFER_TO",
     "Agent",
     "AgentRun",
     "GraphIndex",
     "agent_retry",
+    "answer_as_json",
     "answers",
     "as_messages",
     "budgets",

@@ -1,9 +1,11 @@
 """An agent's messages, tasks and pauses, merged into the order in which they happened."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from tenuto.model.chat import ToolCall
 from tenuto.model.codec import parse
+from tenuto.model.errors import InvalidError
 from tenuto.model.fallbacks import SKIPPED
 from tenuto.model.records import MODEL_STEP, Executor, GatedCall, Pause, TaskRecord
 from tenuto.model.tasks import HTTP, SUB_WORKFLOW, TaskStatus
@@ -18,15 +20,18 @@ from tenuto.services.agents.views import as_agent
 def transcript_view(any_run: Run) -> Transcript:
     run = as_agent(any_run)
     execution = run.execution
-    answer = "" if run.is_live else agents.current_text(run, lambda _: "")
+    # After a transfer, the output only repeats the last round for the next member.
+    handed_to = execution.output.get(agents.TRANSFER_TO, "")
+    answer = "" if run.is_live or handed_to else agents.current_text(run, lambda _: "")
     entries = list(_Reading(run).entries())
-    if entries and entries[-1] == Said(answer):
+    if entries and isinstance(last := entries[-1], Said) and last.text == answer:
         entries.pop()
+    models = _models_that_answered(run)
     return Transcript(
         id=run.id,
         name=execution.name,
         version=execution.version,
-        model=", ".join(_models_that_answered(run)) or run.agent.config.model,
+        model=", ".join(models) or run.agent.config.model,
         status=execution.status,
         is_live=run.is_live,
         is_stopping=run.is_live and run.stopping,
@@ -41,13 +46,24 @@ def transcript_view(any_run: Run) -> Transcript:
         context=run.input["context"],
         entries=entries,
         answer=answer,
-        data=execution.output.get("result") if "text" in execution.output else None,
+        data=_structured(answer) if "text" in execution.output else None,
         finish_reason=execution.output.get("finishReason", ""),
+        handed_to=handed_to,
+        has_fallen_back=any(model != run.agent.config.model for model in models),
+        is_child=bool(execution.parent_id),
         forked_from=execution.forked_from,
         forked_at=execution.forked_at,
         labels=execution.labels,
         turns=[ref for ref, task in run.latest.items() if task.step == MODEL_STEP],
     )
+
+
+def _structured(answer: str) -> object:
+    """Not the output's `result`, which in a handoff team only says who answered."""
+    with suppress(InvalidError):
+        if isinstance(data := agents.answer_as_json(answer), dict | list):
+            return data
+    return None
 
 
 def _models_that_answered(run: AgentRun) -> list[str]:
@@ -78,15 +94,17 @@ class _Reading:
                 yield Note("Signal, not yet seen" if run.is_live else "Signal, never seen", note)
 
     def _turn(self, task: TaskRecord) -> Iterator[Entry]:
-        yield from self._messages_before(task.history if task.reply is None else task.reply + 1)
+        yield from self._messages_before(task.history if task.reply is None else task.reply)
+        if task.status is TaskStatus.COMPLETED and task.model != self._run.agent.config.model:
+            yield Note("Answered by a fallback model", task.model)
+        if task.reply is not None:
+            yield from self._messages_before(task.reply + 1)
         if task.seq in self._run.unfinished:
             yield Writing()
-        elif task.status is TaskStatus.COMPLETED and task.model != self._run.agent.config.model:
-            yield Note("Answered by a fallback model", task.model)
         elif task.status is TaskStatus.FAILED and not (
             task.retry_count or task.output.get(SKIPPED)
         ):
-            yield Note("The model call failed", task.reason)
+            yield Note(f"The call to {task.model} failed", task.reason)
 
     def _messages_before(self, end: int) -> Iterator[Entry]:
         for position in range(self._read, end):
@@ -95,7 +113,8 @@ class _Reading:
                 label = "Signal" if message.message in self._signals else "Told to the model"
                 yield Note(label, message.message)
             elif position in self._replies and message.message.strip():
-                yield Said(message.message)
+                is_guarded = bool(agents.ON_ANSWER.wanted(self._run.agent))
+                yield Said(message.message, is_draft=is_guarded or not message.tool_calls)
             yield from map(self._call, message.tool_calls or ())
         self._read = max(self._read, end)
 
@@ -112,7 +131,11 @@ class _Reading:
 def _helper(run: AgentRun, task: TaskRecord) -> Iterator[Activity]:
     if task.type == SUB_WORKFLOW:
         reply = agents.reply_of(task) if task.status is TaskStatus.COMPLETED else None
-        yield _timed(Activity(task.id, task.name, task.status, {}, "member", reply), task)
+        member = Activity(task.id, task.name, task.status, {}, "member", reply)
+        member.is_public_member = task.name in run.agent.members and not agents.hides_child(
+            run, task.id
+        )
+        yield _timed(member, task)
     elif task.executor in (Executor.WORKER, Executor.PERSON) or task.step == "shown":
         yield _with_outcome(
             run, Activity(task.id, task.name, task.status, task.input, "helper"), task
@@ -143,6 +166,7 @@ def _timed(activity: Activity, task: TaskRecord) -> Activity:
         activity.duration = task.ended - task.started
     if task.type == SUB_WORKFLOW and (task.sub_workflow_id if task.is_stand_in else task.started):
         activity.child_id = child_id_of(task)
+        activity.finish_reason = str(task.output.get("finishReason", ""))
     return activity
 
 
