@@ -14,7 +14,6 @@ from tenuto.model.errors import InvalidError, located
 from tenuto.model.roles import Need
 from tenuto.model.tasks import Task
 from tenuto.model.workflows import LIVE, RerunRequest
-from tenuto.rules.workflows.failure import OUTPUT_KEY
 from tenuto.services.access.scopes import check_fields
 from tenuto.services.views import WorkflowDetail
 
@@ -33,7 +32,6 @@ async def workflow_page(
     context = {
         "run": run,
         "is_live": is_live,
-        "failure_workflow": _failure_workflow(run),
         "blockers": await _blockers(visit, run.execution.id) if is_live else [],
         "drawing": draw(run.definition, run.tasks, chosen),
         "timeline": timeline(listed, run.now, page, chosen),
@@ -56,12 +54,6 @@ async def _blockers(visit: Visit, execution_id: str) -> list[list[Cause]]:
         if cause.kind not in (CauseKind.WORKING, CauseKind.ENDED):
             alike.setdefault(cause.message, []).append(cause)
     return list(alike.values())
-
-
-def _failure_workflow(run: WorkflowDetail) -> str:
-    """Its run's id, or a sentence on why it could not start."""
-    has_one = run.definition.get("failureWorkflow")
-    return str(run.execution.output.get(OUTPUT_KEY, "")) if has_one else ""
 
 
 def _relatives(chosen: Task, tasks: list[Task]) -> Json:

@@ -16,6 +16,7 @@ from tenuto.rules.agents import AgentRun, describe, shown_variables
 from tenuto.rules.tasks.public import public_task, tell_caller
 from tenuto.rules.tasks.run import Run, Secrets
 from tenuto.rules.workflows.commands import rerun, retry
+from tenuto.rules.workflows.failure import OUTPUT_KEY
 from tenuto.rules.workflows.run import WorkflowRun
 
 _NOT_FAILURES = SUCCESSFUL | UNFINISHED | {TaskStatus.CANCELED}
@@ -126,6 +127,12 @@ class WorkflowDetail(NamedTuple):
     can_retry: bool
     rerun_points: set[str]  # the ids of the tasks that a rerun can begin at
     is_python: bool
+
+    @property
+    def failure_workflow(self) -> str:
+        """Its run's id, or a sentence on why it could not start."""
+        has_one = self.definition.get("failureWorkflow")
+        return str(self.execution.output.get(OUTPUT_KEY, "")) if has_one else ""
 
 
 async def workflow_detail(engine: Engine, execution_id: str) -> WorkflowDetail | None:
