@@ -93,7 +93,7 @@ async def test_text_outlasts_a_refusal_a_login_and_anothers_answer(postgres_db):
     schema = {"properties": {"price": NUMBER, "tags": {"items": NUMBER, "type": "array"}}}
     async with Server(postgres_db) as server, open_page() as page:
         await lock(server)
-        secret = await new_secret(server, "admin")
+        secret = await new_secret(server, "operator")
         id = await server.start([task("ask", "HUMAN", {"responseSchema": schema})])
         pause = await next_pause(server, id)
 

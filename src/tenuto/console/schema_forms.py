@@ -18,7 +18,7 @@ from tenuto.console.field_error import FieldError
 from tenuto.console.schema_parts import Resolver, choices, part, shapes
 from tenuto.model.codec import Json, as_text, encode
 from tenuto.model.errors import InvalidError
-from tenuto.rules.json_schema import schema_for
+from tenuto.services.schemas import problem_with
 
 Control = Literal["text", "date", "moment", "number", "choice", "json", "any"]
 Typed = Mapping[str, str]
@@ -82,7 +82,7 @@ class Field:
             value = _READERS[self.control](text)
         except InvalidError as error:
             raise self.error(str(error)) from None
-        if self.limits and (problem := schema_for(self.limits).problem(value)):
+        if self.limits and (problem := problem_with(value, self.limits)):
             problem = problem.replace("is not of type 'integer'", "is not a whole number")
             raise self.error(problem.replace("$: ", ""))
         return value

@@ -60,7 +60,7 @@ def choices(schema: Json) -> list[tuple[Any, str]]:
         return [(schema["const"], as_text(schema["const"]))]
     if values := part(schema, "enum", list):
         return [(value, as_text(value)) for value in values]
-    found = []
+    found: list[tuple[Any, str]] = []
     for option in part(schema, "anyOf", list):
         if not (own := choices(option)):
             return []
