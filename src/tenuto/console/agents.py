@@ -5,7 +5,7 @@ from aiohttp import web
 from tenuto.console.chat import recent_chats
 from tenuto.console.page import Page, url
 from tenuto.console.routing import Form, Routes, Visit, see_other
-from tenuto.console.schema_forms import field_of, filled
+from tenuto.console.schema_forms import blaming, field_of, filled
 from tenuto.console.versions import diff_page
 from tenuto.model.agent_client import KEY_HEADER, AgentStartRequest
 from tenuto.model.roles import Need
@@ -57,5 +57,6 @@ async def start_agent(
 ) -> web.Response:
     asked = filled([_PROMPT, *_OPTIONS], form) | {"name": name, "version": version}
     asked["idempotencyKey"] = visit.request.headers.get(KEY_HEADER, "")
-    started = await visit.services.agents(visit.actor).start(convert(asked, AgentStartRequest))
+    with blaming([_PROMPT, *_OPTIONS]):
+        started = await visit.services.agents(visit.actor).start(convert(asked, AgentStartRequest))
     return see_other(url("runs", started.execution_id))
