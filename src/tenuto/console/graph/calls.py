@@ -26,7 +26,7 @@ def with_calls(
         if len(row) > _MOST_ABREAST:
             named = [(task.reference_task_name, task) for task in row]
             left = all(task.status in SUCCESSFUL for task in row)
-            drawn = blocks.column([drawn, blocks.tiles(f"{len(row):,} calls", named, left)])
+            drawn = blocks.column([drawn, blocks.tiles(_caption(row), named, left)])
         elif len(row) > 1:
             drawn = blocks.branching(drawn, [Lane(boxes([_spec(task)])) for task in row])
         else:
@@ -47,6 +47,11 @@ def _rows(attempts: Sequence[Task]) -> list[list[Task]]:
             ended = call.end_time or float("inf")
             busy_until = max(busy_until, ended, attempt.scheduled_time + 1)
     return rows
+
+
+def _caption(row: Sequence[Task]) -> str:
+    names = {call.reference_task_name.rpartition("_")[0] for call in row}
+    return f"{len(row):,} calls" + (f" of {names.pop():.24}" if len(names) == 1 else "")
 
 
 def _spec(call: Task) -> WorkflowTask:
