@@ -74,6 +74,8 @@ async def test_stop_in_a_chat_shows_the_member_as_stopped(server, mock):
     for path in (CHAT, f"/runs/{id}"):
         shows(page := await visit(server, path), "clerk", "Stopped", "Stopped by console")
         assert "badge completed" not in page
+    listed = await visit(server, "/?children=true")
+    assert listed.count("badge stopped") == 2 and "badge completed" not in listed
 
 
 async def test_a_chat_keeps_to_its_version_and_is_found_again(server, mock):

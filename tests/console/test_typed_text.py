@@ -6,11 +6,14 @@ import enum
 import pydantic
 import pytest
 
+import tenuto
 from tenuto.console.field_error import FieldError
 from tenuto.console.schema_forms import field_of, fields_of, filled
+from tests.support.agents import config, http, start
 from tests.support.api import by_ref, task
 from tests.support.forms import form_at
 from tests.support.logins import lock, new_secret
+from tests.support.mock import calls
 from tests.support.pauses import answer, next_pause
 from tests.support.servers import Server
 
@@ -82,6 +85,29 @@ async def test_nothing_is_dropped_or_sent_empty_by_mistake(server):
     assert (await form.press("Send")).status == 400
     assert (await form.press("Complete with no answer")).status == 303
     assert by_ref(await server.ended(id))["ask"]["outputData"] == {}
+
+
+async def test_digits_for_a_python_workflows_str_argument_stay_text(server):
+    @tenuto.workflow
+    async def ship(flow, order: str, boxes: int, note: str | None = None): ...
+
+    await server.post("/metadata/workflow", ship.definition())
+    form = await form_at(server, "/workflows/ship")
+    started = await form.press("Start", {f"input.{n}": "12" for n in ("order", "boxes", "note")})
+    run = await server.workflow(started.headers["Location"].removeprefix("/runs/"))
+    assert run["input"] == {"order": "12", "boxes": 12, "note": "12"}
+
+
+async def test_a_refused_edit_is_marked_in_its_own_call(server, mock):
+    schema = {"properties": {"amount": {"maximum": 50}}, "required": ["amount"]}
+    mock.script(calls(("refund", {"amount": 1}), ("refund", {"amount": 2})), "Done")
+    id = await start(server, config(http(mock, "refund", gated=True) | {"inputSchema": schema}))
+    form = await form_at(server, f"/inbox/{(await next_pause(server, id))['id']}")
+    approved = {"call0.decision": "approve", "call1.decision": "approve"}
+    for text, field in (("99", "call1.args.amount"), ("", "call1-more")):
+        refused = await form.press("Send decisions", approved | {"call1.args.amount": text})
+        assert refused.status == 400 and f'data-field="{field}"' in refused.body
+        assert "$" not in refused.body
 
 
 @pytest.mark.full

@@ -8,7 +8,6 @@ from msgspec import Meta
 from tenuto.console.page import Page, url
 from tenuto.console.pause_forms import form_for
 from tenuto.console.routing import Form, Routes, Visit, see_other
-from tenuto.console.schema_forms import blaming
 from tenuto.model.errors import ConflictError
 from tenuto.model.labels import parse
 from tenuto.model.roles import Need
@@ -59,7 +58,7 @@ async def answer(
     pause = await inbox.read(id)
     asked = form_for(pause)
     body = asked.answer(form)
-    with blaming(asked.suspects):
+    with asked.blaming():
         answered = await inbox.answer(id, body, visit.actor)
     # The inbox accepts a repeated answer, but someone else had already settled the pause.
     if "closedAt" in pause or answered["answeredBy"] != visit.actor:

@@ -1,6 +1,7 @@
 """The form for each kind of pause, and the answer that it gives when it is sent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from tenuto.console import schema_forms
@@ -12,6 +13,7 @@ from tenuto.model.errors import InvalidError
 _REASON = field_of("reason", {"type": "string", "title": "Reason, if you reject it"})
 _ANY_ANSWER = {"properties": {"response": {"type": "string", "title": "Answer"}}}
 _NOTHING_TYPED = "Fill something in, or choose “Complete with no answer”"
+_BAD_EDIT = "The `args` of {} cannot be used: "
 _LIMITS = {"maxTokens": "tokens", "maxCost": "dollars", "maxModelCalls": "model calls"}
 
 
@@ -56,10 +58,22 @@ class PauseForm:
     def fields(self) -> list[Field]:
         return list({each.name: each for button in self.buttons for each in button.sends}.values())
 
-    @property
-    def suspects(self) -> list[Field]:
-        """The fields that a path in a refusal can mean. Among several calls it is ambiguous."""
-        return self.calls[0].arguments if len(self.calls) == 1 else self.fields
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Names the field that the inbox refused. Its refusal of an edit names the call."""
+        try:
+            with schema_forms.blaming(self.fields):
+                yield
+        except InvalidError as error:
+            for each in self.calls:
+                before, named, problem = str(error).partition(_BAD_EDIT.format(each.call["id"]))
+                if named and not before:
+                    plain = problem.replace("$: ", "").replace("$.", "")
+                    blamed = schema_forms.blame(each.arguments, problem)
+                    raise blamed or FieldError(
+                        f"{each.call['name']}: {plain}", each.arguments[-1].name
+                    ) from error
+            raise
 
     def answer(self, typed: Typed) -> Json:
         """The body that the inbox takes."""

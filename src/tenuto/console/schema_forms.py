@@ -136,13 +136,19 @@ def blaming(fields: list[Field]) -> Iterator[None]:
     try:
         yield
     except InvalidError as error:
-        for field in (each for each in fields if each.path):
-            steps = "".join(rf"(?:\.{key}|\['{key}'\])" for key in map(re.escape, field.path))
-            named = rf"\${steps}([.\[]\S*)?: (.*?)(?:; \$|$)|^`{re.escape(field.path[0])}`() (.*)"
-            if found := re.search(named, str(error)):
-                inner = f"at {found[1].lstrip('.')}, " if found[1] else ""
-                raise field.error(inner + (found[2] or f"this {found[4]}")) from error
+        if blamed := blame(fields, str(error)):
+            raise blamed from error
         raise
+
+
+def blame(fields: list[Field], problem: str) -> FieldError | None:
+    for field in (each for each in fields if each.path):
+        steps = "".join(rf"(?:\.{key}|\['{key}'\])" for key in map(re.escape, field.path))
+        named = rf"\${steps}([.\[]\S*)?: (.*?)(?:; \$|$)|^`{re.escape(field.path[0])}`() (.*)"
+        if found := re.search(named, problem):
+            inner = f"at {found[1].lstrip('.')}, " if found[1] else ""
+            return field.error(inner + (found[2] or f"this {found[4]}"))
+    return None
 
 
 def _put(whole: Json, field: Field, value: Any) -> None:

@@ -15,6 +15,8 @@ from tenuto.model.records import WORLD_KEY
 
 _LONGEST = 1000
 _END_OF_CASED_LETTERS = 0x1F000
+# The sharp s and the Latin ligatures fold to several letters, which a GLOB cannot offer as a case.
+_SPELLED_OUT = {letter: letter.casefold() for letter in "ßẞﬀﬁﬂﬃﬄﬅﬆ"}
 
 # Which members of a row's JSON hold what people wrote. The rest is times, counts and bookkeeping.
 OF_RUN = """IN ('name', 'correlation_id', 'session_id', 'output', 'variables', 'reason', 'labels',
@@ -38,7 +40,8 @@ class TextSearch:
         """SQL. Only a body that has the text somewhere is parsed."""
         if len(text) > _LONGEST:
             raise InvalidError(f"The text of a search cannot be over {_LONGEST} characters")
-        stored = self.decoded.format(body)
+        text = text.translate(str.maketrans(_SPELLED_OUT))
+        stored = _spelled_out(self.decoded.format(body), text.casefold())
         escaped = bound(self._pattern(encode(text).decode()[1:-1]))
         # Neither database reads a NUL in a string. The first step spares the text `\u0000`.
         json = rf"replace(replace({stored}, '\\', '\u005c'), '\u0000', '\u0001')"
@@ -79,6 +82,14 @@ IN_POSTGRES = TextSearch(
         WHERE m.key {members}
         AND jsonb_typeof(v) IN ('string', 'number') AND v #>> '{{}}' ~ {pattern}""",
 )
+
+
+def _spelled_out(stored: str, text: str) -> str:
+    """SQL. Each replacement reads the body again, so only those that `text` can touch are made."""
+    for letter, letters in _SPELLED_OUT.items():
+        if letters in text or text[:1] in letters[1:] or text[-1:] in letters[:-1]:
+            stored = f"replace({stored}, '{letter}', '{letters}')"
+    return stored
 
 
 def _folded(letter: str) -> str:
