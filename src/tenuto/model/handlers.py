@@ -1,10 +1,10 @@
 """The contract between a handler and whichever host runs it."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, runtime_checkable
 
-from msgspec import to_builtins
+from msgspec import Struct, field, to_builtins
+from msgspec.structs import replace
 
 from tenuto.model.chat import OfferText, offer_to_nobody
 from tenuto.model.codec import Json, whole_characters
@@ -65,8 +65,7 @@ class Cancellable(Protocol):
         """Stop what `run` began elsewhere. Called until it returns, so it must be idempotent."""
 
 
-@dataclass(frozen=True, slots=True)
-class TaskContext:
+class TaskContext(Struct, frozen=True):
     idempotency_key: str
     secrets: Callable[[str], str | None]
     save: Callable[[Json], Awaitable[None]] | None = None  # a task that has ended has none

@@ -60,11 +60,7 @@ async def status(
 ) -> Json:
     """With `waitMillis`, answers once the run has ended or, if `until` is `pause`, has paused."""
     if wait_millis:
-        await call.services.workflows.wait(
-            id,
-            lambda run: not run.is_live or (until == "pause" and bool(run.open_pauses)) or None,
-            wait_millis / 1000,
-        )
+        await call.services.workflows.wait_for_end(id, wait_millis / 1000, until == "pause")
     return await call.services.workflows.status(id, include_output, include_variables)
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.notifications import run_changed
+from tenuto.engine.notifications import run_changed, state_changed
 from tenuto.model.codec import Json, whole_characters
 from tenuto.model.errors import ConflictError, InvalidError
 from tenuto.model.limits import MAX_POSTED_MESSAGES
@@ -48,17 +48,29 @@ class Workflows:
         return execution_id
 
     async def wait(
-        self, execution_id: str, ready: Callable[[Run], T | None], seconds: float
+        self,
+        execution_id: str,
+        ready: Callable[[Run], T | None],
+        seconds: float,
+        topic: Callable[[str], str] = run_changed,
     ) -> T | None:
         """What `ready` first makes of the run, or None if time is up or the server is stopping."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        with self._engine.notifications.watch(run_changed(execution_id)) as watch:
+        with self._engine.notifications.watch(topic(execution_id)) as watch:
             while (found := await self._engine.read(execution_id, ready)) is None:
                 left = deadline - loop.time()
                 if left <= 0 or not await watch.wait(min(left, _RECHECK_SECONDS)):
                     break
         return found
+
+    async def wait_for_end(self, execution_id: str, seconds: float, or_pause: bool) -> None:
+        """Other commits do not wake it, so a caller who waits adds nothing to a step's cost."""
+
+        def has_stopped(run: Run) -> bool | None:
+            return not run.is_live or (or_pause and bool(run.open_pauses)) or None
+
+        await self.wait(execution_id, has_stopped, seconds, state_changed)
 
     async def get(self, execution_id: str, include_tasks: bool = True) -> Json:
         """The SDK's stream falls back on this, and learns of an agent's pauses from its tasks."""
