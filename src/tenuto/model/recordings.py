@@ -61,6 +61,7 @@ class RecordedRun(Wire):
     priority: int = 0
     task_to_domain: dict[str, str] = {}
     past: list[RememberedMessage] = []
+    too_long: dict[str, int] = {}  # what its session had found out about its models' windows
     steering: list[Intervention] = []
     restart: Reopening | None = None  # the latest, with which its tasks begin
     retries: list[Reopening] = []

@@ -16,6 +16,7 @@ from tenuto.model.records import (
     TaskRecord,
     WorldState,
 )
+from tenuto.store.packing import unpack_first_message, unpack_tasks
 
 Row = tuple[Any, ...]
 
@@ -45,6 +46,10 @@ def decode_rows(
         due=due or 0,
         size=sum(map(len, (body, given, *tasks, *messages, *pauses))),
     )
+    rows.bases, added = unpack_tasks(rows.tasks)
+    rows.size += added
+    if rows.messages:
+        rows.messages[0] = unpack_first_message(rows.messages[0], rows.input)
     if rows.execution.has_world:
         rows.world = convert(rows.input.pop(WORLD_KEY), WorldState)
     return rows

@@ -8,6 +8,7 @@ from tenuto.model.prompts import RememberedMessage
 from tenuto.model.records import Rows
 from tenuto.model.scopes import current_scope, prefix_of, qualified
 from tenuto.store.protocol import Store
+from tenuto.store.rows import decode_execution
 
 _decode = Decoder(list[RememberedMessage]).decode
 
@@ -50,9 +51,20 @@ async def add_past(store: Store, rows: Rows) -> None:
     )
     if session_history.through is None:
         session_history.through = found[-1].number if found else 0
+        if found:
+            session_history.too_long = await _too_long(store, found[-1].run_id)
     earlier = [turn for turn in found if turn.number <= session_history.through]
     rows.past = [message for turn in earlier for message in turn.messages]
     rows.size += sum(turn.size for turn in earlier)
+
+
+async def _too_long(store: Store, run_id: str) -> dict[str, int]:
+    """What a run knew of the requests that its models refuse, unless it has been removed."""
+    rows = await store.select("SELECT body FROM executions WHERE id = $1", run_id)
+    run = decode_execution(rows[0][0]) if rows else None
+    if not (run and run.agent and run.session_history):
+        return {}
+    return run.session_history.too_long | run.agent.carryover.too_long
 
 
 async def summaries(store: Store, agent: str, start: int, size: int) -> tuple[int, list[Summary]]:

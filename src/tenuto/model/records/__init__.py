@@ -58,7 +58,7 @@ from tenuto.model.records.runs import (
     Trace,
     Waiter,
 )
-from tenuto.model.records.tasks import Executor, Redo, SecretSlot, TaskRecord
+from tenuto.model.records.tasks import Executor, Redo, SecretSlot, SharedStart, TaskRecord
 from tenuto.model.records.worlds import WORLD_KEY, Copy, Rewind, WorldState
 
 __all__ = [
@@ -109,6 +109,7 @@ __all__ = [
     "SessionHistory",
     "Settlement",
     "Setup",
+    "SharedStart",
     "StoredMessage",
     "Superstep",
     "Synthesis",

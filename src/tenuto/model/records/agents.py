@@ -120,6 +120,7 @@ class Carryover(Record):
     empty_replies: int = 0
     compaction: Compaction | None = None
     context_window: int = 0  # the model's, once the conversation has come near it
+    too_long: dict[str, int] = {}  # by model, the bytes of the smallest request that it refused
     validation_retries: dict[str, int] = {}  # by the setting that the answers did not meet
     guardrail_retries: dict[str, list[int]] = {}  # by guardrail, the turns that cost a retry
     fixed_prompt: str | None = None  # what an input guardrail made of the prompt

@@ -28,6 +28,7 @@ class SessionHistory(Record):
 
     agent: str  # for a member of a team, the team
     through: int | None = None  # the last session turn that had ended when the run began
+    too_long: dict[str, int] = {}  # as in `Carryover`, from the session's earlier runs
 
 
 class BudgetUsage(Record):
@@ -119,6 +120,7 @@ class StoredMessage(Record):
 
     message: Message
     result_of: int = 0
+    ends_with_prompt: bool = False  # only in a row, whose text then leaves the run's prompt out
 
 
 class Event(Record):
@@ -142,5 +144,6 @@ class Rows(msgspec.Struct):
     pauses: list[Pause] = []
     due: int = 0
     size: int = 0
+    bases: dict[int, int] = {}  # by seq, the task whose row holds the start of this one's input
     past: list[RememberedMessage] = []  # what `execution.session_history` refers to
     world: WorldState | None = None

@@ -50,6 +50,14 @@ class Redo(Record):
     new_workflow_input: bool = False  # so the task's own is worked out again
 
 
+class SharedStart(Record):
+    """The start of a text or list in a task's input, which is stored with an earlier task."""
+
+    task: int  # its seq
+    path: tuple[str, ...]
+    length: int
+
+
 class TaskRecord(Record):
     """One attempt at a task."""
 
@@ -119,6 +127,9 @@ class TaskRecord(Record):
     call: Call | None = None  # on the first attempt, without its input
     called_after: int = 0  # the `result_order` of the latest result at that time
     result_order: int = 0  # on the last attempt, its place among the function's results
+    # Only in a row. See `store/packing.py`.
+    shared_start: SharedStart | None = None
+    compressed_output: bytes = b""
 
     @property
     def in_doubt(self) -> bool:

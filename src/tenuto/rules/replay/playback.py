@@ -19,7 +19,7 @@ from tenuto.model.codec import Json, parse
 from tenuto.model.definitions import TaskDef
 from tenuto.model.errors import ConflictError
 from tenuto.model.recordings import Answer, RecordedRun, RecordedTask, Recording
-from tenuto.model.records import Execution, Rows, TaskRecord
+from tenuto.model.records import Execution, Rows, SessionHistory, TaskRecord
 from tenuto.model.records.reopenings import Reopening
 from tenuto.model.tasks import LLM_CHAT_COMPLETE, Task, TaskResult, queue_name
 from tenuto.model.wire import convert
@@ -266,6 +266,8 @@ def _first_rows(recorded: RecordedRun, program: Program) -> Rows:
     run.version, run.root_id, run.parent_id = recorded.version, recorded.root_id, recorded.parent_id
     run.correlation_id, run.priority = recorded.correlation_id, recorded.priority
     run.task_to_domain = recorded.task_to_domain
+    if recorded.too_long:
+        run.session_history = SessionHistory(recorded.name, too_long=recorded.too_long)
     if recorded.restart:
         _inherit(run, recorded.restart)
     return rows

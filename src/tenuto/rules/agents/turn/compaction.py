@@ -5,6 +5,7 @@ from tenuto.model.codec import encode
 from tenuto.model.records import TaskRecord
 from tenuto.rules.agents.core.conversation import Conversation, size_of
 from tenuto.rules.agents.core.run import AgentRun
+from tenuto.rules.agents.tool_types.mcp import images_in
 from tenuto.rules.tasks.lifecycle import schedule
 from tenuto.rules.tasks.retries import next_attempt, renew_key
 
@@ -12,6 +13,7 @@ BYTES_PER_TOKEN = 4
 
 _SHORT_CHARS = 30_000  # nearly every model takes this much, so its window is not looked up
 _SHARE_OF_WINDOW = 0.8  # the rest is for the reply, and for the error in counting by bytes
+_TOO_LONG = "Too long for the model's context"
 
 
 def fit(run: AgentRun, task: TaskRecord) -> None:
@@ -24,10 +26,29 @@ def fit(run: AgentRun, task: TaskRecord) -> None:
         _keep_to(
             run, conversation, int(window * _SHARE_OF_WINDOW), "Near the model's context limit"
         )
+    elif (refused := _refused_before(run, task)) and _request_bytes(run, conversation) >= refused:
+        _keep_to(run, conversation, (refused - 1) // BYTES_PER_TOKEN, _TOO_LONG)
     elif _is_long(conversation):  # the call looks the window up, and comes back if it is too small
         tokens = _request_bytes(run, conversation) / BYTES_PER_TOKEN
         task.input = task.input | {WINDOW_NEEDED: int(tokens / _SHARE_OF_WINDOW)}
     task.compaction = run.carryover.compaction
+
+
+def _refused_before(run: AgentRun, task: TaskRecord) -> int:
+    """The bytes of a request that this model refused in an earlier run of the session, or 0."""
+    history = run.execution.session_history
+    return history.too_long.get(task.model or run.agent.config.model, 0) if history else 0
+
+
+def _note_refusal(run: AgentRun, task: TaskRecord, conversation: Conversation) -> None:
+    """Files take room that bytes of text do not count, so a request with any tells nothing."""
+    sent = conversation.under(run.carryover.compaction)
+    calls = (run.latest.get(each.tool_call_id) for each in sent if each.tool_call_id)
+    if any(each.media for each in sent) or any(call and images_in(call) for call in calls):
+        return
+    model = task.model or run.agent.config.model
+    run.carryover.too_long = run.carryover.too_long | {model: _request_bytes(run, conversation)}
+    run.changes.execution = True
 
 
 def _is_long(conversation: Conversation) -> bool:
@@ -73,7 +94,9 @@ def retry_shorter(run: AgentRun, task: TaskRecord) -> bool:
         return True
     conversation = run.conversation(task)
     refused = size_of(conversation.under(run.carryover.compaction)) - conversation.fixed_size()
-    if not _condense(run, conversation, refused // 2, "Too long for the model's context"):
+    if run.execution.session_history:
+        _note_refusal(run, task, conversation)
+    if not _condense(run, conversation, refused // 2, _TOO_LONG):
         return False
     shorter = next_attempt(run, task, 0)
     shorter.compaction = run.carryover.compaction
