@@ -23,6 +23,9 @@ _RUN_OVERHEAD = 4000
 _TASK_OVERHEAD = 1200
 # The size leaves room for a wide fork. This keeps small idle runs from filling it.
 _MOST_IDLE = 1000
+# Live runs that would take over half the cache are kept apart from it, while they are in use.
+_MOST_LARGE = 4  # times the cache's size, for all of them
+_LARGE_IDLE_MS = 60_000
 
 
 class Cached:
@@ -135,34 +138,65 @@ def _row(record: object) -> bytes:
     return body
 
 
+class _Recent:
+    """Runs, the least recently used first, and their total weight."""
+
+    def __init__(self) -> None:
+        self.runs: OrderedDict[str, Cached] = OrderedDict()
+        self._bytes = 0
+
+    def take(self, execution_id: str) -> Cached | None:
+        if cached := self.runs.pop(execution_id, None):
+            self._bytes -= cached.weight
+        return cached
+
+    def put(self, cached: Cached, limit_bytes: int) -> None:
+        self.runs[cached.run.id] = cached
+        self._bytes += cached.weight
+        while len(self.runs) > (1 if self._bytes > limit_bytes else _MOST_IDLE):
+            self.take(next(iter(self.runs)))
+
+    def drop_unused(self, since: int) -> None:
+        while self.runs and (oldest := next(iter(self.runs.values())).run).now < since:
+            self.take(oldest.id)
+
+
 class Cache:
-    """Idle runs, up to a size. A run with a claim on this node stays whatever its size."""
+    """Idle runs, up to a size. A run with a claim on this node stays whatever its size.
+
+    Small runs never evict a large live one, which would then be loaded again for each of its steps.
+    """
 
     def __init__(self, limit_bytes: int) -> None:
         self._limit = limit_bytes
-        self._bytes = 0
-        self._idle: OrderedDict[str, Cached] = OrderedDict()
+        self._idle, self._large = _Recent(), _Recent()
         self._working: dict[str, Cached] = {}
 
     def peek(self, execution_id: str) -> Cached | None:
-        return self._working.get(execution_id) or self._idle.get(execution_id)
+        return (
+            self._working.get(execution_id)
+            or self._idle.runs.get(execution_id)
+            or self._large.runs.get(execution_id)
+        )
 
     def idle_ids(self) -> list[str]:
-        return list(self._idle)
+        return [*self._idle.runs, *self._large.runs]
 
     def take(self, execution_id: str) -> Cached | None:
-        if cached := self._idle.pop(execution_id, None):
-            self._bytes -= cached.weight
-        return cached or self._working.pop(execution_id, None)
+        return (
+            self._idle.take(execution_id)
+            or self._large.take(execution_id)
+            or self._working.pop(execution_id, None)
+        )
 
     def put(self, cached: Cached) -> None:
         run = cached.run
+        self._large.drop_unused(since=run.now - _LARGE_IDLE_MS)
         if run.environment.node in cached.nodes:
             self._working[run.id] = cached
+        elif is_cheap_wait(run):
             return
-        if is_cheap_wait(run):
-            return
-        self._idle[run.id] = cached
-        self._bytes += cached.weight
-        while len(self._idle) > (1 if self._bytes > self._limit else _MOST_IDLE):
-            self._bytes -= self._idle.popitem(last=False)[1].weight
+        elif run.is_live and cached.weight > self._limit // 2:
+            self._large.put(cached, self._limit * _MOST_LARGE)
+        else:
+            self._idle.put(cached, self._limit)

@@ -50,7 +50,7 @@ class Inbox:
         raise NotFoundError(f"No such pause: {pause_id}")
 
 
-def pause_view(execution: Execution, task: TaskRecord, pause: Pause) -> Json:
+def pause_view(execution: Execution | stored.RunName, task: TaskRecord, pause: Pause) -> Json:
     view = {
         "id": pause.id,
         "kind": pause.kind,

@@ -35,6 +35,13 @@ class ListedRun:
     waits_for_person: bool
 
 
+def _as_listed(run: Execution) -> Execution:
+    """Without the data, which may be large and is not shown."""
+    run.output = {key: value for key, value in run.output.items() if key == "finishReason"}
+    run.variables, run.caller_state, run.posted = {}, {}, []
+    return run
+
+
 class RunList:
     def __init__(self, engine: Engine, usage: Usage) -> None:
         self._store, self._usage = engine.store, usage
@@ -45,8 +52,7 @@ class RunList:
         query = Query(
             self._clauses(wanted), wanted.text, start=start, size=size, labels=wanted.labels
         )
-        total, found = await self._store.finder.executions(query)
-        runs = [rows.execution for rows in found]
+        total, runs = await self._store.finder.heads(query, _as_listed)
         waiting = await pauses.waiting_runs(self._store, [run.id for run in runs if not run.ended])
         return total, [
             ListedRun(run, self._duration(run), await self._cost(run), run.id in waiting)
@@ -77,7 +83,7 @@ class RunList:
         cost: float | None = None
         is_final = bool(run.ended)
         with suppress(NotFoundError):  # removed since it was found
-            report = await self._usage.report(run.id)
+            report = await self._usage.report(run.id, polled=not run.ended)
             cost = report["cost"] if report["modelCalls"] else None
             is_final &= not any(each["status"] in LIVE for each in report["runs"])
         if is_final:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tenuto.model.records import Execution, Pause, TaskRecord
+from tenuto.model.records import Pause, TaskRecord
 from tenuto.store.protocol import Store
 from tenuto.store.queries import HAS_LABEL
 from tenuto.store.rows import Row, decode_execution, decode_pause, decode_task
@@ -12,12 +12,19 @@ from tenuto.store.sql import placeholders
 
 _IDS_PER_STATEMENT = 500
 _FOUND = """
-    SELECT e.body, t.body, p.body FROM pauses p JOIN executions e ON e.number = p.execution
+    SELECT e.id, e.root_id, e.name, t.body, p.body
+    FROM pauses p JOIN executions e ON e.number = p.execution
     JOIN tasks t ON t.execution = p.execution AND t.seq = p.task"""
 
 
+class RunName(NamedTuple):
+    id: str
+    root_id: str
+    name: str
+
+
 class Found(NamedTuple):
-    execution: Execution
+    execution: RunName
     task: TaskRecord
     pause: Pause
 
@@ -96,8 +103,8 @@ def _listed(numbers: Iterable[int]) -> str:
 
 
 def _found(row: Row) -> Found:
-    execution, task, pause = row
-    return Found(decode_execution(execution), decode_task(task), decode_pause(pause))
+    *run, task, pause = row
+    return Found(RunName(*run), decode_task(task), decode_pause(pause))
 
 
 class Announcement(NamedTuple):

@@ -1,9 +1,9 @@
 """Searches of executions and tasks, and their SQL on either database."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from tenuto.model.records import Execution, Rows, TaskRecord
 from tenuto.model.scopes import current_scope
@@ -11,6 +11,7 @@ from tenuto.store import text_search
 from tenuto.store.rows import Row, decode_execution, decode_rows, decode_task
 from tenuto.store.scopes import in_scope
 
+T = TypeVar("T")
 Read = Callable[[str, Sequence[object]], Awaitable[list[Row]]]
 Operator = Literal["IN", "NOT IN", ">", "<", ">=", "<=", "MATCHES", "IS NULL"]
 
@@ -64,6 +65,8 @@ IS_COMMON = "SELECT 1 FROM labels WHERE name = $1 AND value = $2 LIMIT 1 OFFSET 
 _IN_RUN = {"e.body": text_search.OF_RUN, text_search.INPUT: text_search.OF_INPUT}
 _IN_TASK = {"t.body": text_search.OF_TASK}
 _TASKS = "tasks t JOIN executions e ON e.number = t.execution"
+_WITH_INPUTS = "executions e JOIN inputs i ON i.execution = e.number"
+_SMALL_BODY = 32_000  # bytes
 
 
 @dataclass(slots=True)
@@ -123,21 +126,29 @@ class Finder:
         page = f"SELECT e.id FROM {source} {_paged(query, _execution_order(query))}"
         return [row[0] for row in await self._read(page, values)]
 
-    async def executions(self, query: Query) -> tuple[int, list[Rows]]:
-        """The number of matches, and a page of them. Each has only its tasks that went wrong."""
+    async def heads(self, query: Query, view: Callable[[Execution], T]) -> tuple[int, list[T]]:
+        """The number of matches, and a page of them. No input or task is read."""
         source, values = await self._executions(query)
-        order = _execution_order(query)
-        page = f"""
-            SELECT e.number, e.revision, e.body, i.body, 0
-            FROM executions e JOIN inputs i ON i.execution = e.number
-            WHERE e.number IN (SELECT e.number FROM {source} {_paged(query, order)})
-            ORDER BY {order}"""
-        heads = await self._read(page, values)
-        failures = await self._failures([head[0] for head in heads])
-        found = [decode_rows(tuple(head[1:]), failures[head[0]]) for head in heads]
+        rows = self._bodies("e.number", ["e.body"], "executions e", _page(query, source), values)
+        found = [view(decode_execution(body)) async for _, body in rows]
         return await self._total(query, len(found), source, values), found
 
-    async def tasks(self, query: Query) -> tuple[int, list[tuple[Execution, TaskRecord]]]:
+    async def executions(self, query: Query, view: Callable[[Rows], T]) -> tuple[int, list[T]]:
+        """Like `heads`, with each run's input and the tasks that went wrong, less their data."""
+        source, values = await self._executions(query)
+        columns = ["e.body", "i.body"]
+        page = await self._small("e.number", columns, _WITH_INPUTS, _page(query, source), values)
+        failures = await self._failures([row[0] for row in page])
+        found = []
+        async for number, body, given in self._filled("e.number", columns, _WITH_INPUTS, page):
+            rows = decode_rows((0, body, given, 0))
+            rows.tasks.extend(failures[number])
+            found.append(view(rows))
+        return await self._total(query, len(found), source, values), found
+
+    async def tasks(
+        self, query: Query, view: Callable[[Execution, TaskRecord], T]
+    ) -> tuple[int, list[T]]:
         """The number of matches, and a page of them."""
         conditions = _Conditions(self._dialect)
         labelled = conditions.labelled(query.labels, "t.execution")
@@ -149,11 +160,9 @@ class Finder:
         tables = _TASKS if any(column.startswith("e.") for column in columns) else "tasks t"
         source = f"{tables} WHERE {where}"
         order = _order([*query.order, ("t.execution", True), ("t.seq", True)])
-        page = f"""
-            SELECT e.body, t.body FROM {_TASKS}
-            WHERE t.id IN (SELECT t.id FROM {source} {_paged(query, order)}) ORDER BY {order}"""
-        rows = await self._read(page, conditions.values)
-        found = [(decode_execution(run), decode_task(task)) for run, task in rows]
+        page = f"t.id IN (SELECT t.id FROM {source} {_paged(query, order)}) ORDER BY {order}"
+        rows = self._bodies("t.id", ["e.body", "t.body"], _TASKS, page, conditions.values)
+        found = [view(decode_execution(run), decode_task(task)) async for _, run, task in rows]
         return await self._total(query, len(found), source, conditions.values), found
 
     async def _executions(self, query: Query) -> tuple[str, list[object]]:
@@ -178,15 +187,52 @@ class Finder:
             return query.start + found
         return int((await self._read(f"SELECT count(*) FROM {source}", values))[0][0])
 
-    async def _failures(self, numbers: list[int]) -> dict[int, list[bytes]]:
-        failures: dict[int, list[bytes]] = {number: [] for number in numbers}
-        statement = f"""
-            SELECT execution, body FROM tasks WHERE execution IN ({", ".join(map(str, numbers))})
-            AND status IN ('FAILED', 'FAILED_WITH_TERMINAL_ERROR', 'TIMED_OUT')
-            ORDER BY execution, seq"""
-        for number, body in await self._read(statement, ()) if numbers else ():
-            failures[number].append(body)
+    async def _failures(self, numbers: list[int]) -> dict[int, list[TaskRecord]]:
+        failures: dict[int, list[TaskRecord]] = {number: [] for number in numbers}
+        if not numbers:
+            return failures
+        where = f"""t.execution IN ({", ".join(map(str, numbers))})
+            AND t.status IN ('FAILED', 'FAILED_WITH_TERMINAL_ERROR', 'TIMED_OUT')
+            ORDER BY t.execution, t.seq"""
+        rows = self._bodies("t.id", ["t.execution", "t.body"], "tasks t", where, ())
+        async for _, number, body in rows:
+            task = decode_task(body)
+            task.input, task.output = {}, {}
+            failures[number].append(task)
         return failures
+
+    async def _bodies(
+        self, key: str, columns: list[str], tables: str, where: str, values: Sequence[object]
+    ) -> AsyncIterator[Row]:
+        """Each row's key and columns. Large bodies are read one at a time, never by the page."""
+        page = await self._small(key, columns, tables, where, values)
+        async for row in self._filled(key, columns, tables, page):
+            yield row
+
+    async def _small(
+        self, key: str, columns: list[str], tables: str, where: str, values: Sequence[object]
+    ) -> list[Row]:
+        """A large body is NULL. Both databases know a body's length without reading it."""
+        chosen = ", ".join(
+            f"CASE WHEN length({name}) <= {_SMALL_BODY} THEN {name} END"
+            if name.endswith(".body")
+            else name
+            for name in columns
+        )
+        return await self._read(f"SELECT {key}, {chosen} FROM {tables} WHERE {where}", values)
+
+    async def _filled(
+        self, key: str, columns: list[str], tables: str, page: list[Row]
+    ) -> AsyncIterator[Row]:
+        one = f"SELECT {key}, {', '.join(columns)} FROM {tables} WHERE {key} = $1"
+        for row in page:
+            for whole in await self._read(one, row[:1]) if None in row else [row]:
+                yield whole  # unless it has just been removed
+
+
+def _page(query: Query, source: str) -> str:
+    order = _execution_order(query)
+    return f"e.number IN (SELECT e.number FROM {source} {_paged(query, order)}) ORDER BY {order}"
 
 
 def _execution_order(query: Query) -> str:

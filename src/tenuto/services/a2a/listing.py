@@ -11,6 +11,7 @@ from tenuto.model.records import Execution, Kind
 from tenuto.model.workflows import LIVE
 from tenuto.services.a2a import views
 from tenuto.store.protocol import Search
+from tenuto.store.queries import Clause, Query
 
 _BATCH = 500
 _TOKEN = re.compile(r"([0-9]{1,15})_([0-9a-f-]{36})")
@@ -40,13 +41,17 @@ async def _executions(
     """Oldest first, so that a run that starts meanwhile shifts no batch."""
     only_live = query.state is not None and query.state not in ENDED
     statuses = [status.value for status in LIVE] if only_live else []
+    clauses = [Clause("e.kind", "IN", [kind.value]), Clause("e.name", "IN", [name])]
+    clauses += [Clause("e.status", "IN", statuses)] if statuses else []
     for start in count(0, _BATCH):
-        search = Search(
-            kind, start, _BATCH, "created", False, name, statuses, any_id=query.context_id
-        )
-        _, batch = await engine.store.search(search)
-        for rows in batch:
-            yield rows.execution
+        if context := query.context_id:
+            search = Search(kind, start, _BATCH, "created", False, name, statuses, any_id=context)
+            batch = [rows.execution for rows in (await engine.store.search(search))[1]]
+        else:  # all of them, so without their inputs
+            page = Query(clauses, order=[("e.created", False)], start=start, size=_BATCH)
+            _, batch = await engine.store.finder.heads(page, lambda run: run)
+        for execution in batch:
+            yield execution
         if len(batch) < _BATCH:
             return
 

@@ -58,10 +58,10 @@ class Searches:
 
     async def tasks(self, request: SearchRequest) -> Json:
         query = _query(request, grammar.TASK_FIELDS, grammar.TASK_FIELDS)
-        total, page = await self._finder.tasks(query)
         if not request.whole:
-            return _page(total, [task_summary(*hit) for hit in page])
-        views = [await self._view(run.id, partial(_task_at, task.seq)) for run, task in page]
+            return _page(*await self._finder.tasks(query, task_summary))
+        total, page = await self._finder.tasks(query, lambda run, task: (run.id, task.seq))
+        views = [await self._view(run_id, partial(_task_at, seq)) for run_id, seq in page]
         return _page(total, [view for view in views if view])
 
     async def running(
@@ -95,10 +95,10 @@ class Searches:
         return _page(len(chosen), chosen[start : start + count]) | {"summary": summary}
 
     async def _workflows(self, query: Query, whole: bool) -> Json:
-        total, page = await self._finder.executions(query)
-        if whole:
-            return _page(total, await self._whole([rows.execution.id for rows in page], False))
-        return _page(total, [workflow_summary(rows) for rows in page])
+        if not whole:
+            return _page(*await self._finder.executions(query, workflow_summary))
+        total, ids = await self._finder.heads(query, lambda run: run.id)
+        return _page(total, await self._whole(ids, False))
 
     async def _whole(self, execution_ids: Sequence[str], with_tasks: bool) -> list[Json]:
         view = partial(workflow_view, include_tasks=with_tasks)

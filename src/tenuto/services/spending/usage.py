@@ -10,6 +10,7 @@ from tenuto.model.budgets import NOT_SENT, Budget, Prices
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.records import Executor, TaskRecord
+from tenuto.model.scopes import current_scope
 from tenuto.model.tasks import START_WORKFLOW, UNFINISHED, TaskStatus
 from tenuto.model.usage import Tokens, tokens_in, unanswered
 from tenuto.rules.agents import Agent, budgets, children
@@ -19,6 +20,7 @@ from tenuto.services.agents.views import usage_view
 from tenuto.services.spending.model_table import cost_of
 
 _COUNTS = (*usage_view(0, 0), "cacheReadTokens", "cacheWriteTokens", "reasoningTokens")
+_ACCOUNTS_KEPT = 2000
 
 
 class _Call(NamedTuple):
@@ -41,22 +43,42 @@ class _Account(NamedTuple):
 class Usage:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._kept: dict[str, tuple[object, _Account]] = {}
 
-    async def report(self, execution_id: str) -> Json:
-        """Each model call of a run and of the runs below it, with the totals of each and of all."""
-        accounts = [await self._engine.read(execution_id, _account)]
+    async def report(self, execution_id: str, polled: bool = False) -> Json:
+        """Each model call of a run and of the runs below it, with the totals of each and of all.
+
+        For a report that is `polled`, a run is loaded again only once it has changed.
+        """
+        read = self._read_if_changed if polled else self._read
+        accounts = [await read(execution_id)]
         seen = {execution_id}
         for account in accounts:  # which grows on the way
             for child_id in account.below:
                 if child_id not in seen:
                     seen.add(child_id)
                     with suppress(NotFoundError):  # it has yet to start, was removed, or is remote
-                        accounts.append(await self._engine.read(child_id, _account))
+                        accounts.append(await read(child_id))
         runs = []
         for account in accounts:
             tasks = [await _priced(call, account.prices) for call in await self._made(account)]
             runs.append(account.run | _total(tasks) | {"tasks": tasks})
         return _total([task for run in runs for task in run["tasks"]]) | {"runs": runs}
+
+    async def _read(self, execution_id: str) -> _Account:
+        return await self._engine.read(execution_id, _account)
+
+    async def _read_if_changed(self, execution_id: str) -> _Account:
+        statement = "SELECT created, revision FROM executions WHERE id = $1"
+        rows = await self._engine.store.select(statement, execution_id)
+        version = [tuple(row) for row in rows], current_scope.get()
+        if (kept := self._kept.get(execution_id)) and kept[0] == version:
+            return kept[1]
+        account = await self._read(execution_id)
+        if len(self._kept) >= _ACCOUNTS_KEPT:
+            self._kept.clear()
+        self._kept[execution_id] = version, account
+        return account
 
     async def _made(self, account: _Account) -> list[_Call]:
         """Without the calls that a budget held to the end. The outermost budget knows which."""

@@ -1,0 +1,84 @@
+"""Large runs are not loaded, listed or held more than their readers need."""
+
+import asyncio
+import socket
+
+import pytest
+from yarl import URL
+
+from tenuto.api import slow_readers
+from tenuto.services.run_list import RunFilter
+from tests.support.api import eventually, task
+
+
+@pytest.fixture
+def loads(server, monkeypatch):
+    """The ids of the runs that are loaded, with a cache of 100 KB."""
+    engine, loaded = server.app.engine, []
+    load = engine.store.load
+    monkeypatch.setattr(engine._mailboxes._cache, "_limit", 100_000)
+    monkeypatch.setattr(engine.store, "load", lambda id: loaded.append(id) or load(id))
+    return loaded
+
+
+async def test_small_runs_do_not_evict_a_large_live_one(server, loads):
+    id = await server.start([task("work")], {"x": "x" * 150_000})
+    for _ in range(3):
+        await server.start([task("tiny")])
+    await server.report(await server.poll("work"))
+    assert (await server.ended(id))["status"] == "COMPLETED"
+    assert loads == []
+
+
+async def test_lists_read_large_bodies_singly_and_only_to_show_them(server, loads, monkeypatch):
+    texts = [letter * 40_000 for letter in "abcde"]
+    ids = [await server.start([task("ask", "HUMAN")], {"text": text}) for text in texts]
+    finder, sizes = server.app.engine.store.finder, []
+    read = finder._read
+
+    async def counted(statement, values):
+        rows = await read(statement, values)
+        sizes.append(sum(len(cell) for row in rows for cell in row if isinstance(cell, bytes)))
+        return rows
+
+    monkeypatch.setattr(finder, "_read", counted)
+    for _ in range(2):
+        loads.clear()
+        _, listed = await server.app.services.run_list.page(RunFilter(), 0, 50)
+    assert [run.execution.id for run in listed] == ids[::-1]
+    assert loads == []
+    assert sum(sizes) < 40_000
+
+    found = (await server.get("/workflow/search"))["results"]
+    assert all(text in run["input"] for text, run in zip(texts[::-1], found, strict=True))
+    assert 40_000 < max(sizes) < 80_000
+
+
+async def test_readers_who_never_read_share_a_body_and_are_dropped(server, monkeypatch):
+    text = "x" * 8_000_000  # more than a socket's buffers take
+    id = await server.start([task("work")], {"text": text})
+    assert (await server.get(f"/workflow/{id}"))["input"]["text"] == text
+    monkeypatch.setattr(slow_readers, "CHECK_SECONDS", 0.01)
+    held = []
+
+    def patience(self):
+        held.append(list(self._readers.values()))
+        return 3 if [2] in held else 10_000
+
+    monkeypatch.setattr(slow_readers.SlowReaders, "_patience", patience)
+    loop, port = asyncio.get_running_loop(), URL(server.url).port
+    with socket.socket() as one, socket.socket() as two:
+        for reader in (one, two):
+            reader.connect(("127.0.0.1", port))
+            reader.sendall(f"GET /api/workflow/{id} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            reader.setblocking(False)
+        await eventually(lambda: [2] in held)
+        await eventually(lambda: not _sending())
+        received = 0
+        while piece := await loop.sock_recv(one, 1 << 20):
+            received += len(piece)
+    assert 0 < received < len(text)
+
+
+def _sending():
+    return any("_handle_request" in repr(each.get_coro()) for each in asyncio.all_tasks())
