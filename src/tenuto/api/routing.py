@@ -8,6 +8,7 @@ Returning text sends plain text, None an empty 200, and anything else JSON.
 A parameter or field that the route has no place for is named in a warning.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import wraps
 from typing import get_origin, get_type_hints
@@ -114,6 +115,13 @@ def check_length(request: web.Request) -> None:
 
 
 async def read_body(request: web.Request) -> bytes:
-    """aiohttp itself applies the limit to a body that is chunked or compressed."""
+    """Once only. aiohttp's own `read` inflates twice the limit without yielding."""
     check_length(request)
-    return await request.read()
+    chunks, size = [], 0
+    async for chunk in request.content.iter_any():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > request.client_max_size:
+            raise web.HTTPRequestEntityTooLarge(request.client_max_size)
+        if not request.content.at_eof():
+            await asyncio.sleep(0)
+    return b"".join(chunks)

@@ -36,6 +36,7 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
         runs_of = partial(CallerRuns, app.engine, with_agents=app.settings.agents)
         routes.add_routes(mcp_routes(runs_of))
     add_console(routes, app.services, with_agents=app.settings.agents)
+    routes.on_response_prepare.append(_drop_unread_compressed_body)
     runner = web.AppRunner(routes, access_log=None, handler_cancellation=True, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -47,6 +48,13 @@ async def listening(app: App, host: str, port: int) -> AsyncIterator[int]:
     finally:
         app.engine.notifications.close()  # or long polls and streams would hold up the stop
         await runner.cleanup()
+
+
+async def _drop_unread_compressed_body(request: web.Request, response: web.StreamResponse) -> None:
+    """Or aiohttp would inflate all the rest of it, without yielding, only to throw it away."""
+    if "Content-Encoding" in request.headers and not request.content.is_eof():
+        response.headers["Connection"] = "close"
+        request.protocol.close()  # this reply still goes out
 
 
 def _own_host_names(settings: Settings) -> set[str]:

@@ -108,7 +108,9 @@ class Catalog:
         created = former.created if former else now
         entry = CatalogEntry(kind, name, version, content_hash(source), created, now)
         # A caller may leave in mid-commit, but what is stored must still be noted here.
-        return await asyncio.shield(self._register(entry, encode(source), overwrite))
+        return await asyncio.shield(
+            self._register(entry, encode(source), overwrite, self._revision)
+        )
 
     async def remove(self, kind: str, name: str, version: int) -> bool:
         """False if there is no such entry. Runs that have started keep their definition."""
@@ -142,15 +144,25 @@ class Catalog:
             if kind == TASK:
                 del self.task_defs[name]
 
-    async def _register(self, entry: CatalogEntry, body: bytes, overwrite: bool) -> bool:
-        if not await self._store.register(entry, body, overwrite=overwrite):
-            await self.refresh()
-            return False
-        if self._revisions:  # another node may have overwritten it already
-            await self.catch_up()
-        else:
+    async def _register(self, entry: CatalogEntry, body: bytes, overwrite: bool, seen: int) -> bool:
+        stored = await self._store.register(entry, body, overwrite=overwrite)
+        if self._revisions:
+            # The trigger counts statements, and an upsert is both an INSERT and an UPDATE.
+            own = seen + (2 if overwrite else 1)
+            revision = await self._revisions.of(THE_CATALOG)
+            async with self._refreshing:
+                if revision == own and self._revision == seen:  # nothing else was written
+                    if stored:
+                        await self._note(entry)
+                    self._revision = own
+                elif revision > self._revision:
+                    await self._reload()
+                    self._revision = revision
+        elif stored:
             await self._note(entry)
-        return True
+        elif not self._known(entry.kind, entry.name, entry.version):
+            await self.refresh()
+        return stored
 
     def _known(self, kind: str, name: str, version: int | None = None) -> CatalogEntry | None:
         versions = self._versions.get((kind, name), {})

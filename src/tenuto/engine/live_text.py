@@ -41,6 +41,11 @@ class _Piece(NamedTuple):
     text: str
 
 
+def _split(piece: _Piece) -> Iterator[_Piece]:
+    for at in range(0, len(piece.text), _PIECE_CHARS):
+        yield piece._replace(offset=piece.offset + at, text=piece.text[at : at + _PIECE_CHARS])
+
+
 @dataclass
 class _Call:
     so_far: TextSoFar
@@ -54,22 +59,23 @@ class Reader:
     heard: dict[str, tuple[Attempt, str]] = field(default_factory=dict)
     news: set[str] = field(default_factory=set)  # the runs that have said more
     has_gap: bool = True  # a new reader has missed the earlier text
+    turns: asyncio.Lock = field(default_factory=asyncio.Lock)  # shared by the readers of a tree
 
     def text_of(self, attempt: Attempt) -> str:
         latest, text = self.heard.get(attempt.execution_id, (attempt, ""))
         return text if latest == attempt else ""
 
-    def take(self, piece: _Piece) -> None:
+    def take(self, piece: _Piece, joined: dict[str, str]) -> None:
+        """`joined` has what other readers made of their text with this piece, to share one copy."""
         attempt, text = piece.attempt, self.text_of(piece.attempt)
         if attempt < self.heard.get(attempt.execution_id, (attempt, ""))[0]:
             return  # from a node that has yet to learn that it lost its claim
         if piece.offset > len(text):
             self.has_gap = True
         else:
-            self.heard[attempt.execution_id] = (
-                attempt,
-                text + piece.text[len(text) - piece.offset :],
-            )
+            if text not in joined:
+                joined[text] = text + piece.text[len(text) - piece.offset :]
+            self.heard[attempt.execution_id] = attempt, joined[text]
             self.news.add(attempt.execution_id)
 
 
@@ -97,7 +103,8 @@ class LiveText:
 
     @contextmanager
     def reading(self, root_id: str) -> Iterator[Reader]:
-        reader = Reader()
+        other = next(iter(self._readers.get(root_id, ())), None)
+        reader = Reader(turns=other.turns) if other else Reader()
         self._readers.setdefault(root_id, set()).add(reader)
         self._ask_for(root_id)
         self._keep_ticking()
@@ -162,17 +169,19 @@ class LiveText:
         for attempt, call in self._calls[root_id].items():
             # A broken character at the end may yet get its other half.
             text = whole_characters(call.so_far()).rstrip("\N{REPLACEMENT CHARACTER}")
-            offsets = range(call.sent, len(text), _PIECE_CHARS)
-            pieces += (_Piece(root_id, attempt, at, text[at : at + _PIECE_CHARS]) for at in offsets)
+            if more := text[call.sent :]:
+                pieces.append(_Piece(root_id, attempt, call.sent, more))
             call.sent = len(text)
         for piece in pieces:
             self._hand_out(piece)
         if pieces and root_id in self._wanted_elsewhere_until:
-            self._tell_others(f"{_PIECE} {encode(piece).decode()}" for piece in pieces)
+            parts = (part for piece in pieces for part in _split(piece))
+            self._tell_others(f"{_PIECE} {encode(part).decode()}" for part in parts)
 
     def _hand_out(self, piece: _Piece) -> None:
+        joined: dict[str, str] = {}
         for reader in self._readers.get(piece.root_id, ()):
-            reader.take(piece)
+            reader.take(piece, joined)
         self._notifications.send([text_came(piece.root_id)])
 
     def _tell_others(self, topics: Iterable[str]) -> None:

@@ -3,12 +3,14 @@
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from tenuto.model.errors import InvalidError
+from tenuto.model.json_text import has_digits_in_a_row, is_deeper_than
 from tenuto.model.limits import LIMITS, MAX_INTEGER_DIGITS
 
 Json = dict[str, Any]
@@ -16,11 +18,19 @@ Json = dict[str, Any]
 encode = msgspec.json.Encoder().encode
 
 _INTEGER_BOUND = 10**MAX_INTEGER_DIGITS
+_LARGE_BYTES = 16_384
 
 
 def parse(
     document: bytes | str, make_object: Callable[[list[tuple[str, Any]]], Json] | None = None
 ) -> Any:
+    if isinstance(document, bytes) and len(document) > _LARGE_BYTES and make_object is None:
+        # msgspec refuses half characters and infinite numbers, so what it takes needs no walk.
+        with suppress(ValueError, RecursionError, msgspec.DecodeError):
+            if not has_digits_in_a_row(MAX_INTEGER_DIGITS, document):
+                value = msgspec.json.decode(document)
+                if not is_deeper_than(LIMITS.nesting, document):
+                    return value
     try:
         return storable(json.loads(document, object_pairs_hook=make_object))
     except RecursionError as error:
@@ -57,7 +67,11 @@ def within_limits(payload: Json) -> Json:
         raise InvalidError(
             f"JSON is {len(document)} bytes, and the limit is {LIMITS.payload_bytes}"
         )
-    if document.count(b"{") + document.count(b"[") > LIMITS.nesting:  # or it cannot be too deep
+    may_be_deep = document.count(b"{") + document.count(b"[") > LIMITS.nesting
+    if may_be_deep and (
+        is_deeper_than(LIMITS.nesting, document)
+        or has_digits_in_a_row(MAX_INTEGER_DIGITS, document)
+    ):
         storable(payload)
     return payload
 
@@ -105,6 +119,8 @@ def iso_time(epoch_ms: int) -> str:
 def encode_line(value: object) -> bytes:
     """JSON for a stream. Some readers end a line wherever `str.splitlines` would."""
     line = encode(value)
+    if line.isascii():
+        return line
     for end in "\x85\u2028\u2029":  # JSON escapes the other line ends already
         line = line.replace(end.encode(), b"\\u%04x" % ord(end))
     return line

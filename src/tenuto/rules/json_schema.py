@@ -15,7 +15,8 @@ from tenuto.model.codec import Json, as_text, parse
 from tenuto.model.errors import InvalidError
 from tenuto.rules.expressions.patterns import compile_pattern
 
-MOST_REFERENCES = 10_000
+_SPARE_REFERENCES = 10_000
+_REFERENCES = {"$ref", "$dynamicRef", "$recursiveRef"}
 _MOST_PROBLEMS = 5
 _QUOTED_CHARS = 120
 
@@ -47,6 +48,7 @@ class Schema:
             self.gaps = [f"all of it, as it is not valid JSON Schema ({_described(flaw)})"]
             return
         parts = list(_objects_in(source))
+        self._references = sum(len(part.keys() & _REFERENCES) for part in parts)
         self.gaps = [gap for part in parts for gap in _gaps_in(part, source)]
         keywords = self._keywords()
         if any("patternProperties" in part for part in parts):
@@ -63,7 +65,9 @@ class Schema:
         """What is wrong with the value, in words for a model."""
         if self._validator is None:
             return None
-        self._references_left = MOST_REFERENCES
+        self._references_left = _SPARE_REFERENCES
+        if self._references:  # each may be followed once for each part of the value
+            self._references_left += self._references * _count_parts(value)
         try:
             errors = list(islice(self._validator.iter_errors(value), _MOST_PROBLEMS))
         except RecursionError:
@@ -82,7 +86,7 @@ class Schema:
             "multipleOf": _multiple_of,
             "type": self._type,
         }
-        references = self._stock.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}
+        references = self._stock.keys() & _REFERENCES
         return own | {name: self._rationed(self._stock[name]) for name in references}
 
     def _rationed(self, follow: Keyword) -> Keyword:
@@ -163,6 +167,14 @@ def _objects_in(value: Any) -> Iterator[Json]:
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
         yield from _objects_in(item)
+
+
+def _count_parts(value: object) -> int:
+    parts = [value]
+    for part in parts:  # which grows on the way
+        if isinstance(part, dict | list):
+            parts += part.values() if isinstance(part, dict) else part
+    return len(parts)
 
 
 def _gaps_in(part: Json, root: Json) -> Iterator[str]:

@@ -31,7 +31,7 @@ async def find(store: Store, name: str, version: str = "") -> SkillDetail | None
 
 
 async def package(store: Store, name: str, version: str) -> bytes | None:
-    rows = await store.select(f"SELECT package {_ONE}", name, version)
+    rows = await store.select_many(f"SELECT package {_ONE}", (name, version))  # off the event loop
     return rows[0][0] if rows else None
 
 

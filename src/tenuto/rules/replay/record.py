@@ -1,6 +1,7 @@
 """A run's rows as a recording: what each task asked of the outside, and what came back."""
 
 from itertools import islice, takewhile
+from operator import eq
 
 from msgspec.structs import replace
 
@@ -44,6 +45,7 @@ def record(run: Run) -> RecordedRun:
     if isinstance(run, AgentRun):
         recorded.past, recorded.steering = run.past, run.control.interventions
         recorded.model = run.state.start_model
+        recorded.too_long = execution.session_history.too_long if execution.session_history else {}
     return recorded
 
 
@@ -53,7 +55,7 @@ def is_outside(task: TaskRecord) -> bool:
 
 
 def request_of(run: Run, task: TaskRecord) -> Json:
-    return {"type": task.type, "name": task.name, "input": from_python(run.task_input(task))}
+    return _request(task, run.task_input(task))
 
 
 def outcome_of(run: Run) -> Json:
@@ -106,7 +108,7 @@ def _definition(run: Run) -> Json:
 def _tasks(run: Run) -> list[RecordedTask]:
     replaced_turns = {task.iteration for task in run.tasks.values() if task.replaced}
     recorded: list[RecordedTask] = []
-    before: list[Json] = []
+    before: list[object] = []
     for task in run.tasks.values():
         if task.step == budgets.TOP_UP.name:  # a replay spends nothing, so it is never held
             continue
@@ -119,13 +121,23 @@ def _tasks(run: Run) -> list[RecordedTask]:
         entry.outside, entry.answer = True, _answer(run, task)
         if task.step == "result_guardrail" and task.iteration in replaced_turns:
             continue  # it was shown a result that is not kept, so no replay can ask the same
-        entry.request = request_of(run, task)
-        if (messages := _messages(entry)) is not None:
-            pairs = zip(before, messages, strict=False)
-            entry.repeats = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-            entry.request = _with_messages(entry.request, messages[entry.repeats :])
-            before = messages
+        given = run.task_input(task)
+        if task.type == LLM_CHAT_COMPLETE and isinstance(messages := given.get("messages"), list):
+            # Left off before they are converted, or each turn would cost as much as all before it.
+            entry.repeats = _count_shared(before, messages)
+            given, before = given | {"messages": messages[entry.repeats :]}, messages
+        entry.request = _request(task, given)
     return recorded
+
+
+def _count_shared(before: list[object], messages: list[object]) -> int:
+    if messages[: len(before)] == before:
+        return len(before)
+    return len(list(takewhile(bool, map(eq, before, messages))))
+
+
+def _request(task: TaskRecord, given: Json) -> Json:
+    return {"type": task.type, "name": task.name, "input": from_python(given)}
 
 
 def _messages(task: RecordedTask) -> list[Json] | None:

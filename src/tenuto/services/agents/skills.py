@@ -1,7 +1,10 @@
 """The registry of skills, and the config that a `skillRef` stands for."""
 
 import asyncio
+from collections import OrderedDict
+from dataclasses import dataclass, field
 from hashlib import sha256
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -28,6 +31,18 @@ from tenuto.store import skills
 from tenuto.store.protocol import Store
 
 _ANY_MODEL = "any/model"  # to check a skill whose model is chosen only when it starts
+_MOST_KEPT = 8
+
+
+@dataclass
+class _Unpacked:
+    """The text of the packages that were started last, by checksum."""
+
+    configs: OrderedDict[str, Json] = field(default_factory=OrderedDict)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # one package in memory at a time
+
+
+_UNPACKED: WeakKeyDictionary[Store, _Unpacked] = WeakKeyDictionary()
 
 
 class Skills:
@@ -99,13 +114,24 @@ class Skills:
         read.append(skill.name)
         if len(read) > MAX_SKILLS_IN_AGENT:
             raise InvalidError(f"Skill {read[0]} brings in over {MAX_SKILLS_IN_AGENT} skills")
-        config = raw_config_of(await self.files(skill))
+        config = await self._own_config(skill)
         others = {}
         for name in mentioned_skills(read_document(config["skillMd"]).body):
             if name != skill.name and (other := await skills.find(self._store, name)):
                 others[name] = await self._raw_config(other, [*callers, skill.name], read)
         models = {"model": skill.model, "agentModels": skill.agent_models}
         return config | models | {"crossSkillRefs": others}
+
+    async def _own_config(self, skill: SkillDetail) -> Json:
+        kept = _UNPACKED.setdefault(self._store, _Unpacked())
+        async with kept.lock:
+            if (config := kept.configs.pop(skill.checksum, None)) is None:
+                config = await asyncio.to_thread(raw_config_of, await self.files(skill))
+            kept.configs[skill.checksum] = config
+            if len(kept.configs) > _MOST_KEPT:
+                kept.configs.popitem(last=False)
+            await asyncio.sleep(0)  # so that starts that came together compile in separate turns
+            return config
 
 
 def _examine(manifest: Manifest, package: bytes, now: int) -> tuple[SkillDetail, list[str]]:

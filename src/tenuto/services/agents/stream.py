@@ -46,6 +46,8 @@ async def follow(
     topics = [run_changed(root_id), text_came(root_id)] if deltas else [run_changed(root_id)]
     with engine.notifications.watch(*topics) as watch:
         while True:
+            if deltas:
+                await deltas.wait_for_turn()
             live, restarted_at = await engine.read(execution_id, _liveness)
             after = max(after, restarted_at)
             page = await engine.store.events(root_id, after, _PAGE)

@@ -4,6 +4,7 @@ Stored rows decide which attempt counts and what the answer is. So a piece that 
 from a dead node can delay the text, but cannot leave it wrong.
 """
 
+import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -25,6 +26,11 @@ class TextDeltas:
     def reset(self) -> Json:
         """A reader that reconnects may hold text of which this stream knows nothing."""
         return self._event("text_reset", self._id)
+
+    async def wait_for_turn(self) -> None:
+        """A tree's readers all wake at once. Other callers are served between them."""
+        async with self._reader.turns:
+            await asyncio.sleep(0)
 
     async def catch_up(self, moved: Iterable[str]) -> list[Json]:
         news, self._reader.news = self._reader.news, set()
