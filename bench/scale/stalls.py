@@ -25,5 +25,6 @@ async def _large_input(rig: Rig, count: int) -> None:
 
 CASES = [
     Case("export", 50, _export, _long_run),
-    Case("input-of-many-objects", 20_000, _large_input),
+    # Both sizes stay under a checkpoint of SQLite's log, which writes each page a second time.
+    Case("input-of-many-objects", 10_000, _large_input),
 ]

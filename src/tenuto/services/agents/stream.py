@@ -35,6 +35,7 @@ async def follow_with_text(engine: Engine, execution_id: str, after: int) -> Asy
         yield deltas.reset()
         async with aclosing(follow(engine, execution_id, after, deltas)) as events:
             async for event in events:
+                await deltas.wait_for_turn()
                 yield event
 
 
@@ -46,8 +47,6 @@ async def follow(
     topics = [run_changed(root_id), text_came(root_id)] if deltas else [run_changed(root_id)]
     with engine.notifications.watch(*topics) as watch:
         while True:
-            if deltas:
-                await deltas.wait_for_turn()
             live, restarted_at = await engine.read(execution_id, _liveness)
             after = max(after, restarted_at)
             page = await engine.store.events(root_id, after, _PAGE)
