@@ -25,6 +25,8 @@ class Case(NamedTuple):
     size: int  # the usual one
     work: Callable[[Rig, int], Awaitable[object]]  # which must check its own result
     prepare: Callable[[Rig, int], Awaitable[object]] | None = None  # is not counted
+    # Costs of a job that is itself quadratic, as when each call sends the whole history.
+    squared: tuple[str, ...] = ()
 
 
 def all_cases() -> dict[str, Case]:

@@ -16,7 +16,7 @@ async def main(names: list[str]) -> str | None:
         print(f"{case.name}, at {case.size} and {case.size * TIMES}")
         for what, times in growth(small, large).items():
             print(f"  {what:14}{small[what]:9.2f}{large[what]:9.2f}{times:7.1f} times", flush=True)
-            if times > MOST_TIMES:
+            if times > MOST_TIMES * (TIMES if what in case.squared else 1):
                 failed.append(f"{case.name} ({what})")
     return f"Grew more than {MOST_TIMES} times: {', '.join(failed)}" if failed else None
 
