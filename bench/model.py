@@ -12,6 +12,9 @@ from typing import Any
 
 from aiohttp import web
 
+from bench.peers.protocol import STREAMED
+
+WORD, WORDS = "word ", 299  # with the total, a streamed answer has 300 pieces
 PADDING = "x" * 1000
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
 ENVELOPE = {"id": "bench", "object": "chat.completion", "created": 1, "model": "bench"}
@@ -28,8 +31,7 @@ def answer_after(turns: int) -> str:
     return f"Total: {turns * (turns + 1)}"
 
 
-def _reply(body: dict[str, Any]) -> tuple[dict[str, Any], str]:
-    prompt = next(m["content"] for m in body["messages"] if m["role"] == "user")
+def _reply(body: dict[str, Any], prompt: str) -> tuple[dict[str, Any], str]:
     turns = int(prompt.rpartition("\n")[2])  # Conductor puts recent tool results above it
     results = [json.loads(m["content"]) for m in body["messages"] if m["role"] == "tool"]
     if len(results) == turns:
@@ -45,20 +47,35 @@ def _doubled_in(result: dict[str, Any]) -> int:
     return int((result["response"]["body"] if "response" in result else result)["doubled"])
 
 
-async def chat(request: web.Request) -> web.Response:
+async def chat(request: web.Request) -> web.StreamResponse:
     counts["model"] += 1
     body = await request.json()
     if holds and (released := holds.get(sum(m["role"] == "tool" for m in body["messages"]))):
         counts["held"] += 1
         await released.wait()
-    message, finish = _reply(body)
+    prompt = next(m["content"] for m in body["messages"] if m["role"] == "user")
+    message, finish = _reply(body, prompt)
     part = "delta" if body.get("stream") else "message"
     choice = {"index": 0, part: {"role": "assistant", **message}, "finish_reason": finish}
     reply = ENVELOPE | {"choices": [choice], "usage": USAGE}
     if part == "message":
         return web.json_response(reply)
     events = f"data: {json.dumps(reply)}\n\ndata: [DONE]\n\n"
+    if finish == "stop" and prompt.startswith(STREAMED):
+        return await _after_words(request, events)
     return web.Response(text=events, content_type="text/event-stream")
+
+
+async def _after_words(request: web.Request, ending: str) -> web.StreamResponse:
+    """Each word is an event and a write of its own, as a provider's tokens are."""
+    choice = {"index": 0, "delta": {"content": WORD}, "finish_reason": None}
+    word = f"data: {json.dumps(ENVELOPE | {'choices': [choice]})}\n\n".encode()
+    reply = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await reply.prepare(request)
+    for _ in range(WORDS):
+        await reply.write(word)
+    await reply.write_eof(ending.encode())
+    return reply
 
 
 async def double(request: web.Request) -> web.Response:

@@ -14,6 +14,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
+# A prompt that begins so must be sent with `stream`, and its answer comes in many pieces.
+STREAMED = "Streamed\n"
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -49,9 +52,6 @@ class Peer:
     agent_in_server: bool = False
     durable: bool = True  # if not, it is a yardstick, and never "the best peer"
     resumes_by_itself: bool = True
-    # Samples, sized so that each takes some seconds.
+    counts_bytes: bool = True  # whether its database's growth can be read
     warm_up_runs: int = 20
-    runs_together: int = 200
-    runs_alone: int = 30
-    launches: int = 3
     left_out: dict[str, str] = field(default_factory=dict)  # rows, each with the reason to show

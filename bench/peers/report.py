@@ -1,17 +1,20 @@
 """The table: every figure of every peer, and whether Tenuto meets each target."""
 
 from collections.abc import Iterator
+from statistics import median
 
-from bench.peers.roster import PEERS
-from bench.peers.rows import BEST, BEST_RESUMING, ROWS, Figures, Target
+from bench.peers.roster import BASELINE, PEERS
+from bench.peers.rows import BEST, BEST_RESUMING, ROWS, Target
+from bench.peers.turns import Spread
 
-# By row and then by peer: the figures, or why there are none.
-Results = dict[str, dict[str, Figures | str]]
+Samples = dict[str, list[float]]  # by figure, with one for each round
+# By row and then by peer: the samples, or why there are none.
+Results = dict[str, dict[str, Samples | str]]
 
 
 def table(results: Results) -> str:
     """As Markdown, with a note below for each missing figure."""
-    peers = [name for name in PEERS if any(name in row for row in results.values())]
+    peers = [name for name in [*PEERS, BASELINE] if any(name in row for row in results.values())]
     lines = [["Figure", *peers, "Target", "Result"], ["---", *["--:"] * len(peers), "---", "---"]]
     for name, row in results.items():
         targets = {target.figure: target for target in ROWS[name].targets}
@@ -26,9 +29,9 @@ def table(results: Results) -> str:
     return "\n".join([*rows, "", *_notes(results)]).rstrip()
 
 
-def verdict(target: Target, row: dict[str, Figures | str]) -> str:
+def verdict(target: Target, row: dict[str, Samples | str]) -> str:
     values = {
-        peer: found[target.figure]
+        peer: median(found[target.figure])
         for peer, found in row.items()
         if isinstance(found, dict) and target.figure in found
     }
@@ -47,6 +50,8 @@ def verdict(target: Target, row: dict[str, Figures | str]) -> str:
 
 
 def _is_rival(name: str, against: str) -> bool:
+    if name == BASELINE:
+        return against == BASELINE
     peer = PEERS[name]
     kinds = {BEST: peer.durable, BEST_RESUMING: peer.durable and peer.resumes_by_itself}
     return kinds.get(against, name.startswith(against))
@@ -57,10 +62,12 @@ def _aim(target: Target) -> str:
     return f"{bound} times {target.against}" if target.against else bound
 
 
-def _cell(found: Figures | str, figure: str) -> str:
+def _cell(found: Samples | str, figure: str) -> str:
     if isinstance(found, str):
         return found.partition(":")[0]
-    return _number(found[figure]) if figure in found else ""
+    if not (samples := found.get(figure)):
+        return ""
+    return str(Spread.of(samples)) if len(samples) > 1 else _number(samples[0])
 
 
 def _number(value: float) -> str:

@@ -1,10 +1,15 @@
 """Who takes part."""
 
+from compileall import compile_dir
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from bench.peers import conductor_server, restate_server, servers, temporal_server
 from bench.peers.protocol import Peer
 from tests.support.conductor import fetched_jar
+
+_NO_RESTART = {"restart": "has no driver for this row"}
 
 _TENUTO = Peer(
     "tenuto",
@@ -12,20 +17,34 @@ _TENUTO = Peer(
     server=servers.tenuto,
     agent_in_server=True,
     warm_up_runs=100,
-    runs_together=2000,
-    runs_alone=200,
 )
 _BARE_LOOP = Peer(
     "bare-loop",
     "bare_loop",
     durable=False,
     warm_up_runs=100,
-    runs_together=2000,
-    runs_alone=200,
     left_out={"restart": "keeps nothing"},
 )
+_RESTATE = Peer(
+    "restate",
+    "restate",
+    "restate",
+    server=restate_server.serve,
+    prepare=restate_server.program,
+    counts_bytes=False,
+    warm_up_runs=100,
+    left_out=_NO_RESTART,
+)
+_DBOS_PLAIN = Peer(
+    "dbos-plain-postgres",
+    "dbos_plain",
+    "dbos",
+    server=servers.postgres,
+    warm_up_runs=50,
+    left_out=_NO_RESTART,
+)
 _LANGGRAPH = Peer("langgraph", "langgraph", "langgraph", resumes_by_itself=False)
-_DBOS = Peer("dbos-sqlite", "dbos", "dbos", runs_together=150)
+_DBOS = Peer("dbos-sqlite", "dbos", "dbos")
 _TEMPORAL = Peer(
     "temporal",
     "temporal",
@@ -33,8 +52,6 @@ _TEMPORAL = Peer(
     server=temporal_server.serve,
     prepare=temporal_server.program,
     warm_up_runs=10,
-    runs_together=100,
-    runs_alone=10,
 )
 _CONDUCTOR = Peer(
     "conductor-sqlite",
@@ -43,10 +60,7 @@ _CONDUCTOR = Peer(
     prepare=fetched_jar,
     agent_in_server=True,
     warm_up_runs=20,
-    runs_together=50,
-    runs_alone=5,
-    launches=1,
-    left_out={"restart": "has no driver for this row"},
+    left_out=_NO_RESTART,
 )
 _CONDUCTOR_ON_POSTGRES = replace(
     _CONDUCTOR,
@@ -60,16 +74,31 @@ PEERS = {
     peer.name: peer
     for peer in (
         _TENUTO,
+        _RESTATE,
+        _DBOS_PLAIN,
         _BARE_LOOP,
         _LANGGRAPH,
         replace(_LANGGRAPH, name="langgraph-delta", options={"channel": "delta"}),
         _DBOS,
-        replace(_DBOS, name="dbos-postgres", server=servers.postgres, launches=1),
+        replace(_DBOS, name="dbos-postgres", server=servers.postgres),
         _TEMPORAL,
         _CONDUCTOR,
         _CONDUCTOR_ON_POSTGRES,
     )
 }
+
+# Other set-ups of Tenuto. Each has a row of its own, in Tenuto's column.
+PYTHON_AGENT = Peer("tenuto", "tenuto_agent", warm_up_runs=100)
+TENUTO_ON_POSTGRES = replace(_TENUTO, server=servers.tenuto_on_postgres)
+
+BASELINE = "baseline"
+
+
+def baseline(source: Path) -> Peer:
+    """An earlier Tenuto, whose package is in `source`."""
+    prepare = partial(compile_dir, source, quiet=1)
+    return replace(_TENUTO, name=BASELINE, options={"source": str(source)}, prepare=prepare)
+
 
 # Engines with no agent framework, each running a function of `functions.py`.
 _PLAIN = {"function": "summing"}
@@ -79,14 +108,7 @@ ENGINES = {
         Peer("tenuto", "tenuto_plain", options=_PLAIN),
         Peer("tenuto-postgres", "tenuto_plain", server=servers.postgres, options=_PLAIN),
         Peer("dbos-plain-sqlite", "dbos_plain", "dbos", options=_PLAIN),
-        Peer("dbos-plain-postgres", "dbos_plain", "dbos", servers.postgres, options=_PLAIN),
-        Peer(
-            "restate",
-            "restate",
-            "restate",
-            server=restate_server.serve,
-            prepare=restate_server.program,
-            options=_PLAIN,
-        ),
+        replace(_DBOS_PLAIN, options=_PLAIN),
+        replace(_RESTATE, options=_PLAIN),
     )
 }

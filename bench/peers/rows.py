@@ -5,14 +5,18 @@ import statistics
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from bench import streaming, waiting
 from bench.peers.polled import polled
-from bench.peers.trial import AT_ONCE, TOOL_CALLS, Trial, new_ids, trial_of
+from bench.peers.protocol import Peer
+from bench.peers.roster import BASELINE, PYTHON_AGENT, TENUTO_ON_POSTGRES
+from bench.peers.trial import AT_ONCE, TOOL_CALLS, Trial, new_ids
 
 Figures = dict[str, float]
 
 LONG_TURNS = 200
+MOST_RUNS_A_SECOND = 2000
 KILLED_RUNS, KILLED_TURNS, KILLED_AFTER = 20, 5, 2
 AS_QUICK = 1.25  # times as long, to leave room for noise
 
@@ -36,44 +40,51 @@ class Row:
     targets: list[Target]
     only: tuple[str, ...] = ("",)  # how the names of the peers that it applies to begin
     seconds: float = 120  # for one peer, with its launch and warm-up
+    set_up: Peer | None = None  # what runs in place of the peer
+    once: bool = False  # if so, it is too slow for every round
+
+    def applies_to(self, peer: Peer) -> bool:
+        if peer.name == BASELINE:
+            return any(target.against == BASELINE for target in self.targets)
+        return peer.name.startswith(self.only)
 
 
-async def together(trial: Trial) -> Figures:
+async def together(trial: Trial, label: str = "", streamed: bool = False) -> Figures:
     await trial.warm_up()
-    runs = trial.peer.runs_together
+    ids = _enough_ids(trial)
     cpu, began = trial.cpu_seconds(), time.perf_counter()
-    await trial.runs(new_ids(runs), TOOL_CALLS, AT_ONCE)
+    runs = len(await trial.runs(ids, TOOL_CALLS, AT_ONCE, trial.seconds, streamed))
     seconds, cpu = time.perf_counter() - began, trial.cpu_seconds() - cpu
-    return {"Runs a second, 50 at once": runs / seconds, "CPU ms a run": cpu / runs * 1000}
+    return {
+        f"Runs a second, {label or '50 at once'}": runs / seconds,
+        f"CPU ms a run{label and ', '}{label}": cpu / runs * 1000,
+    }
 
 
 async def alone(trial: Trial) -> Figures:
     await trial.warm_up()
-    seconds = await trial.runs(new_ids(trial.peer.runs_alone), TOOL_CALLS)
+    seconds = await trial.runs(_enough_ids(trial), TOOL_CALLS, seconds=trial.seconds / 3)
     return {"One run alone, median ms": statistics.median(seconds) * 1000}
+
+
+def _enough_ids(trial: Trial) -> list[str]:
+    return new_ids(AT_ONCE + int(MOST_RUNS_A_SECOND * trial.seconds))
 
 
 async def long(trial: Trial) -> Figures:
     await trial.warm_up()
     before = trial.stored_bytes()
     [seconds] = await trial.runs(new_ids(1), LONG_TURNS)
-    return {"200 steps, s": seconds, "200 steps, MB stored": (trial.stored_bytes() - before) / 1e6}
+    figures = {"200 steps, s": seconds}
+    if trial.peer.counts_bytes:
+        figures["200 steps, MB stored"] = (trial.stored_bytes() - before) / 1e6
+    return figures
 
 
 async def launch(trial: Trial) -> Figures:
-    """The last launch is the trial's own, so the rows that follow find the peer running."""
-    seconds = []
-    for _ in range(trial.peer.launches - 1):
-        async with trial_of(trial.peer) as other:
-            seconds.append(await _first_run(other))
-    seconds.append(await _first_run(trial))
-    return {"Launch to first finished run, s": statistics.median(seconds)}
-
-
-async def _first_run(trial: Trial) -> float:
     began = await trial.launch()
     await trial.runs(new_ids(1), TOOL_CALLS)
-    return time.perf_counter() - began
+    return {"Launch to first finished run, s": time.perf_counter() - began}
 
 
 async def restart(trial: Trial) -> Figures:
@@ -105,17 +116,17 @@ async def restart(trial: Trial) -> Figures:
 ROWS = {
     row.name: row
     for row in (
-        Row("launch", launch, [Target("Launch to first finished run, s", 1, BEST)]),
+        Row("launch", launch, [Target("Launch to first finished run, s", 1, BASELINE)]),
         Row(
             "together",
             together,
             [
-                Target("Runs a second, 50 at once", 10, BEST, more_is_better=True),
-                Target("CPU ms a run", 4, "bare-loop"),
+                Target("Runs a second, 50 at once", 2, BEST, more_is_better=True),
+                Target("CPU ms a run", 2.5, "bare-loop"),
             ],
             seconds=180,
         ),
-        Row("alone", alone, [Target("One run alone, median ms", 1 / 3, BEST)]),
+        Row("alone", alone, [Target("One run alone, median ms", 2 / 3, BEST)]),
         Row(
             "polled",
             polled,
@@ -126,9 +137,29 @@ ROWS = {
         Row(
             "long",
             long,
-            [Target("200 steps, s", 1 / 3, BEST), Target("200 steps, MB stored", 1, BEST)],
+            [Target("200 steps, s", 2 / 3, BEST), Target("200 steps, MB stored", 1, BEST)],
+        ),
+        Row(
+            "tokens",
+            partial(together, label="answers of 300 streamed tokens", streamed=True),
+            [],
+            only=("tenuto", "restate", "dbos-plain", "bare-loop"),
         ),
         Row("restart", restart, [Target("Restart to 20 runs finished, s", 1 / 2, BEST_RESUMING)]),
+        Row(
+            "functions",
+            partial(together, label="a Python agent with a function tool"),
+            [],
+            only=("tenuto",),
+            set_up=PYTHON_AGENT,
+        ),
+        Row(
+            "on-postgres",
+            partial(together, label="on PostgreSQL"),
+            [],
+            only=("tenuto",),
+            set_up=TENUTO_ON_POSTGRES,
+        ),
         # These two start servers of their own.
         Row(
             "waiting",
@@ -141,6 +172,7 @@ ROWS = {
             ],
             only=("tenuto",),
             seconds=900,
+            once=True,
         ),
         Row(
             "streaming",
@@ -148,6 +180,7 @@ ROWS = {
             [Target(streaming.MEMORY, 1000), Target(streaming.READS, 100)],
             only=("tenuto",),
             seconds=240,
+            once=True,
         ),
     )
 }

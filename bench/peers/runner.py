@@ -14,9 +14,15 @@ from typing import Any
 from bench.peers.protocol import Client, Stage
 
 
-async def _batch(client: Client, ids: list[str], prompt: str | None, at_once: int) -> list[Any]:
-    """The text and seconds of each run. Without a prompt, the runs have already begun."""
+async def _batch(
+    client: Client, ids: list[str], prompt: str | None, at_once: int, seconds: float | None
+) -> list[Any]:
+    """The text and seconds of each run. Without a prompt, the runs have already begun.
+
+    After `seconds`, the runs in flight finish and the other ids are left unused.
+    """
     left, outcomes = iter(ids), []
+    deadline = time.perf_counter() + (seconds or float("inf"))
 
     async def lane() -> None:
         for id in left:
@@ -26,6 +32,8 @@ async def _batch(client: Client, ids: list[str], prompt: str | None, at_once: in
             except Exception as error:
                 text = f"{error!r}, from {error.__cause__!r}" if error.__cause__ else repr(error)
             outcomes.append((text, time.perf_counter() - began))
+            if time.perf_counter() > deadline:
+                return
 
     await asyncio.gather(*(lane() for _ in range(at_once)))
     return outcomes

@@ -16,14 +16,15 @@ from uuid import uuid4
 
 import aiohttp
 
-from bench.model import answer_after
-from bench.peers.protocol import Peer, Server, Stage
+from bench.model import WORD, WORDS, answer_after
+from bench.peers.protocol import STREAMED, Peer, Server, Stage
 from bench.rig import Process, WrongResultError, expect, serving, sqlite_bytes
 from tests.support.environments import environment
 from tests.support.servers import clean_environment
 
 AT_ONCE = 50
 TOOL_CALLS = 3
+SAMPLE_SECONDS = 5
 NO_UPDATE_CHECK = {"PYDANTIC_AI_NO_VERSION_CHECK": "1", "PYDANTIC_AI_NO_BANNER": "1"}
 
 
@@ -38,8 +39,11 @@ def new_ids(count: int) -> list[str]:
 
 
 class Trial:
-    def __init__(self, peer: Peer, stage: Stage, http: aiohttp.ClientSession) -> None:
+    def __init__(
+        self, peer: Peer, stage: Stage, http: aiohttp.ClientSession, seconds: float
+    ) -> None:
         self.peer, self.stage, self.http = peer, stage, http
+        self.seconds = seconds  # how long a sample of many runs lasts
         self.server: Server | None = None
         self._python = python_of(peer)
         self._client: asyncio.subprocess.Process | None = None
@@ -76,12 +80,25 @@ class Trial:
             await self._batch(new_ids(self.peer.warm_up_runs), str(TOOL_CALLS), AT_ONCE // 5)
             self._warm = True
 
-    async def runs(self, ids: list[str], turns: int, at_once: int = 1) -> list[float]:
-        """The seconds that each run took, once the answers and the number of calls are checked."""
+    async def runs(
+        self,
+        ids: list[str],
+        turns: int,
+        at_once: int = 1,
+        seconds: float | None = None,
+        streamed: bool = False,
+    ) -> list[float]:
+        """The seconds that each run took, once the answers and the number of calls are checked.
+
+        No run begins after `seconds`.
+        """
+        prompt, answer = str(turns), answer_after(turns)
+        if streamed:
+            prompt, answer = STREAMED + prompt, WORD * WORDS + answer
         before = await self.calls()
-        seconds = _checked(await self._batch(ids, str(turns), at_once), answer_after(turns))
-        await self.expect_calls(before, model=len(ids) * (turns + 1), tool=len(ids) * turns)
-        return seconds
+        took = _checked(await self._batch(ids, prompt, at_once, seconds), answer)
+        await self.expect_calls(before, model=len(took) * (turns + 1), tool=len(took) * turns)
+        return took
 
     async def answers(self, count: int, prompt: str, answer: str) -> None:
         """Make that many runs at once, and check that each gives the answer."""
@@ -130,8 +147,12 @@ class Trial:
             await self._client.wait()
         self._client, self._warm = None, False
 
-    async def _batch(self, ids: list[str], prompt: str | None, at_once: int) -> Any:
-        return await self._ask({"ids": ids, "prompt": prompt, "at_once": at_once})
+    async def _batch(
+        self, ids: list[str], prompt: str | None, at_once: int, seconds: float | None = None
+    ) -> Any:
+        return await self._ask(
+            {"ids": ids, "prompt": prompt, "at_once": at_once, "seconds": seconds}
+        )
 
     async def _ask(self, request: object) -> Any:
         self._client.stdin.write(json.dumps(request).encode() + b"\n")
@@ -150,13 +171,13 @@ def _checked(outcomes: list[tuple[str, float]], answer: str) -> list[float]:
 
 
 @asynccontextmanager
-async def trial_of(peer: Peer) -> AsyncIterator[Trial]:
+async def trial_of(peer: Peer, seconds: float = SAMPLE_SECONDS) -> AsyncIterator[Trial]:
     """With a new model and an empty folder. The peer is not yet launched."""
     async with AsyncExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory(prefix="tenuto-bench-"))
         http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         await stack.enter_async_context(http)
         model = await stack.enter_async_context(serving(http, ["bench.model"], {}))
-        trial = Trial(peer, Stage(folder, model.url, options=peer.options), http)
+        trial = Trial(peer, Stage(folder, model.url, options=peer.options), http, seconds)
         stack.push_async_callback(trial.stop)
         yield trial

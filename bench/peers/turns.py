@@ -1,10 +1,12 @@
 """Samples that are taken in turns, so that a busy spell of the machine falls on every peer."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from statistics import median
+from typing import TypeVar
 
+T = TypeVar("T")
 Sampler = Callable[[], Awaitable[dict[str, float]]]
 
 
@@ -14,21 +16,29 @@ class Spread:
     least: float
     most: float
 
+    @classmethod
+    def of(cls, samples: list[float]) -> "Spread":
+        return cls(median(samples), min(samples), max(samples))
+
     def __str__(self) -> str:
         digits = ",.0f" if self.median >= 100 else ".3g"
         return f"{self.median:{digits}} ({self.least:{digits}} to {self.most:{digits}})"
 
 
-async def in_turns(samplers: dict[str, Sampler], rounds: int) -> dict[str, dict[str, Spread]]:
-    """By figure and then by sampler. Each round begins with the next sampler."""
-    names = list(samplers)
-    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+def turns(takers: list[T], rounds: int) -> Iterator[T]:
+    """Each round begins with the next taker."""
     for round in range(rounds):
-        first = round % len(names)
-        for name in names[first:] + names[:first]:
-            for figure, value in (await samplers[name]()).items():
-                samples[figure][name].append(value)
+        first = round % len(takers)
+        yield from takers[first:] + takers[:first]
+
+
+async def in_turns(samplers: dict[str, Sampler], rounds: int) -> dict[str, dict[str, Spread]]:
+    """By figure and then by sampler."""
+    samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for name in turns(list(samplers), rounds):
+        for figure, value in (await samplers[name]()).items():
+            samples[figure][name].append(value)
     return {
-        figure: {name: Spread(median(found), min(found), max(found)) for name, found in row.items()}
+        figure: {name: Spread.of(found) for name, found in row.items()}
         for figure, row in samples.items()
     }

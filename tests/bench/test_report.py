@@ -4,10 +4,11 @@ from bench.peers.report import table, verdict
 from bench.peers.rows import BEST, BEST_RESUMING, Target
 
 ROW = {
-    "tenuto": {"figure": 2},
-    "bare-loop": {"figure": 1},
-    "langgraph": {"figure": 3},
-    "dbos-sqlite": {"figure": 8},
+    "tenuto": {"figure": [2, 50, 1]},
+    "bare-loop": {"figure": [1]},
+    "langgraph": {"figure": [3]},
+    "dbos-sqlite": {"figure": [8]},
+    "baseline": {"figure": [1.6]},
     "temporal": "failed: it broke",
 }
 
@@ -28,6 +29,14 @@ def test_a_rate_is_held_against_the_highest():
 def test_no_target_is_met_for_want_of_figures():
     assert verdict(Target("figure", 1, "temporal"), ROW).startswith("not judged")
     assert verdict(Target("figure", 9), ROW | {"tenuto": "failed: it broke"}).startswith("MISSED")
+
+
+def test_an_earlier_release_is_a_rival_only_by_name():
+    assert verdict(Target("figure", 1, "baseline"), ROW) == "MISSED: 1.25 times baseline"
+
+
+def test_a_figure_is_the_median_with_its_range():
+    assert "| 2 (1 to 50) " in table({"alone": ROW})
 
 
 def test_a_failure_is_shown_with_its_cause():

@@ -6,28 +6,28 @@ from contextlib import asynccontextmanager, closing
 
 from dbos import DBOS, SetWorkflowID
 
-from bench.peers.functions import FUNCTIONS, STEPS
+from bench.peers.clients.loop import workflow_of
 from bench.peers.protocol import Client, Stage
 
 
 @asynccontextmanager
 async def connect(stage: Stage) -> AsyncIterator[Client]:
-    function = FUNCTIONS[stage.options["function"]]
     quiet = {"enable_otlp": False, "log_level": "WARNING"}
     database = stage.server_url or _sqlite(f"{stage.folder}/dbos.db")
     DBOS(config={"name": "bench", "system_database_url": database, **quiet})
-    steps = {step: DBOS.step()(step) for step in STEPS}
+    async with workflow_of(stage) as (function, actions):
+        steps = {action: DBOS.step()(action) for action in actions}
 
-    @DBOS.workflow()
-    async def bench(id: str, prompt: str) -> str:
-        return await function(lambda step, *arguments: steps[step](*arguments), id, prompt)
+        @DBOS.workflow()
+        async def bench(id: str, prompt: str) -> str:
+            return await function(lambda step, *arguments: steps[step](*arguments), id, prompt)
 
-    async def run(id: str, prompt: str) -> str:
-        with SetWorkflowID(id):
-            return await bench(id, prompt)
+        async def run(id: str, prompt: str) -> str:
+            with SetWorkflowID(id):
+                return await bench(id, prompt)
 
-    DBOS.launch()
-    yield Client(run)
+        DBOS.launch()
+        yield Client(run)
 
 
 def _sqlite(path: str) -> str:

@@ -10,13 +10,12 @@ import restate
 from hypercorn import Config
 from hypercorn.asyncio import serve
 
-from bench.peers.functions import FUNCTIONS
+from bench.peers.clients.loop import workflow_of
 from bench.peers.protocol import Client, Stage
 
 
 @asynccontextmanager
 async def connect(stage: Stage) -> AsyncIterator[Client]:
-    function = FUNCTIONS[stage.options["function"]]
     ingress, admin = stage.server_url.split()
     workflow = restate.Workflow("bench")
 
@@ -28,6 +27,7 @@ async def connect(stage: Stage) -> AsyncIterator[Client]:
         return await function(step, context.key(), prompt)
 
     async with (
+        workflow_of(stage) as (function, _),
         _endpoint(workflow) as endpoint,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as http,
     ):
