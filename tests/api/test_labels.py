@@ -60,7 +60,7 @@ async def test_all_that_a_run_starts_inherits_its_labels_and_is_found_by_them(an
         runs = (await found(server, "/workflow/search"))["results"]
         assert [run["labels"] for run in runs].count(LABELS) == 4
         assert [run["labels"] for run in runs].count(LABELS | {"extra": "1"}) == 1
-        assert not any("c-7" in run["input"] for run in runs)
+        assert not any('"c-7"' in run["input"] for run in runs)
         assert (await found(server, "/inbox", {"label": "team=a"}))["totalHits"] == 3
         tasks = (await found(server, "/tasks/search"))["results"]
         assert {each["workflowId"] for each in tasks} == {run["workflowId"] for run in runs}

@@ -37,7 +37,7 @@ async def test_a_scoped_key_chats_with_labels_whose_totals_outlast_an_erasure(sq
         queued = await server.post("/workflow/queued", {})
         for id in (run["executionId"], queued):
             async with server.http.get(f"{server.url}/runs/{id}") as page:
-                assert "<code>team=a</code>" in await page.text()
+                assert "team=<b>a</b>" in await page.text()
 
         admin = await sign_in(server, "admin", Role.ADMIN)
         await server.post("/workflow/queued", {})

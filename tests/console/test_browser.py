@@ -112,7 +112,7 @@ async def test_a_form_on_another_site_approves_nothing(page, server, mock):
     mock.script(REFUND)
     id = await start_clerk(server, mock)
     await page.goto(f"{server.url}/inbox")
-    form = await page.locator("main form").evaluate("form => form.outerHTML")
+    form = await page.locator(".pause form").evaluate("form => form.outerHTML")
     copy = f'<base href="{server.url}">{form}'
     mock.tools["site"] = lambda _: web.Response(text=copy, content_type="text/html")
 
@@ -138,7 +138,7 @@ async def test_the_keyboard_alone_answers_and_a_refresh_keeps_its_place(page, se
     await server.start([asking])
     await expect(page.get_by_text("2 waiting")).to_be_visible()
     await page.keyboard.type("don")
-    await tab_to(page, card.get_by_role("button"))
+    await tab_to(page, card.get_by_role("button", name="Send"))
     await page.keyboard.press("Enter")
     assert (await server.ended(id))["tasks"][0]["outputData"] == {"colour": "celadon"}
 
