@@ -15,6 +15,7 @@ from tenuto.rules.tasks.model_calls import CallCounter
 from tenuto.rules.tasks.run import Changes, Run
 from tenuto.rules.workflows.flow import is_cheap_wait
 from tenuto.rules.workflows.run import WorkflowRun
+from tenuto.store.packing import TaskPacker, pack_first_message
 from tenuto.store.protocol import Change
 from tenuto.store.usage import labels_text
 
@@ -40,6 +41,7 @@ class Cached:
         self._holders = {task.seq: task.node for task in rows.tasks if task.node}
         self.nodes = Counter(self._holders.values())
         self._calls = CallCounter(rows.tasks)
+        self._packer = TaskPacker(rows.tasks if rows.revision else (), rows.bases)
         if not rows.revision:  # a fork is created with a history
             run.changes.tasks.update(run.tasks)
             run.changes.messages.update(enumerate(rows.messages))
@@ -77,7 +79,8 @@ class Cached:
         for call in self._calls.new_calls(run, changes.tasks.values()):
             change.model_calls.append((labels_text(run.execution.labels), encode(call)))
         for position, message in changes.messages.items():
-            change.messages.append((position, body := _row(message)))
+            packed = message if position else pack_first_message(message, run.input)
+            change.messages.append((position, body := _row(packed)))
             self._bytes += len(body)
         change.pauses = [(p.task, p.id, p.closed, _row(p)) for p in changes.pauses.values()]
         change.events = [_row(event) for event in changes.events]
@@ -88,9 +91,11 @@ class Cached:
 
     def _add_tasks(self, change: Change, changes: Changes) -> None:
         nodes_before = set(self.nodes)
+        for task in self._packer.to_write(changes.tasks, changes.dropped, self.run.tasks).values():
+            packed, left_out = self._packer.pack(task)
+            change.tasks.append((task, body := _row(packed)))
+            self._bytes += len(body) + left_out
         for seq, task in changes.tasks.items():
-            change.tasks.append((task, body := _row(task)))
-            self._bytes += len(body)
             self._note_holder(seq, task.node)
             if limits_of(task):
                 _add_slots(change, task, changes.permits.get(seq, ()), self.run.now)

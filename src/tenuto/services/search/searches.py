@@ -1,7 +1,7 @@
 """Finding runs, agents' runs and tasks."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ from tenuto.model.agent_client import AgentSearch, SearchResult
 from tenuto.model.codec import Json
 from tenuto.model.errors import InvalidError, NotFoundError
 from tenuto.model.labels import parse
-from tenuto.model.records import Kind
+from tenuto.model.records import Execution, Kind, TaskRecord
 from tenuto.model.tasks import Task, TaskStatus
 from tenuto.model.workflows import WorkflowStatus
 from tenuto.rules.tasks.run import Run
@@ -59,10 +59,18 @@ class Searches:
     async def tasks(self, request: SearchRequest) -> Json:
         query = _query(request, grammar.TASK_FIELDS, grammar.TASK_FIELDS)
         if not request.whole:
-            return _page(*await self._finder.tasks(query, task_summary))
+            total, hits = await self._finder.tasks(query, self._summary)
+            found = [hit if isinstance(hit, dict) else await hit() for hit in hits]
+            return _page(total, [summary for summary in found if summary])
         total, page = await self._finder.tasks(query, lambda run, task: (run.id, task.seq))
         views = [await self._view(run_id, partial(_task_at, seq)) for run_id, seq in page]
         return _page(total, [view for view in views if view])
+
+    def _summary(self, run: Execution, task: TaskRecord) -> Json | Callable[[], Awaitable[Any]]:
+        """A packed row is not whole without its run, which is then read afterwards."""
+        if task.shared_start or task.compressed_output:
+            return partial(self._view, run.id, partial(_summary_at, task.seq))
+        return task_summary(run, task)
 
     async def running(
         self, name: str, version: int, since: int | None, to: int | None
@@ -118,6 +126,10 @@ def _query(request: SearchRequest, fields: grammar.Fields, sortable: grammar.Fie
         size=request.size,
         labels=request.labels,
     )
+
+
+def _summary_at(seq: int, run: Run) -> Json | None:
+    return task_summary(run.execution, run.tasks[seq]) if seq in run.tasks else None
 
 
 def _task_at(seq: int, run: Run) -> Task | None:
