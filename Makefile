@@ -12,10 +12,10 @@ run: .venv/.run
 		--answer yes $(if $(MODEL),--model "$(MODEL)")
 
 test: compiled
-	$(BIN)/pytest -n 2 -m "not full and not long and not live and not conductor"
+	$(BIN)/pytest -n 3 -m "not full and not long and not live and not conductor"
 
 test-all: compiled
-	TRIAL_SCALE=0.1 $(BIN)/pytest -n 2 -m "not live and not conductor"
+	TRIAL_SCALE=0.1 $(BIN)/pytest -n 3 -m "not live and not conductor"
 
 test-long: compiled
 	TRIAL_SCALE=1 $(BIN)/pytest -s -m long
