@@ -12,6 +12,11 @@ from tests.support.api import eventually, task
 
 
 @pytest.fixture
+def db(any_db):
+    return any_db
+
+
+@pytest.fixture
 def loads(server, monkeypatch):
     """The ids of the runs that are loaded, with a cache of 100 KB."""
     engine, loaded = server.app.engine, []
@@ -52,6 +57,11 @@ async def test_lists_read_large_bodies_singly_and_only_to_show_them(server, load
     found = (await server.get("/workflow/search"))["results"]
     assert all(text in run["input"] for text, run in zip(texts[::-1], found, strict=True))
     assert 40_000 < max(sizes) < 80_000
+
+    await server.start([task("work") | {"inputParameters": {"text": texts[0]}}])
+    await server.report(await server.poll("work"), "FAILED_WITH_TERMINAL_ERROR")
+    assert texts[0] in (await server.get("/tasks/search"))["results"][0]["input"]
+    assert (await server.get("/workflow/search"))["results"][0]["failedTaskNames"] == ["work"]
 
 
 async def test_readers_who_never_read_share_a_body_and_are_dropped(server, monkeypatch):

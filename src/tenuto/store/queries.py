@@ -226,7 +226,8 @@ class Finder:
     ) -> AsyncIterator[Row]:
         one = f"SELECT {key}, {', '.join(columns)} FROM {tables} WHERE {key} = $1"
         for row in page:
-            for whole in await self._read(one, row[:1]) if None in row else [row]:
+            is_large = any(cell is None for cell in row)  # `in` would test asyncpg's column names
+            for whole in await self._read(one, row[:1]) if is_large else [row]:
                 yield whole  # unless it has just been removed
 
 
