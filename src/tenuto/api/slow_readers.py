@@ -64,6 +64,8 @@ def _drop_if_stalled(request: web.Request, seconds: float, patience: Callable[[]
     if transport is None or handling is None:
         return
 
+    timer: asyncio.TimerHandle
+
     def check(sent_before: int, stalls: int) -> None:
         nonlocal timer
         unsent = transport.get_write_buffer_size()
