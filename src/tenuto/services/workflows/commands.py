@@ -52,11 +52,14 @@ class Commands:
     async def retry(self, execution_id: str, inside_children: bool = True) -> None:
         await self._at_rest(execution_id)
         parents = await self._parents(execution_id, "retry")
-        reopened = await self._engine.read(execution_id, _reopened_at)
-        if not parents or reopened < parents[0].parent.ended:  # or this command was cut short
+        try:
             await self._engine.read(execution_id, _check_retry)
             await self._refuse_stopped_children(execution_id, inside_children)
             await self._retry(execution_id, inside_children)
+        except ConflictError:
+            # Another such command has reopened it, and may have been cut short before the parents.
+            if not (parents and await self._engine.read(execution_id, _is_reopened)):
+                raise
         await self._reopen_parents(parents)
 
     async def restart(self, execution_id: str, latest_definition: bool = False) -> None:
@@ -169,7 +172,11 @@ class Commands:
 
     async def _reopen_parents(self, parents: list[Link]) -> None:
         for link in parents:
-            await self._retry(link.parent.id, True, link)
+            try:
+                await self._retry(link.parent.id, True, link)
+            except ConflictError:
+                if not await self._engine.read(link.parent.id, _is_reopened):
+                    raise
 
     async def _refuse_stopped_children(
         self, execution_id: str, inside_children: bool, but: Collection[str] = ()
@@ -233,10 +240,10 @@ def _refuse_stopped_root(run: Run) -> None:
         agent_retry.refuse_if_stopped(run)
 
 
-def _reopened_at(run: Run) -> int:
-    """0 if it has failed again since."""
+def _is_reopened(run: Run) -> bool:
+    """And has not failed again. No times are compared, since two nodes' clocks differ a little."""
     going = run.is_live or run.execution.status is WorkflowStatus.COMPLETED
-    return run.execution.reopened if going else 0
+    return going and bool(run.execution.reopened)
 
 
 def _superseded(run: Run, task_id: str) -> set[str]:
