@@ -132,6 +132,8 @@ async def test_text_outlasts_a_refusal_a_login_and_anothers_answer(postgres_db):
         await log_in()
         price, tags = page.get_by_label("Price"), page.get_by_label("Tags")
         send = page.get_by_role("button", name="Send")
+        await price.wait_for()
+        await page.wait_for_load_state()  # until its script has come, a form posts as plain HTML
         await price.press_sequentially("12,50")
         await send.click()
         await expect(page.locator(".field + .form-error")).to_contain_text("Price: '12,50' is not")
