@@ -58,7 +58,8 @@ class Commands:
             await self._retry(execution_id, inside_children)
         except ConflictError:
             # Another such command has reopened it, and may have been cut short before the parents.
-            if not (parents and await self._engine.read(execution_id, _is_reopened)):
+            is_reopened = await self._engine.read(execution_id, _is_reopened)
+            if not (parents and is_reopened):
                 raise
         await self._reopen_parents(parents)
 
