@@ -17,7 +17,7 @@ from tenuto.engine.effects import Effects
 from tenuto.engine.live_text import LiveText
 from tenuto.engine.mailboxes import Mailboxes
 from tenuto.engine.node import Node
-from tenuto.engine.notifications import Notifications, queue_polled, run_changed, taken_apart
+from tenuto.engine.notifications import Notifications, parse_topic, queue_polled, run_changed
 from tenuto.engine.retrying import apply_with_retry
 from tenuto.model.errors import UnavailableError
 from tenuto.rules.advance import advance
@@ -131,7 +131,7 @@ class Cluster:
             return
         self._notifications.send(topics)
         for topic in topics:
-            _, subject = taken_apart(topic)
+            _, subject = parse_topic(topic)
             if topic == run_changed(subject) and self._effects.works_on(subject):
                 self._refresh(subject)
             elif topic == queue_polled(subject):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import msgspec
 
 from tenuto.engine.background import Background
-from tenuto.engine.notifications import Notifications, taken_apart, text_came
+from tenuto.engine.notifications import Notifications, parse_topic, text_written
 from tenuto.model.chat import TextSoFar
 from tenuto.model.codec import encode, whole_characters
 
@@ -117,7 +117,7 @@ class LiveText:
 
     def hear(self, topic: str) -> None:
         """Take a notification from another node."""
-        kind, subject = taken_apart(topic)
+        kind, subject = parse_topic(topic)
         if kind == _PIECE and self._readers:
             self._hand_out(msgspec.json.decode(subject, type=_Piece))
         elif kind in (_WANTED, _WANTED_AGAIN):
@@ -182,7 +182,7 @@ class LiveText:
         joined: dict[str, str] = {}
         for reader in self._readers.get(piece.root_id, ()):
             reader.take(piece, joined)
-        self._notifications.send([text_came(piece.root_id)])
+        self._notifications.send([text_written(piece.root_id)])
 
     def _tell_others(self, topics: Iterable[str]) -> None:
         if self._notifications.relay:

@@ -35,7 +35,7 @@ def nudged(task_id: str) -> str:
     return f"nudge {task_id}"
 
 
-def text_came(root_id: str) -> str:
+def text_written(root_id: str) -> str:
     """A model in the tree has written more."""
     return f"text {root_id}"
 
@@ -48,7 +48,7 @@ def queue_polled(queue: str) -> str:
     return f"poll {queue}"
 
 
-def taken_apart(topic: str) -> tuple[str, str]:
+def parse_topic(topic: str) -> tuple[str, str]:
     """A topic's kind, and the execution or queue that it is about."""
     kind, _, subject = topic.partition(" ")
     return kind, subject

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import groupby
 
 from tenuto.engine.engine import Engine
-from tenuto.engine.notifications import run_changed, text_came
+from tenuto.engine.notifications import run_changed, text_written
 from tenuto.model.codec import Json
 from tenuto.model.errors import NotFoundError, UnavailableError
 from tenuto.model.records import Event
@@ -44,7 +44,7 @@ async def follow(
 ) -> AsyncGenerator[Json]:
     root_id = await engine.read(execution_id, lambda run: run.execution.root_id)
     stream = _Stream(engine, execution_id, root_id)
-    topics = [run_changed(root_id), text_came(root_id)] if deltas else [run_changed(root_id)]
+    topics = [run_changed(root_id), text_written(root_id)] if deltas else [run_changed(root_id)]
     with engine.notifications.watch(*topics) as watch:
         while True:
             live, restarted_at = await engine.read(execution_id, _liveness)

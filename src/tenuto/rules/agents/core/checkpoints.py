@@ -32,9 +32,8 @@ def rows_at_turn(run: AgentRun, turn: int) -> Rows:
         raise ConflictError(f"Run {run.id} has no record of its state at turn {turn}")
     checkpoint, earlier = _in_full(run, tasks[: first + 1]), tasks[:first]
     assert checkpoint.carryover is not None and checkpoint.variables is not None
-    state = AgentState(
-        records.BetweenTurns(), "next_turn", turn - 1, turn - 1
-    )  # which checkpoints again
+    # The loop begins the turn itself, so that the restored run has a checkpoint for it too.
+    state = AgentState(records.BetweenTurns(), "next_turn", turn=turn - 1, checked_turn=turn - 1)
     state.carryover = replace(checkpoint.carryover)
     state.start_model, state.owner = run.state.start_model, run.state.owner
     for task in earlier:
